@@ -9,8 +9,8 @@
 
 #include "shardmath/copy/footprint.hpp"
 #include "shardmath/copy/loop_nest.hpp"
+#include "shardmath/core/buffer_format.hpp"
 #include "shardmath/layout/layout.hpp"
-#include "shardmath/transfer/buffer_format.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

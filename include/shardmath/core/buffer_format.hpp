@@ -3,13 +3,30 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "shardmath/core/hash.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// Dense and row-major by default. Give strides or an order, not both.
+// A buffer that is a pool of pages, each of which holds `page_extent` indices of one dim. A table,
+// given later, says which page holds which.
+struct Paging {
+  std::int64_t dim = 0;
+  std::int64_t page_extent = 0;
+  std::int64_t page_count = 0;  // in the pool
+  // From one page to the next. 0 for pages that lie end to end.
+  std::int64_t page_stride_bytes = 0;
+
+  friend constexpr bool operator==(const Paging& a, const Paging& b) {
+    return a.dim == b.dim && a.page_extent == b.page_extent && a.page_count == b.page_count &&
+           a.page_stride_bytes == b.page_stride_bytes;
+  }
+  friend constexpr bool operator!=(const Paging& a, const Paging& b) { return !(a == b); }
+};
+
+// Dense and row-major by default. Strides go with neither an order nor tiles.
 struct BufferFormat {
   // Negative strides are allowed, and in a buffer that is only read, zero ones. The buffer handed
   // to run() always starts at the array's lowest address.
@@ -19,10 +36,17 @@ struct BufferFormat {
   // For elements under a byte: each has a byte to itself, in the low bits, as in NumPy. The high
   // bits are ignored in packing, zero after unpacking, and kept between two such buffers.
   bool one_element_per_byte = false;
+  // XLA's memory tiles, outermost first: T(8,128)(2,1) is {{8, 128}, {2, 1}}.
+  std::vector<std::vector<std::int64_t>> tiles = {};
+  // XLA's L(n): a tiled buffer's number of slots is rounded up to a multiple of this.
+  std::int64_t tail_multiple = 1;
+  // With it, the other fields describe one page: the buffer's shape, with page_extent in that dim.
+  std::optional<Paging> paging = {};
 
   friend bool operator==(const BufferFormat& a, const BufferFormat& b) {
     return a.byte_strides == b.byte_strides && a.minor_to_major == b.minor_to_major &&
-           a.one_element_per_byte == b.one_element_per_byte;
+           a.one_element_per_byte == b.one_element_per_byte && a.tiles == b.tiles &&
+           a.tail_multiple == b.tail_multiple && a.paging == b.paging;
   }
   friend bool operator!=(const BufferFormat& a, const BufferFormat& b) { return !(a == b); }
 };
@@ -54,6 +78,12 @@ namespace detail {
 
 inline void add_to_hash(Hasher& hasher, const BufferFormat& format) {
   hasher.add(format.byte_strides).add(format.minor_to_major).add(format.one_element_per_byte);
+  for (const std::vector<std::int64_t>& tile : format.tiles) hasher.add(tile);
+  hasher.add(format.tail_multiple);
+  if (!format.paging) return;
+  const Paging& paging = *format.paging;
+  hasher.add(paging.dim).add(paging.page_extent).add(paging.page_count);
+  hasher.add(paging.page_stride_bytes);
 }
 
 inline void add_to_hash(Hasher& hasher, const ShardFormats& shards) {
