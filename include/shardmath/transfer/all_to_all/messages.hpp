@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shardmath/core/flat_boxes.hpp"
 #include "shardmath/core/function_ref.hpp"
 #include "shardmath/transfer/all_to_all/inputs.hpp"
 
@@ -74,24 +75,6 @@ inline Vector<Message> make_messages(Vector<Parcel>& parcels) {
     messages.push_back(Message({&parcels[first], end - first}));
   }
   return messages;
-}
-
-// Visits the fewest boxes that make up elements [first, end) of `shape` in row-major order.
-// Those are not all of its elements.
-inline void for_each_box_between(DimsView shape, std::int64_t first, std::int64_t end,
-                                 FunctionRef<void(BoxView)> visit) {
-  while (first < end) {
-    Box box(unflatten_index(first, shape), Dims::filled(shape.size(), 1));
-    std::size_t dim = shape.size() - 1;
-    std::int64_t step = 1;
-    for (; box.offset[dim] == 0 && step * shape[dim] <= end - first; --dim) {
-      box.extent[dim] = shape[dim];
-      step *= shape[dim];
-    }
-    box.extent[dim] = smaller(shape[dim] - box.offset[dim], (end - first) / step);
-    visit(box);
-    first += box.extent[dim] * step;
-  }
 }
 
 // Visits the boxes that make up a slice: each as a transfer, and as an index in the parcel's box.
