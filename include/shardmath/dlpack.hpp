@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -124,6 +125,13 @@ inline Result<DLPackBuffer> view_dlpack(const DLTensor& tensor, DimsView shape, 
   return DLPackBuffer{std::move(*format), {origin - origin_bytes, geometry->size_bytes}};
 }
 
+// The shape of the tensor that is a shard's buffer.
+inline Dims dlpack_shard_shape(const Shard& shard, bool padded) {
+  const std::optional<FlatRange> flat = shard.flat_range();
+  if (flat) return {padded ? flat->padded_extent : flat->extent};
+  return padded ? shard.buffer_shape : shard.data_shape();
+}
+
 }  // namespace detail
 
 // A tensor as one buffer. It must have this shape, which for a host buffer is the layout's or the
@@ -140,7 +148,8 @@ inline Result<DLPackBuffer> dlpack_buffer(const DLTensor& tensor, DimsView shape
 }
 
 // One tensor for each shard, in shards() order, or null for a shard that the plan will not touch.
-// Either all have their shard's buffer_shape, or all have its data_shape().
+// Either all have their shard's buffer_shape, or all have its data_shape(). That of a flat
+// shard is a contiguous vector, of its range's padded_extent or extent.
 inline Result<DLPackShards> dlpack_shards(Span<const DLTensor*> tensors, const Layout& layout,
                                           Element element, const DLPackOptions& options = {}) {
   if (tensors.size() != layout.shards().size()) {
@@ -159,12 +168,18 @@ inline Result<DLPackShards> dlpack_shards(Span<const DLTensor*> tensors, const L
     SHARDMATH_DETAIL_TRY(shape);
 
     const Shard& shard = layout.shards()[i];
-    shards.formats.padded = shards.formats.padded && *shape == shard.buffer_shape;
-    all_unpadded = all_unpadded && *shape == shard.data_shape();
+    const Dims padded_shape = detail::dlpack_shard_shape(shard, /*padded=*/true);
+    const Dims unpadded_shape = detail::dlpack_shard_shape(shard, /*padded=*/false);
+    shards.formats.padded = shards.formats.padded && *shape == padded_shape;
+    all_unpadded = all_unpadded && *shape == unpadded_shape;
     if (!shards.formats.padded && !all_unpadded) {
       return detail::fail(ErrorCode::kBufferMismatch, what, " has shape ", *shape,
-                          "; all must be padded, here to ", shard.buffer_shape,
-                          ", or all unpadded, here ", shard.data_shape());
+                          "; all must be padded, here to ", DimsView(padded_shape),
+                          ", or all unpadded, here ", DimsView(unpadded_shape));
+    }
+    if (shard.flat_range() && !detail::is_row_major(*shape, tensors[i]->strides)) {
+      return detail::fail(ErrorCode::kUnsupported, what, " has the stride ", tensors[i]->strides[0],
+                          ", but a flat shard must be contiguous");
     }
 
     Result<DLPackBuffer> buffer = detail::view_dlpack(*tensors[i], *shape, element, options, what);

@@ -10,6 +10,7 @@
 #include "shardmath/layout/draw_svg.hpp"
 #include "shardmath/layout/draw_text.hpp"
 #include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/layout/from_flat_ranges.hpp"
 #include "shardmath/layout/grid_layout.hpp"
 #include "shardmath/tiling.hpp"
 #include "shardmath/transfer/all_to_all.hpp"

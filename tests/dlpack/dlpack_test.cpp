@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shardmath/dialects/xla/hlo_layout.hpp"
+#include "shardmath/layout/from_flat_ranges.hpp"
 #include "shardmath/transfer/gather.hpp"
 #include "shardmath/transfer/scatter.hpp"
 #include "support/test.hpp"
@@ -202,4 +203,20 @@ TEST_CASE("DLPack shards that do not fit the layout are refused") {
                   {"1 DLPack tensors", "2 shards"});
   test::must_fail(sm::dlpack_shards({&tensor, &tensor}, layout, kElement),
                   sm::ErrorCode::kBufferMismatch, {"shard 0", "[2,1]", "[2,2]"});
+}
+
+TEST_CASE("a flat shard is a contiguous DLPack vector") {
+  const sm::Layout layout =
+      test::must(sm::layout_from_flat_ranges({2, 3}, {{0, {0, 4}}, {1, {4, 2, 4}}}));
+  Values memory(8);
+  const auto view = [&](Exported last) {
+    const DLTensor tensor = last.tensor();
+    return sm::dlpack_shards({nullptr, &tensor}, layout, kElement);
+  };
+  const sm::DLPackShards padded = test::must(view({memory.data(), {4}}));
+  CHECK(padded.formats == sm::ShardFormats{});
+  CHECK(padded.buffers[1].size() == 16);
+  CHECK_FALSE(test::must(view({memory.data(), {2}})).formats.padded);
+  test::must_fail(view({memory.data(), {2, 3}}), sm::ErrorCode::kBufferMismatch, {"[4]", "[2]"});
+  test::must_fail(view({memory.data(), {4}, {2}}), sm::ErrorCode::kUnsupported, {"stride 2"});
 }

@@ -27,7 +27,7 @@ class HostileCaller {
   explicit HostileCaller(kit::Choices& choices) : choices_(choices) {}
 
   sm::Result<sm::Layout> layout() {
-    switch (choices_.index(9)) {
+    switch (choices_.index(10)) {
       case 0:
         return hlo();
       case 1:
@@ -44,8 +44,10 @@ class HostileCaller {
         return stack();
       case 7:
         return minibatch();
-      default:
+      case 8:
         return boxes();
+      default:
+        return flat_ranges();
     }
   }
 
@@ -191,8 +193,19 @@ class HostileCaller {
     }
     const auto bounds = sm::bounding_shape(shards);
     const bool infers = bounds.ok() && choices_.chance(50);
+    sm::BoxLayoutOptions options;
+    options.allow_gaps = true;
+    options.cut_overlaps = choices_.chance(50);
     return sm::layout_from_boxes(infers ? sm::DimsView(*bounds) : sm::DimsView(shape), shards,
-                                 {/*allow_gaps=*/true});
+                                 options);
+  }
+
+  sm::Result<sm::Layout> flat_ranges() {
+    std::vector<sm::FlatShardSpec> shards(choices_.index(4));
+    for (sm::FlatShardSpec& shard : shards) {
+      shard = {number(), {number(), number(), choices_.chance(30) ? number() : 0}};
+    }
+    return sm::layout_from_flat_ranges(numbers(), shards, {/*allow_gaps=*/true});
   }
 
   kit::Choices& choices_;
@@ -293,6 +306,7 @@ sm::Result<void> check_any_layout(kit::Choices& choices) {
   bounds.max_elements = std::int64_t{1} << choices.pick({6, 12, 34});
   bounds.max_shards = choices.pick({4, 16, 64});
   bounds.allow_non_replicas = choices.chance(30);
+  bounds.allow_holes = bounds.allow_flat_ranges = bounds.allow_cut_overlaps = true;
   return check_layout(choices, kit::random_layout(choices, bounds), /*allow_gaps=*/false);
 }
 

@@ -74,6 +74,21 @@ TEST_CASE("the invariants of a shard of several pieces can fail") {
     list.data_shape = three;
     test::must_fail(check(), sm::ErrorCode::kInvalidArgument, {"hold 2 elements", "[3]"});
   }
+  SECTION("a hole on a piece") {
+    const sm::BoxView holes[] = {{one, one}};
+    list.holes = holes;
+    test::must_fail(check(), sm::ErrorCode::kOverlap, {"[1,2)"});
+  }
+  SECTION("a hole beyond the pieces") {
+    const sm::BoxView holes[] = {{two, one}};
+    list = {pieces, three, holes};
+    test::must_fail(check(), sm::ErrorCode::kInvalidArgument, {"hole [2,3)"});
+  }
+  SECTION("not those of its flat range") {
+    const sm::FlatRange range{0, 2, 2};
+    list = {pieces, three, {}, &range};
+    test::must_fail(check(), sm::ErrorCode::kInvalidArgument, {"[2,3)", "flat index 0"});
+  }
   SECTION("a wrong bounding box") {
     shard.box.extent = two;
     test::must_fail(check(), sm::ErrorCode::kInvalidArgument, {"span [0,3), not [0,2)"});

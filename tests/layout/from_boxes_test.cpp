@@ -66,8 +66,6 @@ TEST_CASE("a shard can hold several pieces") {
 
   specs[0].pieces[1].buffer_offset = {1};
   must_fail(sm::layout_from_boxes({5}, specs), ErrorCode::kOverlap, {"shard 0", "[1,2)"});
-  specs[0].pieces[1].buffer_offset = {3};
-  must_fail(sm::layout_from_boxes({5}, specs), ErrorCode::kGap, {"shard 0", "[2,3)"});
   specs[0].pieces[1].buffer_offset = {-1};
   must_fail(sm::layout_from_boxes({5}, specs), ErrorCode::kInvalidArgument, {"[-1]"});
 }

@@ -10,7 +10,7 @@ SHARDMATH_NAMESPACE_BEGIN
 
 inline constexpr std::size_t kMaxRank = 16;
 inline constexpr std::int64_t kMaxShards = std::int64_t{1} << 22;
-// Boxes in one layout, counting each box of a shard that holds several.
+// Boxes in one layout, counting each box of a shard that holds several, and each hole.
 inline constexpr std::int64_t kMaxBoxes = std::int64_t{1} << 24;
 // Transfers in one reshard plan, or in one rank's part of it.
 inline constexpr std::int64_t kMaxTransfers = std::int64_t{1} << 22;

@@ -156,7 +156,7 @@ class SvgPainter {
   }
 
   // Strips on the tile's far sides: outside it at the tensor's edge, and inside it elsewhere.
-  // Padding in a dim that is not drawn is a square in the corner.
+  // Padding in a dim that is not drawn, or in no one dim, is a square in the corner.
   void add_padding(std::int64_t tile, SvgRect area) {
     const Dims padding = picture_.padding_of(tile);
     const std::int64_t right = area.x + area.width;
@@ -170,6 +170,9 @@ class SvgPainter {
         strip = {area.x, bottom - (bottom == top_ + ys_.back() ? 0 : kStrip), area.width, kStrip};
       }
       canvas_.rect(strip, kPadding);
+    }
+    if (picture_.is_beside_loose_padding(tile)) {
+      canvas_.rect({area.x, area.y, kStrip, kStrip}, kPadding);
     }
   }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,7 +54,9 @@ class TextGrid {
   std::string label(std::int64_t cell) const {
     if (cell < 0) return cell == Picture::kGap ? "none" : "...";
     const Dims padding = picture_.padding_of(cell);
-    return picture_.devices_of(cell).ids() + (padding == zeros(padding.size()) ? "" : "*");
+    const bool is_marked =
+        padding != zeros(padding.size()) || picture_.is_beside_loose_padding(cell);
+    return picture_.devices_of(cell).ids() + (is_marked ? "*" : "");
   }
 
   std::string row_label(std::size_t row) const {
@@ -122,6 +125,14 @@ inline std::string describe_pieces(const Shard& shard) {
   return text;
 }
 
+// "[3,4] padded", or for a flat shard "[4] from flat index 8".
+inline std::string describe_shard_buffer(const Shard& shard) {
+  const char* const padded = is_padded(shard) ? " padded" : "";
+  const std::optional<FlatRange> flat = shard.flat_range();
+  if (!flat) return concat(shard.buffer_shape, padded);
+  return concat("[", flat->padded_extent, "]", padded, " from flat index ", flat->offset);
+}
+
 inline bool names_placements(const Layout& layout) {
   for (const Shard& shard : layout.shards()) {
     if (shard.placement != Placement{shard.device}) return true;
@@ -173,7 +184,7 @@ inline std::string draw_table(const Layout& layout, const DrawOptions& options =
     rows.push_back({detail::concat(i), detail::concat(shard.device),
                     shows_placements ? to_string(shard.placement) : "",
                     detail::concat(shard.replica), describe_pieces(shard),
-                    detail::concat(shard.buffer_shape, is_padded(shard) ? " padded" : "")});
+                    describe_shard_buffer(shard)});
   }
   std::string text;
   add_line(text, printable(options.title));

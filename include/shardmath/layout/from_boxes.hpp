@@ -9,6 +9,7 @@
 
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/layout_builder.hpp"
+#include "shardmath/layout/overlap_cuts.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -30,7 +31,8 @@ struct ShardSpec {
   Dims buffer_shape;
   // If not given, the rank is `device`.
   std::optional<Placement> placement;
-  // If not empty, used instead of `box`. Together they must fill a box at the buffer's origin.
+  // If not empty, used instead of `box`. They must not overlap in the buffer, but may hold one box
+  // twice, and may leave holes, which are padding.
   std::vector<PieceSpec> pieces;
 };
 
@@ -38,24 +40,50 @@ struct BoxLayoutOptions {
   // Accept boxes that leave part of the tensor out. A plan that needs that part still fails.
   bool allow_gaps = false;
   ShardValues values = ShardValues::kReplicas;
+  // Accept boxes that overlap in part, and cut them into pieces that are equal or disjoint, so that
+  // what they share is a replica. Buffers are as described, and other boxes stay whole.
+  bool cut_overlaps = false;
 };
 
-// Shards keep the order given. Equal boxes are replicas; any other overlap is an error, as is a
-// gap, and the message names the region.
+namespace detail {
+
+// The views borrow from `shard`.
+inline void list_pieces(const ShardSpec& shard, std::size_t rank, Vector<Piece>& pieces) {
+  pieces.clear();
+  if (shard.pieces.empty()) pieces.push_back({shard.box, zeros(smaller(rank, kMaxRank))});
+  for (const PieceSpec& piece : shard.pieces) pieces.push_back({piece.box, piece.buffer_offset});
+}
+
+// `cuts` is null to leave the pieces whole.
+inline LayoutBuilder builder_of(DimsView shape, Span<ShardSpec> shards, OverlapCuts* cuts) {
+  LayoutBuilder builder(shape);
+  Vector<Piece> pieces;
+  for (const ShardSpec& shard : shards) {
+    list_pieces(shard, shape.size(), pieces);
+    builder.add_shard_of_pieces(shard.device, shard.placement.value_or(Placement{shard.device}),
+                                cuts != nullptr ? cuts->parts_of_next(pieces) : Span<Piece>(pieces),
+                                shard.buffer_shape);
+  }
+  return builder;
+}
+
+}  // namespace detail
+
+// Shards keep the order given. Equal boxes are replicas; by default any other overlap is an error,
+// as is a gap, and the message names the region.
 inline Result<Layout> layout_from_boxes(DimsView shape, Span<ShardSpec> shards,
                                         const BoxLayoutOptions& options = {}) {
   SHARDMATH_DETAIL_TRY(detail::check_shard_count(detail::to_int64(shards.size())));
-  detail::LayoutBuilder builder(shape);
-  detail::Vector<Piece> pieces;
-  for (const ShardSpec& shard : shards) {
-    const Placement placement = shard.placement.value_or(Placement{shard.device});
-    if (shard.pieces.empty()) {
-      builder.add_shard(shard.device, placement, shard.box, shard.buffer_shape);
-      continue;
+  detail::LayoutBuilder builder = detail::builder_of(shape, shards, nullptr);
+  if (options.cut_overlaps && !builder.has_failed()) {
+    detail::OverlapCuts cuts(shape);
+    detail::Vector<Piece> pieces;
+    for (const ShardSpec& shard : shards) {
+      detail::list_pieces(shard, shape.size(), pieces);
+      for (const Piece& piece : pieces) cuts.add(piece);
     }
-    pieces.clear();
-    for (const PieceSpec& piece : shard.pieces) pieces.push_back({piece.box, piece.buffer_offset});
-    builder.add_shard_of_pieces(shard.device, placement, pieces, shard.buffer_shape);
+    SHARDMATH_DETAIL_TRY(cuts.cut());
+    builder = detail::builder_of(shape, shards, &cuts);
   }
   return std::move(builder).build(options.values, options.allow_gaps);
 }

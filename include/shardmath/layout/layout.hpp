@@ -53,6 +53,8 @@ struct LayoutData {
   Vector<std::int64_t> dims_pool;
   Vector<Piece> pieces;
   Vector<PieceList> piece_lists;
+  Vector<BoxView> holes;
+  Vector<FlatRange> flat_ranges;
 };
 
 struct PlacedShards {
@@ -120,6 +122,7 @@ class Layout {
         const Piece piece = shard.piece(i);
         hasher.add(piece.box.offset).add(piece.box.extent).add(piece.buffer_offset);
       }
+      if (const auto flat = shard.flat_range()) hasher.add(flat->offset).add(flat->padded_extent);
     }
     return hasher.value();
   }
@@ -132,7 +135,8 @@ class Layout {
       const Shard& x = a.shards()[i];
       const Shard& y = b.shards()[i];
       if (x.device != y.device || x.replica != y.replica || x.placement != y.placement ||
-          x.buffer_shape != y.buffer_shape || !detail::hold_same_pieces(x, y)) {
+          x.buffer_shape != y.buffer_shape || x.flat_range() != y.flat_range() ||
+          !detail::hold_same_pieces(x, y)) {
         return false;
       }
     }

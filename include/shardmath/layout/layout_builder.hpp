@@ -12,6 +12,7 @@
 #include "shardmath/core/sort.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/coverage.hpp"
+#include "shardmath/layout/find_holes.hpp"
 #include "shardmath/layout/find_tiles.hpp"
 #include "shardmath/layout/layout.hpp"
 
@@ -28,6 +29,11 @@ inline std::optional<std::pair<std::size_t, std::size_t>> first_overlap(const Bo
     return std::pair<std::size_t, std::size_t>(found[0], found[1]);
   }
   return std::nullopt;
+}
+
+inline Result<void> check_box_count(std::int64_t count) {
+  if (count <= kMaxBoxes) return {};
+  return fail(ErrorCode::kLimitExceeded, "a layout may hold at most ", kMaxBoxes, " boxes");
 }
 
 // The first fault in what is added is kept and reported by build(), so callers need not test each
@@ -47,10 +53,24 @@ class LayoutBuilder {
     add_shard_of_pieces(device, placement, {&piece, 1}, buffer_shape);
   }
 
-  // A shard whose pieces together fill a box at its buffer's origin. Empty pieces are dropped.
+  // The pieces may leave holes in the buffer, but not overlap there. Empty ones are dropped.
   void add_shard_of_pieces(std::int64_t device, Placement placement, Span<Piece> pieces,
                            DimsView buffer_shape = {}) {
     if (status_.ok()) status_ = try_add(device, placement, pieces, buffer_shape);
+  }
+
+  // `range` is valid, and `pieces` are its boxes. Either all of a layout's shards are flat, or
+  // none.
+  void add_flat_shard(std::int64_t device, Placement placement, FlatRange range,
+                      Span<Piece> pieces) {
+    if (status_.ok()) status_ = admit(device, placement, pieces.size());
+    if (!status_.ok()) return;
+    Box bounds = pieces.empty() ? whole_box(zeros(rank())) : pieces[0].box;
+    for (const Piece& piece : pieces) enclose(bounds, piece.box);
+    entries_.push_back({device, placement, /*has_list=*/true, pieces.size()});
+    flat_ranges_.push_back(range);
+    store({bounds.offset, bounds.extent, shape_});
+    store_list(shape_, pieces);
   }
 
   // Numbers as replicas, in the order they were added, the shards that hold the same pieces.
@@ -61,6 +81,7 @@ class LayoutBuilder {
     data->shape = shape_;
     data->values = values;
     data->dims_pool = std::move(dims_pool_);
+    data->flat_ranges = std::move(flat_ranges_);
     make_shards(*data);
     data->tiles = make_tile_table(shape_.size(), data->shards);
     SHARDMATH_DETAIL_TRY(check_tiles(data->tiles, allow_gaps));
@@ -73,22 +94,27 @@ class LayoutBuilder {
   struct Entry {
     std::int64_t device;
     Placement placement;
-    std::size_t listed_pieces;  // 0 where the shard's box says it all
+    bool has_list = false;  // false where the shard's box says it all
+    std::size_t listed_pieces = 0;
+    std::size_t holes = 0;
   };
 
-  Result<void> try_add(std::int64_t device, Placement placement, Span<Piece> pieces,
-                       DimsView buffer_shape) {
+  Result<void> admit(std::int64_t device, Placement placement, std::size_t box_count) {
     const std::size_t shard = entries_.size();
     SHARDMATH_DETAIL_TRY(check_shard_count(to_int64(shard) + 1));
-    box_count_ += to_int64(pieces.size());
-    if (box_count_ > kMaxBoxes) {
-      return fail(ErrorCode::kLimitExceeded, "a layout may hold at most ", kMaxBoxes, " boxes");
-    }
+    box_count_ += to_int64(box_count);
+    SHARDMATH_DETAIL_TRY(check_box_count(box_count_));
     if (device < 0 || placement.rank < 0) {
       return invalid("shard ", shard, " has device ", device, " and rank ", placement.rank,
                      "; neither may be negative");
     }
-    SHARDMATH_DETAIL_TRY(check_device_type(placement.device_type));
+    return check_device_type(placement.device_type);
+  }
+
+  Result<void> try_add(std::int64_t device, Placement placement, Span<Piece> pieces,
+                       DimsView buffer_shape) {
+    const std::size_t shard = entries_.size();
+    SHARDMATH_DETAIL_TRY(admit(device, placement, pieces.size()));
     if (pieces.empty()) return invalid("shard ", shard, " has no box");
 
     filled_.clear();
@@ -105,7 +131,7 @@ class LayoutBuilder {
     const bool is_plain = filled_.empty() ||
                           (filled_.size() == 1 && filled_[0].buffer_offset == zeros(shape_.size()));
     if (!is_plain) {
-      const Result<Dims> joined = joined_shape(shard);
+      const Result<Dims> joined = shape_around_pieces(shard);
       SHARDMATH_DETAIL_TRY(joined);
       data_shape = *joined;
     }
@@ -116,66 +142,99 @@ class LayoutBuilder {
                      " does not fit its buffer shape ", buffer_shape);
     }
 
-    entries_.push_back({device, placement, is_plain ? 0 : filled_.size()});
+    entries_.push_back({device, placement, !is_plain, is_plain ? 0 : filled_.size()});
     store({bounds.offset, bounds.extent, buffer_shape});
     if (is_plain) return {};
-    store({data_shape});
-    for (const Piece& piece : filled_) {
-      store({piece.box.offset, piece.box.extent, piece.buffer_offset});
-    }
-    return {};
+    store_list(data_shape, filled_);
+    return store_holes(shard, data_shape);
   }
 
-  // The shape of the box that filled_ makes up in the buffer.
-  Result<Dims> joined_shape(std::size_t shard) const {
-    BoxList in_buffer(shape_.size());
-    Box bounds(zeros(shape_.size()), zeros(shape_.size()));
+  // The box from the buffer's origin around filled_.
+  Result<Dims> shape_around_pieces(std::size_t shard) const {
+    const Dims largest_shape = Dims::filled(rank(), kMaxBytes);
+    Box bounds(zeros(rank()), zeros(rank()));
     for (const Piece& piece : filled_) {
       const BoxView box{piece.buffer_offset, piece.box.extent};
-      if (!lies_within(box, shape_)) {
-        return outside_error(concat("in shard ", shard, "'s buffer, the piece"), box, shape_);
+      if (has_too_many_dims(box.offset)) {
+        return too_many_dims_error(concat("a buffer offset of shard ", shard));
       }
-      in_buffer.push_back(box);
+      if (!lies_within(box, largest_shape)) {
+        return invalid("shard ", shard, "'s piece ", piece.box, " has the buffer offset ",
+                       box.offset, ", which is no place for it in a buffer of rank ", rank());
+      }
       enclose(bounds, box);
     }
+    return bounds.extent;
+  }
+
+  // Fails if filled_ overlap in the buffer.
+  Result<void> store_holes(std::size_t shard, DimsView data_shape) {
+    BoxList in_buffer(rank());
+    for (const Piece& piece : filled_) in_buffer.push_back({piece.buffer_offset, piece.box.extent});
     const BoxIndex index = BoxIndex::of_any(std::move(in_buffer));
     if (const auto pair = first_overlap(index)) {
       return fail(ErrorCode::kOverlap, "two pieces of shard ", shard, " overlap in its buffer, at ",
                   intersect(index.boxes()[pair->first], index.boxes()[pair->second]));
     }
-    if (count_uncovered(bounds, index.boxes()) > 0) {
-      return gap_error(concat("piece in shard ", shard, "'s buffer"), bounds, index.boxes());
+    if (count_uncovered(whole_box(data_shape), index.boxes()) == 0) return {};
+
+    const std::optional<BoxList> holes =
+        find_holes(whole_box(data_shape), index.boxes(), kMaxBoxes - box_count_);
+    if (!holes) {
+      return fail(ErrorCode::kLimitExceeded, "the holes between the ", filled_.size(),
+                  " pieces of shard ", shard, " take the layout past ", kMaxBoxes, " boxes");
     }
-    return bounds.extent;
+    box_count_ += to_int64(holes->size());
+    entries_.back().holes = holes->size();
+    for (std::size_t i = 0; i < holes->size(); ++i) store({(*holes)[i].offset, (*holes)[i].extent});
+    return {};
+  }
+
+  void store_list(DimsView data_shape, Span<Piece> pieces) {
+    store({data_shape});
+    for (const Piece& piece : pieces) {
+      store({piece.box.offset, piece.box.extent, piece.buffer_offset});
+    }
   }
 
   void store(Span<DimsView> lists) {
     for (const DimsView list : lists) dims_pool_.append(list);
   }
 
-  // Reads the pool back in the order that try_add stored it.
+  // Reads the pool back in the order that it was stored.
   void make_shards(LayoutData& data) const {
     const std::int64_t* cursor = data.dims_pool.data();
     const auto next = [&] { return DimsView(std::exchange(cursor, cursor + rank()), rank()); };
 
-    // Reserved in full, because the shards point into both.
+    // Reserved in full, because the shards point into them.
+    std::size_t list_total = 0;
     std::size_t piece_total = 0;
-    for (const Entry& entry : entries_) piece_total += entry.listed_pieces;
+    std::size_t hole_total = 0;
+    for (const Entry& entry : entries_) {
+      list_total += entry.has_list ? 1 : 0;
+      piece_total += entry.listed_pieces;
+      hole_total += entry.holes;
+    }
+    data.piece_lists.reserve(list_total);
     data.pieces.reserve(piece_total);
-    data.piece_lists.reserve(smaller(piece_total, entries_.size()));
+    data.holes.reserve(hole_total);
 
     data.shards.reserve(entries_.size());
     for (const Entry& entry : entries_) {
       const BoxView box{next(), next()};
       const DimsView buffer_shape = next();
       const PieceList* several = nullptr;
-      if (entry.listed_pieces > 0) {
-        const Span<Piece> pieces(data.pieces.data() + data.pieces.size(), entry.listed_pieces);
-        data.piece_lists.push_back({pieces, next()});
+      if (entry.has_list) {
+        const Span<Piece> pieces(data.pieces.end(), entry.listed_pieces);
+        const Span<BoxView> holes(data.holes.end(), entry.holes);
+        const FlatRange* const flat_range =
+            data.flat_ranges.empty() ? nullptr : &data.flat_ranges[data.shards.size()];
+        data.piece_lists.push_back({pieces, next(), holes, flat_range});
         several = &data.piece_lists.back();
         for (std::size_t i = 0; i < entry.listed_pieces; ++i) {
           data.pieces.push_back({{next(), next()}, next()});
         }
+        for (std::size_t i = 0; i < entry.holes; ++i) data.holes.push_back({next(), next()});
       }
       data.shards.push_back(
           ShardAccess::make(entry.device, entry.placement, box, buffer_shape, several));
@@ -223,6 +282,7 @@ class LayoutBuilder {
   std::int64_t box_count_ = 0;
   Vector<Entry> entries_;
   Vector<std::int64_t> dims_pool_;
+  Vector<FlatRange> flat_ranges_;
   Vector<Piece> filled_;  // the non-empty pieces of the shard being added
 };
 

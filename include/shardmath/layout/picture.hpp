@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,7 +46,15 @@ class DeviceList {
   std::string text_;
 };
 
-inline bool is_padded(const Shard& shard) { return shard.buffer_shape != shard.data_shape(); }
+// Padding that lengthens no one dim: holes, or the end of a flat range.
+inline bool has_loose_padding(const Shard& shard) {
+  const std::optional<FlatRange> flat = shard.flat_range();
+  return flat ? flat->padded_extent > flat->extent : !holes_of(shard).empty();
+}
+
+inline bool is_padded(const Shard& shard) {
+  return shard.buffer_shape != shard.data_shape() || has_loose_padding(shard);
+}
 
 // The indices between two neighbouring cuts of a dim, or between several that are not shown.
 struct CellBand {
@@ -106,10 +115,19 @@ class Picture {
 
   DeviceList devices_of(std::int64_t tile) const {
     DeviceList devices(kDevicesPerCell);
-    for (const Holder holder : tiles_.holders_of(to_size(tile))) {
-      devices.add(layout_.shards()[holder.shard].device);
+    const Span<Holder> holders = tiles_.holders_of(to_size(tile));
+    for (std::size_t i = 0; i < holders.size(); ++i) {
+      const bool is_held_again = i > 0 && holders[i].shard == holders[i - 1].shard;
+      if (!is_held_again) devices.add(layout_.shards()[holders[i].shard].device);
     }
     return devices;
+  }
+
+  bool is_beside_loose_padding(std::int64_t tile) const {
+    for (const Holder holder : tiles_.holders_of(to_size(tile))) {
+      if (has_loose_padding(layout_.shards()[holder.shard])) return true;
+    }
+    return false;
   }
 
   // The most that a buffer which holds this tile has of padding, in each dim.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "shardmath/core/box.hpp"
 #include "shardmath/layout/placement.hpp"
@@ -14,11 +15,26 @@ struct Piece {
   DimsView buffer_offset;
 };
 
+// Elements [offset, offset + extent) of a tensor in row-major order, at the start of a buffer of
+// padded_extent elements.
+struct FlatRange {
+  std::int64_t offset = 0;
+  std::int64_t extent = 0;
+  std::int64_t padded_extent = 0;
+
+  friend constexpr bool operator==(const FlatRange& a, const FlatRange& b) {
+    return a.offset == b.offset && a.extent == b.extent && a.padded_extent == b.padded_extent;
+  }
+  friend constexpr bool operator!=(const FlatRange& a, const FlatRange& b) { return !(a == b); }
+};
+
 namespace detail {
 
 struct PieceList {
   Span<Piece> pieces;
   DimsView data_shape;
+  Span<BoxView> holes = {};
+  const FlatRange* flat_range = nullptr;
 };
 
 struct ShardAccess;
@@ -39,7 +55,8 @@ class Shard {
   // Larger than data_shape() where the system pads. The data lies at the buffer's origin.
   DimsView buffer_shape;
 
-  // The buffer's shape without padding: box.extent, unless there are several pieces.
+  // The box from the buffer's origin around all the pieces, which is box.extent for most shards.
+  // Any holes that the pieces leave in it are padding.
   DimsView data_shape() const { return several_ != nullptr ? several_->data_shape : box.extent; }
 
   // 0 for an empty shard. No piece is empty.
@@ -50,6 +67,14 @@ class Shard {
 
   Piece piece(std::size_t index) const {
     return several_ != nullptr ? several_->pieces[index] : Piece{box, detail::zeros(box.rank())};
+  }
+
+  // For a shard of layout_from_flat_ranges. Its buffer is that stretch of a row-major buffer of the
+  // whole tensor, and then padding. So buffer_shape and data_shape() are the tensor's shape and do
+  // not give the buffer's size, and each piece's buffer_offset is its box's offset.
+  std::optional<FlatRange> flat_range() const {
+    if (several_ == nullptr || several_->flat_range == nullptr) return std::nullopt;
+    return *several_->flat_range;
   }
 
  private:
@@ -70,7 +95,15 @@ struct ShardAccess {
                     const PieceList* several = nullptr) {
     return {device, placement, box, buffer_shape, several};
   }
+  static const PieceList* piece_list(const Shard& shard) { return shard.several_; }
 };
+
+// Disjoint boxes, in the buffer's indices, that tile data_shape() together with the pieces. None
+// for a flat shard.
+inline Span<BoxView> holes_of(const Shard& shard) {
+  const PieceList* const list = ShardAccess::piece_list(shard);
+  return list != nullptr ? list->holes : Span<BoxView>();
+}
 
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "shardmath/core/checks.hpp"
@@ -34,6 +35,33 @@ inline Result<std::int64_t> count_disjoint(const std::vector<Box>& boxes, bool m
   return elements;
 }
 
+// The pieces are stretches of the row-major order, each of which starts where the last one ended.
+inline Result<void> check_flat_invariants(const Shard& shard, FlatRange range, DimsView shape) {
+  if (range.offset < 0 || range.extent < 0 || range.extent > element_count(shape) - range.offset ||
+      range.padded_extent < range.extent) {
+    return invalid("its flat range of ", range.extent, " elements from ", range.offset,
+                   " does not fit the tensor or its buffer of ", range.padded_extent);
+  }
+  if (shard.buffer_shape != shape || shard.data_shape() != shape || !holes_of(shard).empty()) {
+    return invalid("it is flat, but has holes or a shape other than the tensor's");
+  }
+  std::int64_t next = range.offset;
+  for (std::size_t i = 0; i < shard.piece_count(); ++i) {
+    const Piece piece = shard.piece(i);
+    Dims last;
+    for (std::size_t dim = 0; dim < shape.size(); ++dim) last.push_back(piece.box.end(dim) - 1);
+    const std::int64_t count = element_count(piece.box.extent);
+    if (piece.buffer_offset != piece.box.offset || flatten_index(piece.box.offset, shape) != next ||
+        flatten_index(last, shape) != next + count - 1) {
+      return invalid("its piece ", piece.box, " is not the stretch from flat index ", next);
+    }
+    next += count;
+  }
+  if (next == range.offset + range.extent) return {};
+  return invalid("its pieces hold ", next - range.offset, " elements of a flat range of ",
+                 range.extent);
+}
+
 inline Result<void> check_shard_invariants(const Shard& shard, DimsView shape) {
   if (shard.device < 0 || shard.replica < 0 || shard.placement.rank < 0) {
     return invalid("its device, replica or rank is negative");
@@ -54,10 +82,23 @@ inline Result<void> check_shard_invariants(const Shard& shard, DimsView shape) {
     enclose(bounds, piece.box);
   }
   if (bounds != shard.box) return invalid("its pieces span ", bounds, ", not ", shard.box);
+  if (const std::optional<FlatRange> range = shard.flat_range()) {
+    return check_flat_invariants(shard, *range, shape);
+  }
+
+  Box around_pieces = whole_box(zeros(shape.size()));
+  for (const Box& placed : in_buffer) enclose(around_pieces, placed);
+  for (const BoxView hole : holes_of(shard)) {
+    if (hole.empty() || !lies_within(hole, around_pieces.extent)) {
+      return invalid("its hole ", hole, " is empty or lies beyond its pieces");
+    }
+    in_buffer.emplace_back(hole);
+  }
   const Result<std::int64_t> filled = count_disjoint(in_buffer, /*may_repeat=*/false);
   SHARDMATH_DETAIL_TRY(filled);
   if (*filled == element_count(shard.data_shape())) return {};
-  return invalid("its pieces hold ", *filled, " elements of the data shape ", shard.data_shape());
+  return invalid("its pieces and holes hold ", *filled, " elements of the data shape ",
+                 shard.data_shape());
 }
 
 // Shards that hold the same pieces have the replica numbers 0 to n-1, each once.
@@ -76,8 +117,9 @@ inline Result<void> check_replica_number(Span<Shard> shards, const Shard& shard)
 }  // namespace detail
 
 // Checks a shape and shards such as a Layout's:
-// - each box lies in the tensor, and each shard's pieces fill its data shape, which fits its
-// buffer;
+// - each box lies in the tensor;
+// - a shard's pieces and holes fill its data shape, which fits its buffer, or else its pieces make
+//   up its flat range;
 // - any two pieces are equal or disjoint, and together they cover the tensor;
 // - replicas of the tensor's values are numbered from 0.
 // The time is quadratic in the number of pieces, whatever the tensor's size.

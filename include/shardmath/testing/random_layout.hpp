@@ -10,6 +10,7 @@
 #include "shardmath/dialects/xla/op_sharding.hpp"
 #include "shardmath/dialects/xla/shardy.hpp"
 #include "shardmath/testing/random_boxes.hpp"
+#include "shardmath/testing/random_checkpoints.hpp"
 #include "shardmath/testing/random_torch.hpp"
 #include "shardmath/testing/random_xla.hpp"
 
@@ -77,6 +78,17 @@ inline Layout random_hlo_layout(Choices& choices, Notation notation, DimsView sh
 
 inline Layout random_layout_in(Choices& choices, Notation notation, DimsView shape,
                                const RandomOptions& options) {
+  if (options.allow_holes && choices.chance(14)) {
+    return *layout_from_boxes(shape, random_boxes_with_holes(choices, shape, options));
+  }
+  if (options.allow_flat_ranges && choices.chance(16)) {
+    return *layout_from_flat_ranges(shape, random_flat_ranges(choices, shape, options));
+  }
+  if (options.allow_cut_overlaps && choices.chance(18)) {
+    BoxLayoutOptions cutting;
+    cutting.cut_overlaps = true;
+    return *layout_from_boxes(shape, random_overlapping_boxes(choices, shape, options), cutting);
+  }
   switch (notation) {
     case Notation::kHlo:
     case Notation::kOpSharding:

@@ -37,6 +37,11 @@ struct RandomOptions {
   std::vector<Notation> notations;
   // Also make partial sums and manual values, which have boxes but cannot be gathered.
   bool allow_non_replicas = false;
+  // Each of these gives about one layout in seven to that kind, whatever `notations` says: shards
+  // with holes and repeated boxes, flat ranges, and boxes that were cut where they overlap.
+  bool allow_holes = false;
+  bool allow_flat_ranges = false;
+  bool allow_cut_overlaps = false;
 };
 
 // Now and then one extent is zero.
