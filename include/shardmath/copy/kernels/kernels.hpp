@@ -5,17 +5,9 @@
 #include <cstdint>
 
 #include "shardmath/copy/copy_options.hpp"
+#include "shardmath/copy/kernels/target.hpp"
 #include "shardmath/core/arithmetic.hpp"
 #include "shardmath/core/span.hpp"
-
-#if defined(__GNUC__) && !defined(__NVCC__)
-#define SHARDMATH_DETAIL_PRAGMA(text) _Pragma(#text)
-#define SHARDMATH_DETAIL_UNROLL(count) SHARDMATH_DETAIL_PRAGMA(GCC unroll count)
-#define SHARDMATH_DETAIL_ALWAYS_INLINE __attribute__((always_inline)) inline
-#else
-#define SHARDMATH_DETAIL_UNROLL(count)
-#define SHARDMATH_DETAIL_ALWAYS_INLINE inline
-#endif
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -5,25 +5,12 @@
 
 #include "shardmath/copy/kernels/kernels.hpp"
 
-// Not on Windows, where GCC spills AVX registers to a stack that it has not aligned for them.
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32) && !defined(__CUDACC__)
-#define SHARDMATH_DETAIL_X86_KERNELS
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
 
 #include <cstring>
 #include <utility>
 
 #include "shardmath/copy/kernels/x86_cache.hpp"
-
-#ifdef __clang__
-#define SHARDMATH_DETAIL_TARGET_BEGIN(features) \
-  SHARDMATH_DETAIL_PRAGMA(                      \
-      clang attribute push(__attribute__((target(features))), apply_to = function))
-#define SHARDMATH_DETAIL_TARGET_END _Pragma("clang attribute pop")
-#else
-#define SHARDMATH_DETAIL_TARGET_BEGIN(features) \
-  _Pragma("GCC push_options") SHARDMATH_DETAIL_PRAGMA(GCC target(features))
-#define SHARDMATH_DETAIL_TARGET_END _Pragma("GCC pop_options")
-#endif
 
 SHARDMATH_NAMESPACE_BEGIN
 
