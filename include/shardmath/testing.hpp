@@ -7,4 +7,5 @@
 #include "shardmath/testing/invariants.hpp"
 #include "shardmath/testing/random_layout.hpp"
 #include "shardmath/testing/reference.hpp"
+#include "shardmath/testing/reference_conversion.hpp"
 #include "shardmath/testing/search.hpp"
