@@ -1,6 +1,7 @@
 // All of shardmath but testing/ and the opt-in headers.
 #pragma once
 
+#include "shardmath/copy/conversion.hpp"
 #include "shardmath/copy/strided_copy.hpp"
 #include "shardmath/core/bytes.hpp"
 #include "shardmath/core/element.hpp"

@@ -1,0 +1,54 @@
+// Finds the kernels for a pair of types. Only a call of this template compiles any of them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "shardmath/copy/convert/avx2.hpp"
+#include "shardmath/copy/convert/portable.hpp"
+#include "shardmath/copy/copy_options.hpp"
+#include "shardmath/core/checks.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail::converting {
+
+// AVX-512 shares the kernels of AVX2, and NEON those that the compiler vectorises.
+template <int Deferred>
+Kernel find_kernel(Step step, [[maybe_unused]] InstructionSet set) {
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
+  if ((set == InstructionSet::kAvx2 || set == InstructionSet::kAvx512) && has_f16c()) {
+    return avx2::KernelTable<Deferred>::find(step);
+  }
+#endif
+  return portable::KernelTable<Deferred>::find(step);
+}
+
+template <int Deferred, class Context>
+Converter with_context(ConvertFunction convert, const Context& context) {
+  return {convert, std::make_shared<Context>(context)};
+}
+
+template <int Deferred>
+Result<Converter> find_built_in(DType source, DType target, InstructionSet set) {
+  SHARDMATH_DETAIL_TRY(check_enum("DType", source, DType::kBool));
+  SHARDMATH_DETAIL_TRY(check_enum("DType", target, DType::kBool));
+  if (source == target) return Converter{};
+  if ((is_float(source) && is_integer(target)) || (is_integer(source) && is_float(target))) {
+    return fail(ErrorCode::kUnsupported, "no conversion from ", to_string(source), " to ",
+                to_string(target),
+                " is built in, because frameworks round and clamp differently between floats and "
+                "integers: pass your own to Conversion::custom");
+  }
+  const Route route = find_route(source, target);
+  const TwoKernels kernels = {find_kernel<Deferred>(route.to_word, set),
+                              find_kernel<Deferred>(route.from_word, set)};
+  if (route.to_word == Step::kNone && route.from_word == Step::kNone) {
+    return with_context<Deferred>(copy_unchanged, element_of(source).size());
+  }
+  if (route.to_word == Step::kNone) return Converter{kernels.from_word.convert, nullptr};
+  if (route.from_word == Step::kNone) return Converter{kernels.to_word.convert, nullptr};
+  return with_context<Deferred>(convert_in_two_steps, kernels);
+}
+
+}  // namespace detail::converting
+SHARDMATH_NAMESPACE_END
