@@ -36,6 +36,13 @@ if(DLPACK_INCLUDE_DIR)
   target_include_directories(dlpack_test SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 endif()
 
+if(NOT MSVC)
+  shardmath_add_program(convert_fast_math convert/fast_math.cpp)
+  target_compile_options(convert_fast_math PRIVATE -O2 -ffast-math)
+  target_link_options(convert_fast_math PRIVATE -ffast-math)
+  add_test(NAME convert_fast_math COMMAND convert_fast_math)
+endif()
+
 # Checks the answers recorded in conformance/*.tsv, with one *_checkers.cpp for each family.
 file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
 shardmath_add_program(shardmath_conformance ${conformance_sources})
@@ -50,7 +57,7 @@ add_test(NAME conformance_fails_on_wrong_answers COMMAND shardmath_conformance)
 set_tests_properties(conformance_counts_wrong_answers conformance_fails_on_wrong_answers PROPERTIES
   ENVIRONMENT SHARDMATH_CORPUS_DIR=${CMAKE_CURRENT_SOURCE_DIR}/conformance/wrong_answers)
 set_tests_properties(conformance_counts_wrong_answers PROPERTIES
-  PASS_REGULAR_EXPRESSION "\n0 passed, 35 failed")
+  PASS_REGULAR_EXPRESSION "\n0 passed, 39 failed")
 set_tests_properties(conformance_fails_on_wrong_answers PROPERTIES WILL_FAIL ON)
 add_subdirectory(mpi)
 add_subdirectory(fuzz)

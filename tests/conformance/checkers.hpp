@@ -16,6 +16,7 @@ struct Checker {
   void (*check)(const Row& row);
 };
 
+void check_cast(const Row& row);
 void check_dtensor(const Row& row);
 void check_embedding(const Row& row);
 void check_routing(const Row& row);
@@ -27,6 +28,7 @@ void check_shardy(const Row& row);
 void check_read_items(const Row& row);
 
 inline constexpr Checker kCheckers[] = {
+    {"casts.tsv", 4, check_cast},
     {"dtensor.tsv", 5, check_dtensor},
     {"dtensor_strided.tsv", 5, check_dtensor},
     {"embedding.tsv", 7, check_embedding},

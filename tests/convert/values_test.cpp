@@ -1,0 +1,98 @@
+// What each input converts to.
+
+#include <cfenv>
+
+#include "convert/comparison.hpp"
+#include "support/test.hpp"
+
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+namespace convert_test {
+namespace {
+
+// Sets a rounding mode, and on x86 and AArch64 flushes subnormal inputs and results to zero.
+class HostileFloatMode {
+ public:
+  explicit HostileFloatMode(int rounding) {
+    std::fegetenv(&saved_);
+    std::fesetround(rounding);
+#if defined(__SSE2__)
+    _mm_setcsr(_mm_getcsr() | 0x8040);
+#elif defined(__aarch64__) && defined(__GNUC__)
+    std::uint64_t control = 0;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
+    __asm__ volatile("msr fpcr, %0" : : "r"(control | 1U << 24));
+#endif
+  }
+  ~HostileFloatMode() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_;
+};
+
+TEST_CASE("every pair matches the reference, with the same bits on every instruction set") {
+  CHECK(built_in_pairs().size() == 6 * 5 + 10 * 9 + 2 * 16);
+  for (const Pair pair : built_in_pairs()) CHECK(first_fault(pair) == std::string());
+}
+
+TEST_CASE("neither flush-to-zero nor the rounding mode changes a result") {
+  for (const Pair pair : built_in_pairs()) {
+    if (pair.source > sm::DType::kF8E5M2 && pair.target > sm::DType::kF8E5M2) continue;
+    const Values inputs = inputs_of(pair.source);
+    const Values usual = convert_values(pair, sm::InstructionSet::kPortable, inputs);
+    for (const sm::InstructionSet set : supported_sets()) {
+      for (const int rounding : {FE_UPWARD, FE_DOWNWARD}) {
+        INFO(pair.name() << " with " << to_string(set) << ", rounding mode " << rounding);
+        const HostileFloatMode mode(rounding);
+        CHECK((convert_values(pair, set, inputs) == usual));
+      }
+    }
+  }
+}
+
+TEST_CASE("the kernels and the reference give the answers that the rules name") {
+  using sm::DType;
+  struct Case {
+    Pair pair;
+    std::uint64_t input;
+    std::uint64_t result;
+  };
+  const Case cases[] = {
+      // 1 + 2^-8 + 2^-52 is a tie once it is an f32, and would then round down.
+      {{DType::kF64, DType::kBF16}, 0x3ff0100000000001, 0x3f81},
+      {{DType::kF32, DType::kF8E4M3FN}, 0x43e80000, 0x7e},  // 464 gives 448
+      {{DType::kF32, DType::kF8E4M3FN}, 0x43e88000, 0x7f},  // 465 gives NaN
+      {{DType::kF64, DType::kBool}, 1, 1},
+      {{DType::kF32, DType::kBool}, 0x80000000, 0},
+      {{DType::kF16, DType::kBool}, 0x7e00, 1},
+      {{DType::kU64, DType::kBool}, 0x100000000, 1},
+      {{DType::kS4, DType::kBool}, 0xf0, 0},
+      {{DType::kBool, DType::kF16}, 0x80, 0x3c00},
+      {{DType::kBool, DType::kS4}, 2, 1},
+      {{DType::kS4, DType::kU64}, 0x38, 0xfffffffffffffff8},
+      {{DType::kU4, DType::kS8}, 0x38, 8},
+      {{DType::kS32, DType::kS4}, 0xffffffff, 0x0f},
+  };
+  for (const auto& [pair, input, result] : cases) {
+    INFO(pair.name());
+    CHECK(sm::testing::reference_convert(pair.source, pair.target, input) == result);
+    for (const sm::InstructionSet set : supported_sets()) {
+      CHECK(convert_values(pair, set, {input})[0] == result);
+    }
+  }
+}
+
+TEST_CASE("the reference tells NaNs from infinities") {
+  CHECK(sm::testing::is_nan(sm::DType::kF32, 0xff800001));
+  CHECK_FALSE(sm::testing::is_nan(sm::DType::kF32, 0xff800000));
+  CHECK(sm::testing::is_nan(sm::DType::kF8E4M3FN, 0x7f));
+  CHECK_FALSE(sm::testing::is_nan(sm::DType::kF8E4M3FN, 0x7e));
+  CHECK_FALSE(sm::testing::is_nan(sm::DType::kU32, 0xffffffff));
+  CHECK(sm::testing::is_right_conversion(sm::DType::kF16, sm::DType::kBF16, 0x7e00, 0xffc1));
+  CHECK_FALSE(sm::testing::is_right_conversion(sm::DType::kF16, sm::DType::kBF16, 0x7e00, 0x7f80));
+}
+
+}  // namespace
+}  // namespace convert_test
