@@ -77,7 +77,7 @@ class FakeDevice {
     if (r.shard >= shards_.size()) return refuse("a shard that it does not have");
     const std::int64_t buffer_bytes = detail::to_int64(shards_[r.shard].size());
     if (r.rows < 1 || r.row_bytes < 1 ||
-        std::min(r.host_pitch_bytes, r.shard_pitch_bytes) < r.row_bytes ||
+        detail::smaller(r.host_pitch_bytes, r.shard_pitch_bytes) < r.row_bytes ||
         (r.rows - 1) * r.host_pitch_bytes + r.row_bytes != detail::to_int64(transfer.host.size())) {
       return refuse("rows that are empty, overlap, or do not match the host memory");
     }
@@ -146,7 +146,7 @@ class FakeDevice {
     }
     unfinished_.push_back(number);
     unwaited_.push_back(number);
-    most_in_flight_ = std::max(most_in_flight_, unwaited_.size());
+    most_in_flight_ = detail::larger(most_in_flight_, unwaited_.size());
     return {};
   }
 

@@ -1,119 +1,41 @@
-// Gather and scatter one element at a time, sharing no code with the plans. They take the same
-// arguments, which must be valid, and leave the same bytes.
+// The plans' work done one element at a time, sharing no code with them. These take the same
+// arguments, which must be valid, and leave the same bytes, apart from which NaN a conversion
+// gives.
+//
+// A target's padding is every slot that holds no data. It gets the Padding, or zeros in a gather:
+// - A slot is written along with the nearest element, that at its index clamped to data_shape().
+//   So not if that element is outside the window, or missing.
+// - A tail, the padded end of a flat range and the spare bits of the last byte, which get zeros, go
+//   with the last index of data_shape() or of the range.
+// - Holes, the padding nearest to them and empty shards are written by every reshard, and by a
+//   scatter whose window holds the tensor's last element.
+// - If either side has pages, nothing is written from `pages.extent` on in the paged dim, and no
+//   tail, padded end or spare bits.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
+#include <optional>
 #include <vector>
 
+#include "shardmath/testing/reference_move.hpp"
 #include "shardmath/transfer/gather.hpp"
+#include "shardmath/transfer/reshard.hpp"
 #include "shardmath/transfer/scatter.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {
 
-template <class Visit>
-void for_each_index(DimsView shape, Visit visit) {
-  std::int64_t count = 1;
-  for (const std::int64_t size : shape) count *= size;
-  Dims index = shape;
-  for (std::int64_t number = 0; number < count; ++number) {
-    std::int64_t rest = number;
-    for (std::size_t dim = shape.size(); dim-- > 0; rest /= shape[dim])
-      index[dim] = rest % shape[dim];
-    visit(index);
-  }
-}
-
-// Moves an index in one box to the same place in another. False if it is outside the first.
-inline bool translate(Dims& index, DimsView from, DimsView extent, DimsView to) {
-  for (std::size_t dim = 0; dim < index.size(); ++dim) {
-    if (index[dim] < from[dim] || index[dim] >= from[dim] + extent[dim]) return false;
-  }
-  for (std::size_t dim = 0; dim < index.size(); ++dim) index[dim] += to[dim] - from[dim];
-  return true;
-}
-
-// Finds the elements of a buffer, in bits.
-class Array {
- public:
-  Array(DimsView shape, Element element, const BufferFormat& format)
-      : shape_(shape),
-        stride_bits_(shape),
-        value_bits_(element.is_packed() ? element.size() : element.size() * 8),
-        slot_bits_(element.is_packed() && format.one_element_per_byte ? 8 : value_bits_),
-        size_bits_(slot_bits_) {
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      const std::size_t dim = format.minor_to_major.empty()
-                                  ? shape.size() - 1 - i
-                                  : static_cast<std::size_t>(format.minor_to_major[i]);
-      stride_bits_[dim] = format.byte_strides.empty() ? size_bits_ : format.byte_strides[dim] * 8;
-      size_bits_ += (shape[dim] - 1) * std::abs(stride_bits_[dim]);
-      if (stride_bits_[dim] < 0) origin_bit_ -= (shape[dim] - 1) * stride_bits_[dim];
-    }
-    if (std::count(shape.begin(), shape.end(), 0) > 0) size_bits_ = 0;
-  }
-
-  DimsView shape() const { return shape_; }
-  std::size_t size_bytes() const { return static_cast<std::size_t>((size_bits_ + 7) / 8); }
-
-  std::int64_t first_bit(DimsView index) const {
-    std::int64_t bit = origin_bit_;
-    for (std::size_t dim = 0; dim < index.size(); ++dim) bit += index[dim] * stride_bits_[dim];
-    return bit;
-  }
-
-  // Copies an element of `from`, whole if it has a byte to itself on both sides.
-  void copy(Bytes buffer, DimsView index, const Array& from, ConstBytes source,
-            DimsView source_index, bool clears_spare_bits) const {
-    SHARDMATH_ASSERT(source.size() >= from.size_bytes());
-    write(buffer, index, source, from.first_bit(source_index),
-          std::min(slot_bits_, from.slot_bits_), clears_spare_bits);
-  }
-
-  void fill(Bytes buffer, DimsView index, ConstBytes value) const {
-    write(buffer, index, value, 0, value_bits_, true);
-  }
-
- private:
-  // With `clears_spare_bits`, the last element also zeroes the rest of its byte.
-  void write(Bytes buffer, DimsView index, ConstBytes source, std::int64_t source_bit,
-             std::int64_t bit_count, bool clears_spare_bits) const {
-    const std::int64_t first = first_bit(index);
-    SHARDMATH_ASSERT(buffer.size() >= size_bytes());
-    if (bit_count >= 8) {
-      std::copy_n(source.data() + source_bit / 8, bit_count / 8, buffer.data() + first / 8);
-      return;
-    }
-    const bool is_last = clears_spare_bits && first + slot_bits_ == size_bits_;
-    for (std::int64_t i = 0; i < (is_last ? 8 - first % 8 : slot_bits_); ++i) {
-      const std::byte bit = std::byte{1} << (first + i) % 8;
-      const std::byte from = source.data()[source_bit / 8] >> (source_bit % 8 + i);
-      std::byte& cell = buffer.data()[first / 8];
-      cell = i < bit_count && (from & std::byte{1}) != std::byte{} ? cell | bit : cell & ~bit;
-    }
-  }
-
-  Dims shape_;
-  Dims stride_bits_;
-  std::int64_t value_bits_;
-  std::int64_t slot_bits_;
-  std::int64_t size_bits_;
-  std::int64_t origin_bit_ = 0;
-};
-
-inline Array shard_array(const Layout& layout, Element element, const ShardFormats& shards,
-                         std::size_t index) {
-  const Shard& shard = layout.shards()[index];
-  const std::size_t count = shards.formats.size();
-  return {shards.padded ? shard.buffer_shape : shard.data_shape(), element,
-          count == 0 ? BufferFormat{} : shards.formats[index % count]};
-}
-
 inline Box window_of(const Layout& layout, const HostOptions& options) {
   return options.window.value_or(Box(Dims::filled(layout.rank(), 0), layout.shape()));
+}
+
+inline bool holds_last_element(BoxView window, DimsView shape) {
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    if (window.offset[dim] + window.extent[dim] != shape[dim]) return false;
+  }
+  return product(window.extent) > 0 || product(shape) == 0;
 }
 
 inline bool is_addressable(const Shard& shard, const HostOptions& options) {
@@ -121,19 +43,35 @@ inline bool is_addressable(const Shard& shard, const HostOptions& options) {
   return !devices || std::count(devices->begin(), devices->end(), shard.device) > 0;
 }
 
-// Turns an index in a shard's data into one in the host buffer. False if outside the window.
-inline bool find_in_host(Dims& index, const Shard& shard, BoxView window) {
-  for (std::size_t i = 0; i < shard.piece_count(); ++i) {
-    const Piece piece = shard.piece(i);
-    if (translate(index, piece.buffer_offset, piece.box.extent, piece.box.offset)) break;
+inline std::optional<Paging> paging_of(const ShardFormats& shards) {
+  return shards.formats.empty() ? std::nullopt : shards.formats[0].paging;
+}
+
+inline std::optional<Paging> paging_of(const HostOptions& options) {
+  return options.host.paging ? options.host.paging : paging_of(options.shards);
+}
+
+// The preferred replica first, and then the others from the lowest.
+inline void read_shards(Move& move, const Layout& layout, Element element, SourceBuffers shards,
+                        const GatherOptions& options) {
+  std::int64_t last_replica = 0;
+  for (const Shard& shard : layout.shards()) last_replica = larger(last_replica, shard.replica);
+  for (std::int64_t turn = -1; turn <= last_replica; ++turn) {
+    if (turn == options.preferred_replica && turn >= 0) continue;
+    for (std::size_t i = 0; i < shards.size(); ++i) {
+      const Shard& shard = layout.shards()[i];
+      if (shard.replica != (turn < 0 ? options.preferred_replica : turn)) continue;
+      if (!is_addressable(shard, options)) continue;
+      move.read(holding_of_shard(shard, element, options.shards, i), shards[i]);
+    }
   }
-  return translate(index, window.offset, window.extent, Dims::filled(index.size(), 0));
 }
 
 }  // namespace detail::naive
 
 namespace testing {
 
+// Here and in reference_shard_bytes, `element` is that buffer's own, and a paged one is the pool.
 inline std::size_t reference_host_bytes(const Layout& layout, Element element,
                                         const HostOptions& options = {}) {
   const Box window = detail::naive::window_of(layout, options);
@@ -142,69 +80,85 @@ inline std::size_t reference_host_bytes(const Layout& layout, Element element,
 
 inline std::size_t reference_shard_bytes(const Layout& layout, Element element, std::size_t shard,
                                          const ShardFormats& formats = {}) {
-  return detail::naive::shard_array(layout, element, formats, shard).size_bytes();
+  return detail::naive::holding_of_shard(layout.shards()[shard], element, formats, shard)
+      .array.size_bytes();
+}
+
+inline std::size_t reference_buffer_bytes(DimsView shape, Element element,
+                                          const BufferFormat& format = {}) {
+  return detail::naive::Array(shape, element, format).size_bytes();
 }
 
 // Reads the preferred replica even if the options ask to spread the reads.
-inline void reference_gather(const Layout& layout, Element element, SourceBuffers shards,
-                             Bytes host, const GatherOptions& options = {}) {
+inline void reference_gather(const Layout& layout, const ElementOrConversion& types,
+                             SourceBuffers shards, Bytes host, const GatherOptions& options = {},
+                             const ReferencePages& pages = {}) {
   using namespace detail::naive;
   const Box window = window_of(layout, options);
-  const Array whole(window.extent, element, options.host);
-  std::int64_t last_replica = 0;
-  for (const Shard& shard : layout.shards()) last_replica = std::max(last_replica, shard.replica);
+  Move move(types, window, Padding::zero(), paging_of(options), pages);
+  read_shards(move, layout, types.source_element(), shards, options);
+  move.write(holding_of_box(window, types.target_element(), options.host), host,
+             /*fills_holes=*/false);
+}
 
-  // The replica that is written last wins.
-  for (std::int64_t turn = last_replica; turn >= -1; --turn) {
-    for (std::size_t i = shards.size(); i-- > 0;) {
-      const Shard& shard = layout.shards()[i];
-      if (shard.replica != (turn < 0 ? options.preferred_replica : turn)) continue;
-      if (!is_addressable(shard, options)) continue;
-      const Array part = shard_array(layout, element, options.shards, i);
-      for_each_index(shard.data_shape(), [&](DimsView local) {
-        Dims index = local;
-        if (!find_in_host(index, shard, window)) return;
-        whole.copy(host, index, part, shards[i], local, true);
-      });
-    }
+inline void reference_gather(const Layout& layout, Element element, SourceBuffers shards,
+                             Bytes host, const GatherOptions& options = {}) {
+  reference_gather(layout, element, shards, host, options, {});
+}
+
+inline void reference_scatter(const Layout& layout, const ElementOrConversion& types,
+                              ConstBytes host, Span<Bytes> shards,
+                              const ScatterOptions& options = {},
+                              const ReferencePages& pages = {}) {
+  using namespace detail::naive;
+  const Box window = window_of(layout, options);
+  Move move(types, window, options.padding, paging_of(options), pages);
+  move.read(holding_of_box(window, types.source_element(), options.host), host);
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    const Shard& shard = layout.shards()[i];
+    if (!is_addressable(shard, options)) continue;
+    move.write(holding_of_shard(shard, types.target_element(), options.shards, i), shards[i],
+               holds_last_element(window, layout.shape()));
   }
 }
 
 inline void reference_scatter(const Layout& layout, Element element, ConstBytes host,
                               Span<Bytes> shards, const ScatterOptions& options = {}) {
-  using namespace detail::naive;
-  const Box window = window_of(layout, options);
-  const Array whole(window.extent, element, options.host);
-  const bool fills = !options.padding.is_kept();
-  std::vector<std::byte> padding(static_cast<std::size_t>(element.size()));
-  std::copy_n(options.padding.value().data(), options.padding.value().size(), padding.begin());
-  const bool has_elements = std::count(layout.shape().begin(), layout.shape().end(), 0) == 0;
-  bool fills_empty_shards = fills;
-  for (std::size_t dim = 0; dim < layout.rank(); ++dim) {
-    fills_empty_shards &= window.offset[dim] + window.extent[dim] == layout.shape()[dim] &&
-                          (window.extent[dim] > 0 || !has_elements);
-  }
+  reference_scatter(layout, element, host, shards, options, {});
+}
 
-  for (std::size_t i = 0; i < shards.size(); ++i) {
-    const Shard& shard = layout.shards()[i];
-    if (!is_addressable(shard, options)) continue;
-    const Array part = shard_array(layout, element, options.shards, i);
-    for_each_index(part.shape(), [&](DimsView local) {
-      if (shard.piece_count() == 0) {
-        if (fills_empty_shards) part.fill(shards[i], local, padding);
-        return;
-      }
-      // Padding is written along with the nearest element of the data.
-      Dims index = local;
-      for (std::size_t dim = 0; dim < index.size(); ++dim) {
-        index[dim] = std::min(index[dim], shard.data_shape()[dim] - 1);
-      }
-      const bool is_data = DimsView(index) == local;
-      if (!find_in_host(index, shard, window)) return;
-      if (is_data) part.copy(shards[i], local, whole, host, index, fills);
-      if (!is_data && fills) part.fill(shards[i], local, padding);
-    });
+// Reads the lowest replica, where a plan reads the nearest, so give replicas equal data. What no
+// source holds is left alone, as with allow_missing.
+inline void reference_reshard(const Layout& source, const Layout& target,
+                              const ElementOrConversion& types, SourceBuffers sources,
+                              Span<Bytes> targets, const ReshardOptions& options = {},
+                              const ReferencePages& pages = {}) {
+  using namespace detail::naive;
+  Move move(types, {Dims::filled(source.rank(), 0), source.shape()}, options.padding,
+            paging_of(paging_of(options.source) ? options.source : options.target), pages);
+  GatherOptions reading;
+  reading.shards = options.source;
+  read_shards(move, source, types.source_element(), sources, reading);
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const Shard& shard = target.shards()[i];
+    if (options.rank && shard.placement.rank != *options.rank) continue;
+    move.write(holding_of_shard(shard, types.target_element(), options.target, i), targets[i],
+               /*fills_holes=*/true);
   }
+}
+
+// For plan_copy.
+inline void reference_copy(DimsView shape, const ElementOrConversion& types,
+                           const BufferFormat& source_format, const BufferFormat& target_format,
+                           ConstBytes source, Bytes target, const Padding& padding = {},
+                           const ReferencePages& pages = {}) {
+  using namespace detail::naive;
+  const Box whole(Dims::filled(shape.size(), 0), shape);
+  Move move(types, whole, padding,
+            source_format.paging ? source_format.paging : target_format.paging, pages);
+  move.read(holding_of_box(whole, types.source_element(), source_format), source);
+  move.write(holding_of_box(whole, types.target_element(), target_format), target,
+             /*fills_holes=*/false);
 }
 
 }  // namespace testing
