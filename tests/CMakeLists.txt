@@ -32,6 +32,8 @@ foreach(suite IN LISTS suites)
   set_target_properties(${suite}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   add_test(NAME ${suite} COMMAND ${suite}_test)
 endforeach()
+target_compile_definitions(kit_test PRIVATE
+  SHARDMATH_DEFAULT_CORPUS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/conformance")
 if(DLPACK_INCLUDE_DIR)
   target_include_directories(dlpack_test SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 endif()
