@@ -8,7 +8,7 @@
 #include "device/fixture.hpp"
 #include "shardmath/testing/random_layout.hpp"
 #include "shardmath/thread_executor.hpp"
-#include "support/random_plans.hpp"
+#include "support/paged_properties.hpp"
 
 namespace {
 
@@ -137,31 +137,31 @@ class RandomBackend {
   std::vector<sm::Progress> progress_;
 };
 
-// They do if gathering any one shard on top of a gather of them all changes nothing.
+// They do if gathering any one piece on top of a gather of them all changes nothing.
 bool replicas_agree(const sm::Layout& layout, sm::Element element, const sm::ShardFormats& formats,
                     const std::vector<sm::Bytes>& shards) {
-  std::vector<sm::ShardSpec> specs;
-  for (const sm::Shard& shard : layout.shards()) {
-    specs.emplace_back(static_cast<std::int64_t>(specs.size()), shard.box, shard.buffer_shape);
-    for (std::size_t i = 0; i < shard.piece_count(); ++i) {
-      specs.back().pieces.push_back({shard.piece(i).box, shard.piece(i).buffer_offset});
-    }
-  }
-  const sm::Layout one_per_device = must(sm::layout_from_boxes(layout.shape(), specs));
+  namespace naive = sm::detail::naive;
   sm::GatherOptions options;
   options.shards = formats;
   std::vector<std::byte> all(sm::testing::reference_host_bytes(layout, element));
-  sm::testing::reference_gather(one_per_device, element, shards, all, options);
-  return std::all_of(specs.begin(), specs.end(), [&](const sm::ShardSpec& spec) {
-    std::vector<std::byte> again = all;
-    options.addressable_devices.emplace(1, spec.device);
-    sm::testing::reference_gather(one_per_device, element, shards, again, options);
-    return again == all;
-  });
+  sm::testing::reference_gather(layout, element, shards, all, options);
+  const sm::BoxView whole = sm::detail::whole_box(layout.shape());
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    naive::Holding holding = naive::holding_of_shard(layout.shards()[i], element, formats, i);
+    for (std::size_t k = 0; k < layout.shards()[i].piece_count(); ++k) {
+      holding.pieces = {layout.shards()[i].piece(k)};
+      naive::Move move(element, whole, sm::Padding::zero(), {}, {});
+      move.read(holding, shards[i]);
+      std::vector<std::byte> again = all;
+      move.write(naive::holding_of_box(whole, element, {}), again, /*fills_holes=*/false);
+      if (again != all) return false;
+    }
+  }
+  return true;
 }
 
 sm::testing::RandomOptions small_layouts() {
-  sm::testing::RandomOptions options;
+  sm::testing::RandomOptions options = test::all_layout_kinds();
   options.max_elements = 600;
   return options;
 }
@@ -173,16 +173,16 @@ TEST_CASE("a gather through callbacks equals the reference") {
     sm::testing::Choices choices(seed);
     Random random(seed);
     const sm::Layout layout = sm::testing::random_layout(choices, small_layouts());
-    const sm::Element element = sm::testing::random_element(choices);
+    const sm::testing::ElementOrConversion types = test::random_types(choices);
     sm::GatherOptions options{
-        test::random_host_options(choices, layout, element, /*gathers=*/true)};
+        test::random_host_options(choices, layout, types, test::Direction::kGather)};
     options.preferred_replica = random.between(0, 2);
     options.allow_missing = true;
     INFO(choices.description());
-    const sm::GatherPlan plan = must(sm::plan_gather(layout, element, options));
+    const sm::GatherPlan plan = must(test::gather_plan(layout, types, options));
 
-    test::PlanBuffers buffers(layout, element, options, random);
-    sm::testing::reference_gather(layout, element, buffers.expected_shard_bytes,
+    test::PlanBuffers buffers(layout, types, options, random, test::Direction::kGather);
+    sm::testing::reference_gather(layout, types, buffers.expected_shard_bytes,
                                   buffers.host.expected(), options);
     RandomBackend(buffers.shard_bytes, {}, random)
         .run_until_accepted([&](const auto& reader, const auto&, const auto& device_options) {
@@ -197,15 +197,16 @@ TEST_CASE("a scatter through callbacks equals the reference, and changes no othe
     sm::testing::Choices choices(seed);
     Random random(seed);
     const sm::Layout layout = sm::testing::random_layout(choices, small_layouts());
-    const sm::Element element = sm::testing::random_element(choices);
+    const sm::testing::ElementOrConversion types = test::random_types(choices);
+    const sm::Element element = types.target_element();
     const sm::ScatterOptions options{
-        test::random_host_options(choices, layout, element, /*gathers=*/false),
+        test::random_host_options(choices, layout, types, test::Direction::kScatter),
         test::random_padding(choices, element)};
     INFO(choices.description());
-    const sm::ScatterPlan plan = must(sm::plan_scatter(layout, element, options));
+    const sm::ScatterPlan plan = must(test::scatter_plan(layout, types, options));
 
-    test::PlanBuffers buffers(layout, element, options, random);
-    sm::testing::reference_scatter(layout, element, buffers.host.expected(),
+    test::PlanBuffers buffers(layout, types, options, random, test::Direction::kScatter);
+    sm::testing::reference_scatter(layout, types, buffers.host.expected(),
                                    buffers.expected_shard_bytes, options);
     RandomBackend backend({}, buffers.shard_bytes, random);
     backend.run_until_accepted([&](const auto&, const auto& writer, const auto& device_options) {
@@ -228,13 +229,13 @@ TEST_CASE("a reshard through callbacks equals a gather and then a scatter") {
     sm::testing::Choices choices(seed);
     Random random(seed);
     const auto layouts = sm::testing::random_layout_pair(choices, small_layouts());
-    sm::TensorMove move{layouts.first, layouts.second, sm::testing::random_element(choices)};
-    move.source_formats = test::random_shard_formats(choices, move.source, move.element);
-    move.target_formats = test::random_shard_formats(choices, move.target, move.element);
-    move.padding = test::random_padding(choices, move.element);
+    const sm::testing::ElementOrConversion types = test::random_types(choices);
+    sm::TensorMove move = test::move_of(layouts.first, layouts.second, types);
+    move.source_formats = test::random_shard_formats(choices, move.source, types.source_element());
+    move.target_formats = test::random_shard_formats(choices, move.target, types.target_element());
+    move.padding = test::random_padding(choices, types.target_element());
     INFO(choices.description());
-    const sm::ReshardPlan plan =
-        must(sm::plan_reshard(move.source, move.target, move.element, test::options_of(move)));
+    const sm::ReshardPlan plan = test::plan_of(move, test::options_of(move));
 
     test::ReshardBuffers buffers(move, random);
     RandomBackend(buffers.sources, buffers.targets, random)
@@ -242,6 +243,26 @@ TEST_CASE("a reshard through callbacks equals a gather and then a scatter") {
           return plan.run(reader, writer, options);
         });
     buffers.verify_resharded();
+  });
+}
+
+TEST_CASE("a paged reshard through callbacks equals the reference") {
+  test::for_each_seed(150, [](std::uint64_t seed) {
+    sm::testing::Choices choices(seed);
+    Random random(seed);
+    const auto through_callbacks = [&](const sm::ReshardPlan& plan, sm::Span<sm::Bytes> sources,
+                                       sm::Span<sm::Bytes> targets) {
+      INFO(choices.description());
+      RandomBackend(sources, targets, random)
+          .run_until_accepted([&](const auto& reader, const auto& writer, const auto& options) {
+            return plan.run(reader, writer, options);
+          });
+      return sm::Result<void>();
+    };
+    const sm::Result<void> compared =
+        test::paged_reshard_matches_reference(choices, small_layouts(), through_callbacks);
+    INFO(choices.description());
+    must(compared);
   });
 }
 
@@ -263,20 +284,20 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
     sm::testing::Choices choices(seed);
     Random random(seed);
     const sm::Layout layout = sm::testing::random_layout(choices, small_layouts());
-    const sm::Element element = sm::testing::random_element(choices);
+    const sm::testing::ElementOrConversion types = test::random_types(choices);
+    const sm::Element element = types.source_element();
     sm::GatherOptions options;
     options.shards = test::random_shard_formats(choices, layout, element);
-    options.host = test::random_format(choices, layout.shape(), element, "the host");
+    options.host = test::random_format(choices, layout.shape(), types.target_element(), "the host");
     options.spread_over_replicas = random.one_in(2);
     options.check_replicas = true;
     INFO(choices.description());
-    const sm::GatherPlan plan = must(sm::plan_gather(layout, element, options));
+    const sm::GatherPlan plan = must(test::gather_plan(layout, types, options));
 
     // The replicas agree on the data, and on nothing else.
-    test::PlanBuffers buffers(layout, element, options, random);
+    const test::PlanBuffers buffers(layout, types, options, random);
     const sm::Bytes host = buffers.host.bytes();
-    sm::testing::reference_scatter(layout, element, host, buffers.shard_bytes,
-                                   {options, sm::Padding::keep()});
+    buffers.hold_random_tensor(layout, types, options.shards, random);
     must(plan.run(buffers.shard_bytes, host));
     RandomBackend(buffers.shard_bytes, {}, random)
         .run_until_accepted([&](const auto& reader, const auto&, const auto& device_options) {

@@ -1,4 +1,4 @@
-// Plans and kernels against the reference, for any notation, element, options and alignment.
+// Plans and kernels against the reference, for any notation, types, formats, options and alignment.
 
 #include <algorithm>
 #include <cstddef>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kit_case.hpp"
-#include "support/plan_properties.hpp"
+#include "support/paged_properties.hpp"
 
 namespace plans_fuzz {
 namespace {
@@ -41,11 +41,13 @@ sm::Layout random_columns(kit::Choices& choices) {
 }
 
 sm::Result<void> check_any_plan(kit::Choices& choices) {
-  kit::RandomOptions bounds;
+  kit::RandomOptions bounds = test::all_layout_kinds();
   bounds.max_rank = choices.pick<std::size_t>({2, 3, 4, 7});
   // The reference takes most of the time, so large tensors are rare.
   bounds.max_elements = choices.chance(5) ? 30000 : choices.pick({300, 3000});
   bounds.max_shards = choices.pick({4, 16, 40});
+  if (choices.chance(15)) return test::any_paged_plan_matches_reference(choices, bounds);
+  if (choices.chance(10)) return test::copy_matches_reference(choices, bounds);
   if (choices.chance(25)) return test::reshard_matches_reference(choices, bounds);
   const sm::Layout layout =
       choices.chance(40) ? random_columns(choices) : kit::random_layout(choices, bounds);

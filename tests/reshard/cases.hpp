@@ -43,41 +43,51 @@ inline sm::ReshardOptions part_of(std::int64_t rank) {
   return options;
 }
 
+inline kit::ElementOrConversion types_of(const sm::TensorMove& move) {
+  if (move.conversion) return *move.conversion;
+  return move.element;
+}
+
+inline sm::TensorMove move_of(const sm::Layout& source, const sm::Layout& target,
+                              const kit::ElementOrConversion& types) {
+  sm::TensorMove move{source, target, types.source_element()};
+  move.conversion = types.conversion();
+  return move;
+}
+
 // Sources that hold a random tensor, with noise for padding, and targets full of noise.
 class ReshardBuffers {
  public:
-  ReshardBuffers(const sm::TensorMove& move, Random& random) : move_(move) {
-    std::vector<std::byte> whole(sm::testing::reference_host_bytes(move.source, move.element));
-    random.fill(whole);
-    const std::vector<sm::Bytes> expected =
-        allocate(move.source, move.source_formats, random, guarded_sources_, sources);
-    sm::ScatterOptions options;
-    options.shards = move.source_formats;
-    options.padding = sm::Padding::keep();
-    sm::testing::reference_scatter(move.source, move.element, whole, sources, options);
-    sm::testing::reference_scatter(move.source, move.element, whole, expected, options);
-    expected_targets_ =
-        allocate(move.target, move.target_formats, random, guarded_targets_, targets);
+  ReshardBuffers(const sm::TensorMove& move, Random& random)
+      : move_(move),
+        types_(types_of(move)),
+        guarded_sources_(move.source, types_.source_element(), move.source_formats, random),
+        guarded_targets_(move.target, types_.target_element(), move.target_formats, random) {
+    guarded_sources_.hold_random_tensor(move.source, types_, move.source_formats, random);
+    sources = guarded_sources_.shard_bytes;
+    targets = guarded_targets_.shard_bytes;
   }
 
   // The targets must be what a gather and then a scatter give, and nothing else have changed.
   void verify_resharded() {
-    std::vector<std::byte> whole(sm::testing::reference_host_bytes(move_.source, move_.element));
+    const sm::Element element = types_.source_element();
+    std::vector<std::byte> whole(kit::reference_host_bytes(move_.source, element));
     sm::GatherOptions gather;
     gather.shards = move_.source_formats;
-    sm::testing::reference_gather(move_.source, move_.element, sources, whole, gather);
+    kit::reference_gather(move_.source, element, sources, whole, gather);
     sm::ScatterOptions scatter;
     scatter.shards = move_.target_formats;
     scatter.padding = move_.padding;
-    sm::testing::reference_scatter(move_.target, move_.element, whole, expected_targets_, scatter);
+    kit::reference_scatter(move_.target, types_, whole, guarded_targets_.expected_shard_bytes,
+                           scatter);
     verify_untouched();
   }
 
   void verify_untouched() const {
-    for (const GuardedBuffer& buffer : guarded_sources_) must(buffer.check());
-    for (std::size_t i = 0; i < guarded_targets_.size(); ++i) {
+    for (const GuardedBuffer& buffer : guarded_sources_.shards) must(buffer.check());
+    for (std::size_t i = 0; i < guarded_targets_.shards.size(); ++i) {
       INFO("target shard " << i);
-      must(guarded_targets_[i].check());
+      must(guarded_targets_.shards[i].check());
     }
   }
 
@@ -85,37 +95,25 @@ class ReshardBuffers {
   std::vector<sm::Bytes> targets;
 
  private:
-  // Returns the buffers' expected copies.
-  std::vector<sm::Bytes> allocate(const sm::Layout& layout, const sm::ShardFormats& formats,
-                                  Random& random, std::vector<GuardedBuffer>& guarded,
-                                  std::vector<sm::Bytes>& bytes) const {
-    std::vector<sm::Bytes> expected;
-    guarded.reserve(layout.shards().size());
-    for (std::size_t i = 0; i < layout.shards().size(); ++i) {
-      guarded.emplace_back(sm::testing::reference_shard_bytes(layout, move_.element, i, formats),
-                           random);
-      bytes.push_back(guarded.back().bytes());
-      expected.push_back(guarded.back().expected());
-    }
-    return expected;
-  }
-
   sm::TensorMove move_;
-  std::vector<GuardedBuffer> guarded_sources_;
-  std::vector<GuardedBuffer> guarded_targets_;
-  std::vector<sm::Bytes> expected_targets_;
+  kit::ElementOrConversion types_;
+  ShardBuffers guarded_sources_;
+  ShardBuffers guarded_targets_;
 };
 
 inline sm::ReshardOptions options_of(const sm::TensorMove& move) {
   return {move.source_formats, move.target_formats, move.padding, {}, {}};
 }
 
+inline sm::ReshardPlan plan_of(const sm::TensorMove& move, const sm::ReshardOptions& options) {
+  return must(reshard_plan(move.source, move.target, types_of(move), options));
+}
+
 inline void check_reshard(const sm::TensorMove& move, Random& random,
                           const sm::CopyOptions& copy = {}, const sm::RunOptions& run = {}) {
   sm::ReshardOptions options = options_of(move);
   options.copy = copy;
-  const sm::ReshardPlan plan =
-      must(sm::plan_reshard(move.source, move.target, move.element, options));
+  const sm::ReshardPlan plan = plan_of(move, options);
   ReshardBuffers buffers(move, random);
   must(plan.run(buffers.sources, buffers.targets, run));
   buffers.verify_resharded();

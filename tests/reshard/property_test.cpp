@@ -1,4 +1,4 @@
-// Random pairs of layouts from every notation, with random elements, formats and padding.
+// Random pairs of layouts from every notation, with random types, formats and padding.
 
 #include <algorithm>
 #include <cstddef>
@@ -25,16 +25,35 @@ sm::Layout in_world(const sm::Layout& layout, std::int64_t world_size) {
 }
 
 sm::TensorMove random_move(Choices& choices, std::int64_t world_size) {
-  sm::testing::RandomOptions options;
+  sm::testing::RandomOptions options = all_layout_kinds();
   options.max_elements = 512;
   const auto [source, target] = sm::testing::random_layout_pair(choices, options);
-  const sm::Element element = sm::testing::random_element(choices);
-  return {in_world(source, world_size),
-          in_world(target, world_size),
-          element,
-          random_shard_formats(choices, source, element),
-          random_shard_formats(choices, target, element),
-          random_padding(choices, element)};
+  const sm::testing::ElementOrConversion types = random_types(choices);
+  sm::TensorMove move = move_of(in_world(source, world_size), in_world(target, world_size), types);
+  move.source_formats = random_shard_formats(choices, source, types.source_element());
+  move.target_formats = random_shard_formats(choices, target, types.target_element());
+  move.padding = random_padding(choices, types.target_element());
+  return move;
+}
+
+// The narrower type travels.
+std::int64_t travelling_bytes(const sm::TensorMove& move, std::int64_t element_count) {
+  return std::min(types_of(move).source_element().bytes_for(element_count),
+                  types_of(move).target_element().bytes_for(element_count));
+}
+
+bool has_tiles(const sm::ShardFormats& shards) {
+  return std::any_of(shards.formats.begin(), shards.formats.end(),
+                     [](const sm::BufferFormat& format) { return !format.tiles.empty(); });
+}
+
+// Adds to the count of each element of a box, given in the indices of the shard's buffer.
+void add_to_counts(std::vector<int>& counts, const sm::Shard& shard, sm::BoxView box, int change) {
+  for (std::int64_t i = 0; i < sm::element_count(box.extent); ++i) {
+    sm::Dims index = sm::unflatten_index(i, box.extent);
+    for (std::size_t dim = 0; dim < index.size(); ++dim) index[dim] += box.offset[dim];
+    counts.at(static_cast<std::size_t>(sm::flatten_index(index, shard.data_shape()))) += change;
+  }
 }
 
 struct RandomCase {
@@ -43,7 +62,7 @@ struct RandomCase {
         random(seed),
         world_size(random.pick<std::int64_t>({1, 2, 3, 5, 16, 16})),
         move(random_move(choices, world_size)),
-        plan(must(sm::plan_reshard(move.source, move.target, move.element, options_of(move)))) {}
+        plan(plan_of(move, options_of(move))) {}
 
   std::int64_t sender(const sm::Transfer& transfer) const {
     return move.source.shards()[transfer.source_shard].placement.rank;
@@ -85,9 +104,13 @@ TEST_CASE("every target element is written once, from its own rank if that holds
   for_each_seed(600, [](std::uint64_t seed) {
     const RandomCase test(seed);
     INFO(test.choices.description());
-    std::vector<std::vector<int>> writes;
+    std::vector<std::vector<int>> writes_due;
     for (const sm::Shard& shard : test.move.target.shards()) {
-      writes.emplace_back(static_cast<std::size_t>(sm::element_count(shard.data_shape())));
+      writes_due.emplace_back(static_cast<std::size_t>(sm::element_count(shard.data_shape())));
+      for (std::size_t i = 0; i < shard.piece_count(); ++i) {
+        const sm::Piece piece = shard.piece(i);
+        add_to_counts(writes_due.back(), shard, {piece.buffer_offset, piece.box.extent}, 1);
+      }
     }
     std::map<std::int64_t, sm::RankTraffic> traffic;
     bool travels_needlessly = false;
@@ -95,17 +118,12 @@ TEST_CASE("every target element is written once, from its own rank if that holds
       const sm::Shard& target = test.move.target.shards()[transfer.target_shard];
       const std::int64_t count = sm::element_count(transfer.box.extent);
       if (count == 0) FAIL("an empty transfer");
-      for (std::int64_t i = 0; i < count; ++i) {
-        sm::Dims index = sm::unflatten_index(i, transfer.box.extent);
-        for (std::size_t dim = 0; dim < index.size(); ++dim)
-          index[dim] += transfer.target_offset[dim];
-        ++writes[transfer.target_shard].at(
-            static_cast<std::size_t>(sm::flatten_index(index, target.data_shape())));
-      }
+      add_to_counts(writes_due[transfer.target_shard], target,
+                    {transfer.target_offset, transfer.box.extent}, -1);
 
       const std::int64_t from = test.sender(transfer);
       const std::int64_t to = test.receiver(transfer);
-      const std::int64_t bytes = test.move.element.bytes_for(count);
+      const std::int64_t bytes = travelling_bytes(test.move, count);
       (from == to ? traffic[to].kept_bytes : traffic[to].received_bytes) += bytes;
       traffic[from].sent_bytes += from == to ? 0 : bytes;
       const std::int64_t device = test.move.source.shards()[transfer.source_shard].device;
@@ -116,7 +134,7 @@ TEST_CASE("every target element is written once, from its own rank if that holds
       }
     }
     CHECK_FALSE(travels_needlessly);
-    for (const std::vector<int>& counts : writes) REQUIRE(counts == std::vector(counts.size(), 1));
+    for (const std::vector<int>& due : writes_due) REQUIRE(due == std::vector(due.size(), 0));
     for (const sm::RankTraffic& reported : test.plan.traffic()) {
       traffic[reported.rank].rank = reported.rank;
       REQUIRE(reported == traffic[reported.rank]);
@@ -133,8 +151,7 @@ TEST_CASE("each rank's part is its share of the whole plan, and the parts fill e
     for (const sm::RankTraffic& traffic : test.plan.traffic()) {
       sm::ReshardOptions options = options_of(test.move);
       options.rank = traffic.rank;
-      const sm::ReshardPlan part =
-          must(sm::plan_reshard(test.move.source, test.move.target, test.move.element, options));
+      const sm::ReshardPlan part = plan_of(test.move, options);
       std::multiset<std::string> share;
       std::multiset<std::string> planned;
       for (const sm::Transfer transfer : test.plan.transfers()) {
@@ -160,11 +177,16 @@ TEST_CASE("copying the byte runs by hand equals gather then scatter") {
   for_each_seed(300, [](std::uint64_t seed) {
     RandomCase test(seed);
     INFO(test.choices.description());
-    if (test.move.element.is_packed()) return;
+    if (test.move.element.is_packed() || test.move.conversion) return;
     test.move.padding = sm::Padding::keep();
     ReshardBuffers buffers(test.move, test.random);
     for (const sm::Transfer transfer : test.plan.transfers()) {
-      for (const sm::ByteRun run : must(test.plan.byte_runs(transfer))) {
+      const sm::Result<sm::ByteRuns> runs = test.plan.byte_runs(transfer);
+      if (!runs.ok() &&
+          (has_tiles(test.move.source_formats) || has_tiles(test.move.target_formats))) {
+        return must_fail(runs, sm::ErrorCode::kUnsupported);
+      }
+      for (const sm::ByteRun run : must(runs)) {
         std::copy_n(buffers.sources[transfer.source_shard].data() + run.source_offset_bytes,
                     run.size_bytes,
                     buffers.targets[transfer.target_shard].data() + run.target_offset_bytes);
@@ -184,7 +206,7 @@ TEST_CASE("an all-to-all of several tensors equals gather then scatter, under an
     std::int64_t largest_element = 1;
     for (std::int64_t count = random.between(1, 4); count > 0; --count) {
       moves.push_back(random_move(choices, world_size));
-      largest_element = std::max(largest_element, moves.back().element.bytes_for(1));
+      largest_element = std::max(largest_element, travelling_bytes(moves.back(), 1));
     }
     INFO(choices.description());
     const std::int64_t cap = 2 * world_size * largest_element + (1 << random.between(0, 12)) - 1;

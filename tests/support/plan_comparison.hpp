@@ -4,11 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "shardmath/testing/reference.hpp"
+#include "shardmath/testing/random_conversion.hpp"
 #include "support/buffers.hpp"
+#include "support/plan_types.hpp"
 
 namespace test {
 
@@ -19,17 +22,63 @@ inline sm::Result<void> check_buffer(const std::string& what, const GuardedBuffe
                           planned_bytes, " bytes, not ", buffer.bytes().size());
 }
 
-// The buffers of one gather or scatter. Replicas differ, so it shows which one was read.
-struct PlanBuffers {
-  PlanBuffers(const sm::Layout& layout, sm::Element element, const sm::HostOptions& options,
-              Random& random)
-      : host(sm::testing::reference_host_bytes(layout, element, options), random) {
+// A NaN may convert to any NaN, so the sources of a conversion hold none.
+inline void prepare_source(const kit::ElementOrConversion& types, sm::Bytes source) {
+  const std::optional<sm::Conversion>& conversion = types.conversion();
+  const std::optional<sm::DType> type = conversion ? conversion->source_type() : std::nullopt;
+  if (type) kit::remove_nans(*type, source);
+}
+
+inline void prepare_source(const kit::ElementOrConversion& types, GuardedBuffer& source) {
+  prepare_source(types, source.bytes());
+  prepare_source(types, source.expected());
+}
+
+// Noise for each shard.
+struct ShardBuffers {
+  ShardBuffers(const sm::Layout& layout, sm::Element element, const sm::ShardFormats& formats,
+               Random& random) {
     shards.reserve(layout.shards().size());
     for (std::size_t i = 0; i < layout.shards().size(); ++i) {
-      shards.emplace_back(sm::testing::reference_shard_bytes(layout, element, i, options.shards),
-                          random);
+      shards.emplace_back(kit::reference_shard_bytes(layout, element, i, formats), random);
       shard_bytes.push_back(shards.back().bytes());
       expected_shard_bytes.push_back(shards.back().expected());
+    }
+  }
+
+  // Puts one random tensor in the shards and in their copies, and leaves noise for padding.
+  void hold_random_tensor(const sm::Layout& layout, const kit::ElementOrConversion& types,
+                          const sm::ShardFormats& formats, Random& random,
+                          const kit::ReferencePages& pages = {}) const {
+    std::vector<std::byte> tensor(kit::reference_host_bytes(layout, types.source_element()));
+    random.fill(tensor);
+    prepare_source(types, tensor);
+    sm::ScatterOptions options;
+    options.shards = formats;
+    options.padding = sm::Padding::keep();
+    for (const std::vector<sm::Bytes>* buffers : {&shard_bytes, &expected_shard_bytes}) {
+      kit::reference_scatter(layout, types.source_element(), tensor, *buffers, options,
+                             {{}, pages.source_table, pages.extent});
+    }
+  }
+
+  std::vector<GuardedBuffer> shards;
+  std::vector<sm::Bytes> shard_bytes;
+  std::vector<sm::Bytes> expected_shard_bytes;
+};
+
+// The buffers of one gather or scatter. Replicas differ, so it shows which one was read.
+struct PlanBuffers : ShardBuffers {
+  // `direction` matters only for a conversion.
+  PlanBuffers(const sm::Layout& layout, const kit::ElementOrConversion& types,
+              const sm::HostOptions& options, Random& random,
+              Direction direction = Direction::kGather)
+      : ShardBuffers(layout, shard_element(types, direction), options.shards, random),
+        host(kit::reference_host_bytes(layout, host_element(types, direction), options), random) {
+    if (direction == Direction::kScatter) {
+      prepare_source(types, host);
+    } else {
+      for (GuardedBuffer& shard : shards) prepare_source(types, shard);
     }
   }
 
@@ -45,33 +94,89 @@ struct PlanBuffers {
   }
 
   GuardedBuffer host;
-  std::vector<GuardedBuffer> shards;
-  std::vector<sm::Bytes> shard_bytes;
-  std::vector<sm::Bytes> expected_shard_bytes;
 };
 
-inline sm::Result<void> compare_gather(const sm::Layout& layout, sm::Element element,
-                                       Random& random, const sm::GatherOptions& options,
-                                       const sm::RunOptions& run = {}) {
-  const auto plan = sm::plan_gather(layout, element, options);
+inline sm::Result<void> compare_gather(const sm::Layout& layout,
+                                       const kit::ElementOrConversion& types, Random& random,
+                                       const sm::GatherOptions& options,
+                                       const sm::RunOptions& run = {},
+                                       const std::optional<kit::ReferencePages>& pages = {}) {
+  const auto plan = gather_plan(layout, types, options, pages);
   SHARDMATH_DETAIL_TRY(plan);
-  PlanBuffers buffers(layout, element, options, random);
-  sm::testing::reference_gather(layout, element, buffers.expected_shard_bytes,
-                                buffers.host.expected(), options);
+  PlanBuffers buffers(layout, types, options, random, Direction::kGather);
+  kit::reference_gather(layout, types, buffers.expected_shard_bytes, buffers.host.expected(),
+                        options, pages.value_or(kit::ReferencePages{}));
   SHARDMATH_DETAIL_TRY(plan->run(buffers.shard_bytes, buffers.host.bytes(), run));
   return buffers.check(*plan);
 }
 
-inline sm::Result<void> compare_scatter(const sm::Layout& layout, sm::Element element,
-                                        Random& random, const sm::ScatterOptions& options,
-                                        const sm::RunOptions& run = {}) {
-  const auto plan = sm::plan_scatter(layout, element, options);
+inline sm::Result<void> compare_scatter(const sm::Layout& layout,
+                                        const kit::ElementOrConversion& types, Random& random,
+                                        const sm::ScatterOptions& options,
+                                        const sm::RunOptions& run = {},
+                                        const std::optional<kit::ReferencePages>& pages = {}) {
+  const auto plan = scatter_plan(layout, types, options, pages);
   SHARDMATH_DETAIL_TRY(plan);
-  PlanBuffers buffers(layout, element, options, random);
-  sm::testing::reference_scatter(layout, element, buffers.host.expected(),
-                                 buffers.expected_shard_bytes, options);
+  PlanBuffers buffers(layout, types, options, random, Direction::kScatter);
+  kit::reference_scatter(layout, types, buffers.host.expected(), buffers.expected_shard_bytes,
+                         options, pages.value_or(kit::ReferencePages{}));
   SHARDMATH_DETAIL_TRY(plan->run(buffers.host.bytes(), buffers.shard_bytes, run));
   return buffers.check(*plan);
+}
+
+// Runs a plan from the first list of buffers to the second.
+using ReshardRunner = std::function<sm::Result<void>(const sm::ReshardPlan&, sm::Span<sm::Bytes>,
+                                                     sm::Span<sm::Bytes>)>;
+
+inline sm::Result<void> run_in_memory(const sm::ReshardPlan& plan, sm::Span<sm::Bytes> sources,
+                                      sm::Span<sm::Bytes> targets) {
+  return plan.run(sources, targets);
+}
+
+inline sm::Result<void> compare_reshard(const sm::Layout& from, const sm::Layout& to,
+                                        const kit::ElementOrConversion& types, Random& random,
+                                        const sm::ReshardOptions& options,
+                                        const std::optional<kit::ReferencePages>& pages = {},
+                                        const ReshardRunner& run = run_in_memory) {
+  const auto plan = reshard_plan(from, to, types, options, pages);
+  SHARDMATH_DETAIL_TRY(plan);
+  const kit::ReferencePages tables = pages.value_or(kit::ReferencePages{});
+  const ShardBuffers sources(from, types.source_element(), options.source, random);
+  const ShardBuffers targets(to, types.target_element(), options.target, random);
+  sources.hold_random_tensor(from, types, options.source, random, tables);
+  kit::reference_reshard(from, to, types, sources.shard_bytes, targets.expected_shard_bytes,
+                         options, tables);
+  SHARDMATH_DETAIL_TRY(run(*plan, sources.shard_bytes, targets.shard_bytes));
+  for (std::size_t i = 0; i < sources.shards.size(); ++i) {
+    SHARDMATH_DETAIL_TRY(
+        check_buffer("source " + std::to_string(i), sources.shards[i], plan->source_bytes(i)));
+  }
+  for (std::size_t i = 0; i < targets.shards.size(); ++i) {
+    SHARDMATH_DETAIL_TRY(
+        check_buffer("target " + std::to_string(i), targets.shards[i], plan->target_bytes(i)));
+  }
+  return {};
+}
+
+inline sm::Result<void> compare_copy(sm::DimsView shape, const kit::ElementOrConversion& types,
+                                     const sm::BufferFormat& source_format,
+                                     const sm::BufferFormat& target_format, Random& random,
+                                     const sm::PlanCopyOptions& options,
+                                     const std::optional<kit::ReferencePages>& pages = {}) {
+  const auto plan = plan_with(types, pages, [&](const auto& type) {
+    return sm::plan_copy(shape, type, source_format, target_format, options);
+  });
+  SHARDMATH_DETAIL_TRY(plan);
+  GuardedBuffer source(kit::reference_buffer_bytes(shape, types.source_element(), source_format),
+                       random);
+  GuardedBuffer target(kit::reference_buffer_bytes(shape, types.target_element(), target_format),
+                       random);
+  prepare_source(types, source);
+  kit::reference_copy(shape, types, source_format, target_format, source.expected(),
+                      target.expected(), options.padding, pages.value_or(kit::ReferencePages{}));
+  SHARDMATH_DETAIL_TRY(plan->run(source.bytes(), target.bytes(), sm::RunOptions{}));
+  SHARDMATH_DETAIL_TRY(check_buffer("the source", source, plan->source_bytes()));
+  return check_buffer("the target", target, plan->target_bytes());
 }
 
 }  // namespace test

@@ -2,12 +2,10 @@
 // use no test framework, so that seeded tests and the fuzzer can share them.
 #pragma once
 
-#include <cstddef>
 #include <string>
-#include <vector>
 
 #include "shardmath/testing.hpp"
-#include "shardmath/transfer/reshard.hpp"
+#include "support/layout_subset.hpp"
 #include "support/plan_comparison.hpp"
 #include "support/random_plans.hpp"
 
@@ -16,55 +14,58 @@ namespace test {
 // Decides the alignment and the contents of the buffers.
 inline Random buffer_randomness(kit::Choices& choices) { return Random(choices.index(256)); }
 
-inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm::Layout& layout) {
-  const sm::Element element = kit::random_element(choices);
-  sm::GatherOptions options{random_host_options(choices, layout, element, /*gathers=*/true)};
+inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm::Layout& whole) {
+  const bool has_gaps = choices.chance(10);
+  const sm::Layout layout = has_gaps ? random_subset(choices, whole) : whole;
+  const kit::ElementOrConversion types = random_types(choices);
+  sm::GatherOptions options{random_host_options(choices, layout, types, Direction::kGather)};
   options.preferred_replica = choices.size(0, 3);
-  options.allow_missing = options.addressable_devices.has_value();
+  options.allow_missing = has_gaps || options.addressable_devices.has_value();
   choices.note("gather, preferring replica " + std::to_string(options.preferred_replica));
   Random random = buffer_randomness(choices);
-  return compare_gather(layout, element, random, options);
+  return compare_gather(layout, types, random, options);
 }
 
 inline sm::Result<void> scatter_matches_reference(kit::Choices& choices, const sm::Layout& layout) {
-  const sm::Element element = kit::random_element(choices);
-  const sm::ScatterOptions options{random_host_options(choices, layout, element, /*gathers=*/false),
-                                   random_padding(choices, element)};
+  const kit::ElementOrConversion types = random_types(choices);
+  const sm::ScatterOptions options{random_host_options(choices, layout, types, Direction::kScatter),
+                                   random_padding(choices, types.target_element())};
   choices.note("scatter");
   Random random = buffer_randomness(choices);
-  return compare_scatter(layout, element, random, options);
+  return compare_scatter(layout, types, random, options);
 }
 
-// Both layouts are filled from one tensor, which the plan never sees.
 inline sm::Result<void> reshard_matches_reference(kit::Choices& choices,
                                                   const kit::RandomOptions& bounds) {
-  const auto [from, to] = kit::random_layout_pair(choices, bounds);
-  const sm::Element element = kit::random_element(choices);
+  const auto [whole, to] = kit::random_layout_pair(choices, bounds);
+  const bool has_gaps = choices.chance(15);
   choices.note("reshard from");
-  sm::ScatterOptions source;
-  source.shards = random_shard_formats(choices, from, element);
-  source.padding = sm::Padding::keep();
+  const sm::Layout from = has_gaps ? random_subset(choices, whole) : whole;
+  const kit::ElementOrConversion types = random_types(choices);
+  sm::ReshardOptions options;
+  options.allow_missing = has_gaps;
+  options.source = random_shard_formats(choices, from, types.source_element());
   choices.note("to");
-  sm::ScatterOptions target;
-  target.shards = random_shard_formats(choices, to, element);
-  target.padding = random_padding(choices, element);
-  const auto plan = sm::plan_reshard(
-      from, to, element,
-      {source.shards, target.shards, target.padding, {}, random_copy_options(choices)});
-  SHARDMATH_DETAIL_TRY(plan);
-
+  options.target = random_shard_formats(choices, to, types.target_element());
+  options.padding = random_padding(choices, types.target_element());
+  options.copy = random_copy_options(choices);
   Random random = buffer_randomness(choices);
-  const PlanBuffers sources(from, element, source, random);
-  const PlanBuffers targets(to, element, target, random);
-  const sm::Bytes tensor = sources.host.bytes();
-  kit::reference_scatter(from, element, tensor, sources.shard_bytes, source);
-  kit::reference_scatter(to, element, tensor, targets.expected_shard_bytes, target);
-  SHARDMATH_DETAIL_TRY(plan->run(sources.shard_bytes, targets.shard_bytes));
-  for (std::size_t i = 0; i < targets.shards.size(); ++i) {
-    SHARDMATH_DETAIL_TRY(
-        check_buffer("target " + std::to_string(i), targets.shards[i], plan->target_bytes(i)));
-  }
-  return {};
+  return compare_reshard(from, to, types, random, options);
+}
+
+inline sm::Result<void> copy_matches_reference(kit::Choices& choices,
+                                               const kit::RandomOptions& bounds) {
+  const sm::Dims shape = kit::random_shape(choices, bounds);
+  const kit::ElementOrConversion types = random_types(choices);
+  const sm::BufferFormat source =
+      random_format(choices, shape, types.source_element(), "the source", /*is_read=*/true);
+  const sm::BufferFormat target =
+      random_format(choices, shape, types.target_element(), "the target");
+  const sm::PlanCopyOptions options{random_padding(choices, types.target_element()),
+                                    random_copy_options(choices)};
+  choices.note("copy");
+  Random random = buffer_randomness(choices);
+  return compare_copy(shape, types, source, target, random, options);
 }
 
 }  // namespace test

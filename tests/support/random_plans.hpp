@@ -3,17 +3,26 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "shardmath/testing/choices.hpp"
-#include "shardmath/transfer/gather.hpp"
-#include "shardmath/transfer/scatter.hpp"
+#include "shardmath/testing/random_conversion.hpp"
+#include "shardmath/testing/random_tiles.hpp"
+#include "support/plan_types.hpp"
 
 namespace test {
 
-namespace sm = shardmath;
-namespace kit = shardmath::testing;
+inline kit::RandomOptions all_layout_kinds() {
+  kit::RandomOptions bounds;
+  bounds.allow_holes = bounds.allow_flat_ranges = bounds.allow_cut_overlaps = true;
+  return bounds;
+}
+
+inline kit::ElementOrConversion random_types(kit::Choices& choices) {
+  if (choices.chance(30)) return kit::random_conversion(choices);
+  return kit::random_element(choices);
+}
 
 // A set that this processor lacks gives way to the portable one, so that a case makes the same
 // choices everywhere.
@@ -26,13 +35,18 @@ inline sm::CopyOptions random_copy_options(kit::Choices& choices) {
           streams ? sm::Streaming::kAlways : sm::Streaming::kBySize};
 }
 
+inline bool random_spread(kit::Choices& choices, sm::Element element, const std::string& what) {
+  const bool is_spread = element.is_packed() && choices.chance(30);
+  if (is_spread) choices.note(what + " has one element per byte");
+  return is_spread;
+}
+
 // Dense in any order, or with gaps and reversed dims. A buffer that is only read may repeat.
-inline sm::BufferFormat random_format(kit::Choices& choices, sm::DimsView shape,
-                                      sm::Element element, const std::string& what,
-                                      bool is_read = false) {
+inline sm::BufferFormat random_untiled_format(kit::Choices& choices, sm::DimsView shape,
+                                              sm::Element element, const std::string& what,
+                                              bool is_read = false) {
   sm::BufferFormat format;
-  format.one_element_per_byte = element.is_packed() && choices.chance(30);
-  if (format.one_element_per_byte) choices.note(what + " has one element per byte");
+  format.one_element_per_byte = random_spread(choices, element, what);
   if (!choices.chance(40)) return format;
 
   const auto rank = static_cast<std::int64_t>(shape.size());
@@ -56,48 +70,94 @@ inline sm::BufferFormat random_format(kit::Choices& choices, sm::DimsView shape,
   return format;
 }
 
+// One format, tiled or not, for buffers of all these shapes.
+inline sm::BufferFormat random_common_format(kit::Choices& choices, sm::Span<sm::Dims> shapes,
+                                             sm::Element element, const std::string& what,
+                                             bool is_read) {
+  if (choices.chance(25)) {
+    choices.note(what + " is tiled:");
+    sm::BufferFormat format = kit::random_tiled_format(choices, shapes);
+    format.one_element_per_byte = random_spread(choices, element, what);
+    return format;
+  }
+  sm::Box largest = sm::detail::whole_box(shapes[0]);
+  for (const sm::Dims& shape : shapes) sm::detail::enclose(largest, sm::detail::whole_box(shape));
+  return random_untiled_format(choices, largest.extent, element, what, is_read);
+}
+
+inline sm::BufferFormat random_format(kit::Choices& choices, sm::DimsView shape,
+                                      sm::Element element, const std::string& what,
+                                      bool is_read = false) {
+  return random_common_format(choices, {sm::Dims(shape)}, element, what, is_read);
+}
+
+inline std::vector<sm::Dims> buffer_shapes(const sm::Layout& layout, bool padded) {
+  std::vector<sm::Dims> shapes;
+  for (const sm::Shard& shard : layout.shards()) {
+    shapes.emplace_back(padded ? shard.buffer_shape : shard.data_shape());
+  }
+  return shapes;
+}
+
 inline sm::ShardFormats random_shard_formats(kit::Choices& choices, const sm::Layout& layout,
                                              sm::Element element, bool is_read = false) {
   sm::ShardFormats shards;
   shards.padded = !choices.chance(25);
   if (!shards.padded) choices.note("unpadded buffers");
-  if (choices.chance(25)) {
-    for (const sm::Shard& shard : layout.shards()) {
+  const std::vector<sm::Dims> shapes = buffer_shapes(layout, shards.padded);
+  if (layout.shards()[0].flat_range()) {
+    shards.formats.emplace_back().one_element_per_byte =
+        random_spread(choices, element, "every shard");
+  } else if (choices.chance(25)) {
+    for (const sm::Dims& shape : shapes) {
       const std::string name = "shard " + std::to_string(shards.formats.size());
-      shards.formats.push_back(random_format(choices, shard.buffer_shape, element, name, is_read));
+      shards.formats.push_back(random_format(choices, shape, element, name, is_read));
     }
-    return shards;
+  } else {
+    shards.formats.push_back(
+        random_common_format(choices, shapes, element, "every shard", is_read));
   }
-  sm::Box largest = sm::detail::whole_box(layout.shards()[0].buffer_shape);
-  for (const sm::Shard& shard : layout.shards()) {
-    sm::detail::enclose(largest, sm::detail::whole_box(shard.buffer_shape));
-  }
-  shards.formats.push_back(random_format(choices, largest.extent, element, "every shard", is_read));
   return shards;
 }
 
+// Usually none. It spans `whole_dim`, if that is a dim.
+inline std::optional<sm::Box> random_window(kit::Choices& choices, sm::DimsView shape,
+                                            std::size_t whole_dim = sm::kMaxRank) {
+  if (!choices.chance(25)) return std::nullopt;
+  sm::Box window = sm::detail::whole_box(shape);
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    if (dim == whole_dim) continue;
+    if (choices.chance(60)) window.extent[dim] -= choices.size(0, window.extent[dim]);
+    window.offset[dim] = choices.integer(0, shape[dim] - window.extent[dim]);
+  }
+  choices.note("window " + sm::to_string(window));
+  return window;
+}
+
+inline std::optional<std::vector<std::int64_t>> random_addressable_devices(
+    kit::Choices& choices, const sm::Layout& layout) {
+  if (!choices.chance(15)) return std::nullopt;
+  std::vector<std::int64_t> devices;
+  for (const sm::Shard& shard : layout.shards()) {
+    if (!choices.chance(35)) devices.push_back(shard.device);
+  }
+  choices.note("addressable devices " + sm::to_string(devices));
+  return devices;
+}
+
 inline sm::HostOptions random_host_options(kit::Choices& choices, const sm::Layout& layout,
-                                           sm::Element element, bool gathers) {
+                                           const kit::ElementOrConversion& types,
+                                           Direction direction) {
+  const bool gathers = direction == Direction::kGather;
   sm::HostOptions options;
   options.copy = random_copy_options(choices);
-  sm::Box window = sm::detail::whole_box(layout.shape());
-  if (choices.chance(25)) {
-    for (std::size_t dim = 0; dim < layout.rank(); ++dim) {
-      if (choices.chance(60)) window.extent[dim] -= choices.size(0, window.extent[dim]);
-      window.offset[dim] = choices.integer(0, layout.shape()[dim] - window.extent[dim]);
-    }
-    options.window = window;
-    choices.note("window " + sm::to_string(window));
-  }
-  options.host = random_format(choices, window.extent, element, "the host", !gathers);
-  options.shards = random_shard_formats(choices, layout, element, gathers);
-  if (choices.chance(15)) {
-    std::vector<std::int64_t>& devices = options.addressable_devices.emplace();
-    for (const sm::Shard& shard : layout.shards()) {
-      if (!choices.chance(35)) devices.push_back(shard.device);
-    }
-    choices.note("addressable devices " + sm::to_string(devices));
-  }
+  options.window = random_window(choices, layout.shape());
+  const sm::DimsView host_shape =
+      options.window ? sm::DimsView(options.window->extent) : layout.shape();
+  options.host =
+      random_format(choices, host_shape, host_element(types, direction), "the host", !gathers);
+  options.shards = random_shard_formats(choices, layout, shard_element(types, direction), gathers);
+  options.addressable_devices = random_addressable_devices(choices, layout);
   return options;
 }
 

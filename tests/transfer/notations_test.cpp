@@ -9,7 +9,7 @@ namespace kit = sm::testing;
 
 // Mostly small, and sometimes large enough for whole tiles, many shards, or the highest rank.
 kit::RandomOptions random_bounds(kit::Choices& choices) {
-  kit::RandomOptions bounds;
+  kit::RandomOptions bounds = test::all_layout_kinds();
   if (choices.chance(10)) bounds.max_elements = 40000;
   if (choices.chance(10)) bounds.max_shards = 70;
   if (choices.chance(5)) bounds.max_rank = sm::kMaxRank;
@@ -33,6 +33,12 @@ TEST_CASE("a scatter to any notation matches the reference") {
 TEST_CASE("a reshard between any notations, with any buffer formats, matches the reference") {
   test::must_hold(500, [](kit::Choices& choices) {
     return test::reshard_matches_reference(choices, random_bounds(choices));
+  });
+}
+
+TEST_CASE("a copy between any two formats matches the reference") {
+  test::must_hold(500, [](kit::Choices& choices) {
+    return test::copy_matches_reference(choices, random_bounds(choices));
   });
 }
 
