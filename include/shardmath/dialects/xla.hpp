@@ -7,5 +7,7 @@
 #include "shardmath/dialects/xla/hlo_print.hpp"
 #include "shardmath/dialects/xla/jax_parse.hpp"
 #include "shardmath/dialects/xla/op_sharding.hpp"
+#include "shardmath/dialects/xla/shape_parse.hpp"
+#include "shardmath/dialects/xla/shape_tenstorrent.hpp"
 #include "shardmath/dialects/xla/shardy.hpp"
 #include "shardmath/dialects/xla/torch_xla.hpp"
