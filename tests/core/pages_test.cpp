@@ -1,0 +1,155 @@
+#include "shardmath/pages.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "support/memory_cap.hpp"
+#include "support/test.hpp"
+
+namespace {
+
+constexpr std::size_t kPagesMiB = std::size_t{1} << 20;
+
+std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+TEST_CASE("prepare_pages changes no byte, whatever the range") {
+  std::vector<unsigned char> memory(7 * kPagesMiB);
+  for (std::size_t i = 0; i < memory.size(); ++i) memory[i] = static_cast<unsigned char>(i % 251);
+  const std::vector<unsigned char> before = memory;
+  sm::prepare_pages({});
+  for (const std::size_t offset : {0U, 1U, 4095U}) {
+    for (const std::size_t size : {0U, 1U, 4096U, 8191U, 2U << 20, (6U << 20) + 1}) {
+      sm::prepare_pages({memory.data() + offset, size});
+    }
+  }
+  CHECK((memory == before));
+}
+
+TEST_CASE("a PageBuffer is aligned, writable and converts to bytes") {
+  for (const std::int64_t size : {0, 1, 100, 4096, 70000, (4 << 20) + 3}) {
+    sm::PageBuffer buffer = test::must(sm::PageBuffer::allocate(size));
+    const sm::Bytes bytes = buffer;
+    const sm::ConstBytes view = std::as_const(buffer);
+    CHECK(bytes.size() == static_cast<std::size_t>(size));
+    CHECK(view.data() == buffer.data());
+    CHECK(address_of(buffer.data()) % (size >= 4096 ? 4096 : 64) == 0);
+    std::fill_n(bytes.data(), size, std::byte{9});
+    CHECK(std::count(view.data(), view.data() + size, std::byte{9}) == size);
+  }
+  STATIC_REQUIRE(!std::is_convertible_v<const sm::PageBuffer&, sm::Bytes>);
+  STATIC_REQUIRE(!std::is_copy_constructible_v<sm::PageBuffer>);
+}
+
+TEST_CASE("moving a PageBuffer moves its memory") {
+  sm::PageBuffer first = test::must(sm::PageBuffer::allocate(10));
+  const std::byte* const data = first.data();
+  sm::PageBuffer second = test::must(sm::PageBuffer::allocate(20));
+  second = std::move(first);
+  CHECK(second.data() == data);
+  CHECK(second.size() == 10);
+  CHECK(first.size() == 0);  // NOLINT(bugprone-use-after-move): its state is documented
+}
+
+TEST_CASE("a PageBuffer that cannot be had is an Error") {
+  test::must_fail(sm::PageBuffer::allocate(-1), sm::ErrorCode::kInvalidArgument, {"-1"});
+  test::must_fail(sm::PageBuffer::allocate(INT64_MAX), sm::ErrorCode::kLimitExceeded,
+                  {"9223372036854775807 bytes"});
+#ifndef TEST_IS_SANITIZED  // whose malloc aborts instead
+  test::must_fail(sm::PageBuffer::allocate(sm::kMaxBytes), sm::ErrorCode::kLimitExceeded,
+                  {"no memory"});
+#endif
+}
+
+#ifdef __linux__
+
+// Untouched memory.
+class FreshMapping {
+ public:
+  explicit FreshMapping(std::size_t size)
+      : bytes_(::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+               size) {
+    REQUIRE(static_cast<void*>(bytes_.data()) != MAP_FAILED);
+  }
+  ~FreshMapping() { ::munmap(bytes_.data(), bytes_.size()); }
+
+  std::byte* data() const { return bytes_.data(); }
+
+ private:
+  sm::Bytes bytes_;
+};
+
+std::size_t small_page_bytes() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+bool is_resident(std::byte* page) {
+  unsigned char state = 0;
+  REQUIRE(::mincore(page, 1, &state) == 0);
+  return (state & 1) != 0;
+}
+
+bool system_can_populate() {
+  const FreshMapping page(1);
+  return ::madvise(page.data(), 1, 23) == 0 && is_resident(page.data());
+}
+
+// A field of the entry in /proc/self/smaps that holds `address`.
+std::string mapping_field(const void* address, const std::string& field) {
+  std::ifstream file("/proc/self/smaps");
+  bool is_inside = false;
+  for (std::string line; std::getline(file, line);) {
+    if (is_inside && line.rfind(field, 0) == 0) return line;
+    if (line.find('-') > line.find(' ')) continue;
+    is_inside = std::stoull(line, nullptr, 16) <= address_of(address) &&
+                address_of(address) < std::stoull(line.substr(line.find('-') + 1), nullptr, 16);
+  }
+  return "";
+}
+
+TEST_CASE("without huge pages, the whole pages of the range are populated, and no others") {
+  const std::size_t page = small_page_bytes();
+  const std::size_t size = 8 * kPagesMiB;
+  const FreshMapping memory(size);
+  const bool opted_out = ::prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L) == 0;
+  sm::prepare_pages({memory.data() + 1, size - 2});
+  ::prctl(PR_SET_THP_DISABLE, 0L, 0L, 0L, 0L);
+  if (!opted_out || !system_can_populate()) {
+    WARN("skipped: this system cannot populate");
+    return;
+  }
+  CHECK_FALSE(is_resident(memory.data()));
+  CHECK(is_resident(memory.data() + page));
+  CHECK(is_resident(memory.data() + size / 2));
+  CHECK(is_resident(memory.data() + size - 2 * page));
+  CHECK_FALSE(is_resident(memory.data() + size - page));
+}
+
+TEST_CASE("huge pages are asked for where the system gives them") {
+  std::string mode;
+  std::size_t huge = 0;
+  std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled") >> std::ws, mode);
+  std::ifstream("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size") >> huge;
+  if (huge != 2 * kPagesMiB || ::prctl(PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) == 1 ||
+      mode.find("[never]") != std::string::npos) {
+    WARN("skipped: this system has no huge pages of 2 MiB");
+    return;
+  }
+  const FreshMapping memory(5 * huge);
+  std::byte* const boundary = memory.data() + 2 * huge - address_of(memory.data()) % huge;
+  sm::prepare_pages({boundary - huge / 2, 3 * huge});
+  CHECK(mapping_field(boundary, "VmFlags").find(" hg") != std::string::npos);
+  CHECK(mapping_field(boundary - 1, "VmFlags").find(" hg") == std::string::npos);
+  CHECK_FALSE(is_resident(boundary));
+  CHECK(is_resident(boundary - huge / 2) == system_can_populate());
+  CHECK(is_resident(boundary + 2 * huge) == system_can_populate());
+
+  const auto buffer = test::must(sm::PageBuffer::allocate(4 << 20));
+  CHECK(address_of(buffer.data()) % huge == 0);
+  CHECK(mapping_field(buffer.data(), "VmFlags").find(" hg") != std::string::npos);
+}
+
+#endif
+
+}  // namespace
