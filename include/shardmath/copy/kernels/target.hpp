@@ -4,9 +4,14 @@
 #if defined(__GNUC__) && !defined(__NVCC__)
 #define SHARDMATH_DETAIL_PRAGMA(text) _Pragma(#text)
 #define SHARDMATH_DETAIL_UNROLL(count) SHARDMATH_DETAIL_PRAGMA(GCC unroll count)
-#define SHARDMATH_DETAIL_ALWAYS_INLINE __attribute__((always_inline)) inline
 #else
 #define SHARDMATH_DETAIL_UNROLL(count)
+#endif
+
+// Without optimisation, inlining would only add up the functions' stack frames.
+#if defined(__GNUC__) && !defined(__NVCC__) && defined(__OPTIMIZE__)
+#define SHARDMATH_DETAIL_ALWAYS_INLINE __attribute__((always_inline)) inline
+#else
 #define SHARDMATH_DETAIL_ALWAYS_INLINE inline
 #endif
 
