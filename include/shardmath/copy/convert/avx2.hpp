@@ -35,6 +35,7 @@ using SignedWords = std::int32_t __attribute__((vector_size(32)));
 using Floats = float __attribute__((vector_size(32)));
 using Chars = char __attribute__((vector_size(32)));
 using Shorts = short __attribute__((vector_size(32)));
+using UnsignedShorts = std::uint16_t __attribute__((vector_size(32)));
 using Longs = long long __attribute__((vector_size(32)));
 using LaneChars = char __attribute__((vector_size(16)));
 using LaneShorts = short __attribute__((vector_size(16)));
@@ -78,6 +79,9 @@ inline Words widen(LaneShorts shorts) {
   using Eight = std::uint16_t __attribute__((vector_size(16)));
   return __builtin_convertvector(Eight(shorts), Words);
 }
+inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) {
+  return a > b ? a - b : UnsignedShorts{};
+}
 #else
 template <int... Index, class Vector>
 inline Vector pick(Vector a, Vector b) {
@@ -85,6 +89,9 @@ inline Vector pick(Vector a, Vector b) {
 }
 inline Words widen(LaneChars bytes) { return Words(__builtin_ia32_pmovzxbd256(bytes)); }
 inline Words widen(LaneShorts shorts) { return Words(__builtin_ia32_pmovzxwd256(shorts)); }
+inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) {
+  return UnsignedShorts(__builtin_ia32_psubusw256(Shorts(a), Shorts(b)));
+}
 #endif
 
 // AVX2 packs and unpacks within each 16-byte lane. This undoes the order that results.
@@ -156,18 +163,17 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(Work, const std::byte* source,
 // takes the general way.
 SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(ToBF16, const std::byte* source,
                                                   std::byte* target) {
-  using Unsigned = std::uint16_t __attribute__((vector_size(32)));
   const Chars lows_then_highs = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
                                  0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
   const auto a = Longs(__builtin_ia32_pshufb256(load<Chars>(source), lows_then_highs));
   const auto b = Longs(__builtin_ia32_pshufb256(load<Chars>(source + 32), lows_then_highs));
-  const auto low = Unsigned(pick<0, 4, 2, 6>(a, b));
-  const auto high = Unsigned(pick<1, 5, 3, 7>(a, b));
+  const auto low = UnsignedShorts(pick<0, 4, 2, 6>(a, b));
+  const auto high = UnsignedShorts(pick<1, 5, 3, 7>(a, b));
   const int not_finite = __builtin_ia32_pmovmskb256(Chars((high & 0x7f80) == 0x7f80));
   if (__builtin_expect(not_finite != 0, 0)) return convert_any_group<ToBF16>(source, target);
-  // All ones where the low bits are past half, or at half under an odd result.
-  const auto rounds_up = Unsigned(Shorts((low | (high & 1)) ^ 0x8000) > 0);
-  store(target, swap_middle_quarters(Longs(high - rounds_up)));
+  // Up from half, but under an even result only from one more.
+  const UnsignedShorts past_half = subtract_down_to_zero(low, ~high & 1);
+  store(target, swap_middle_quarters(Longs(high + (past_half >> 15))));
 }
 
 // With a fixed shift, in half the instructions. A group takes the general way unless each of
