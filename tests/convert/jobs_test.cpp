@@ -55,7 +55,9 @@ void check_job(Pair pair, std::size_t count, std::size_t rows, std::mt19937_64& 
       }
     }
     INFO(pair.name() << " with " << to_string(set) << ", " << rows << " rows of " << count);
-    REQUIRE(first_wrong_result(pair, inputs, results) == std::string());
+    const std::string fault = first_wrong_result(pair, inputs, results);
+    INFO(fault);
+    REQUIRE(fault.empty());
     REQUIRE((target.bytes == expected.bytes));
   }
 }

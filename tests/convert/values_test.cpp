@@ -34,7 +34,11 @@ class HostileFloatMode {
 
 TEST_CASE("every pair matches the reference, with the same bits on every instruction set") {
   CHECK(built_in_pairs().size() == 6 * 5 + 10 * 9 + 2 * 16);
-  for (const Pair pair : built_in_pairs()) CHECK(first_fault(pair) == std::string());
+  for (const Pair pair : built_in_pairs()) {
+    const std::string fault = first_fault(pair);
+    INFO(fault);
+    CHECK(fault.empty());
+  }
 }
 
 TEST_CASE("neither flush-to-zero nor the rounding mode changes a result") {

@@ -83,11 +83,9 @@ TEST_CASE("a shape prints as XLA wrote it") {
 TEST_CASE("pasted text, and properties that move nothing, read as the plain shape") {
   for (const char* text :
        {" f32 [ 3 , 5 ] { 1 , 0 }\r\n", "\"f32[3,5]{1,0}\"", "'f32[3,5]{1,0}'", "`f32[3,5]{1,0}`\n",
-        "\xE2\x80\x9C"
-        "f32[3,\xC2\xA0"
-        "5]{1,0}\xE2\x80\x9D",
-        "f32[3,\n/*index=1*/5]{1,0:}", "f32[3,5]{1,0:T()}", "f32[3,5]{1,0:L(8)}",
-        "f32[3,5]{1,0:E(32)}", "f32[3,5]{1,0:D(D,C+~)#(u32)*(s64)E(0)S(0)M(0)}"}) {
+        "\342\200\234f32[3,\302\2405]{1,0}\342\200\235", "f32[3,\n/*index=1*/5]{1,0:}",
+        "f32[3,5]{1,0:T()}", "f32[3,5]{1,0:L(8)}", "f32[3,5]{1,0:E(32)}",
+        "f32[3,5]{1,0:D(D,C+~)#(u32)*(s64)E(0)S(0)M(0)}"}) {
     INFO(text);
     CHECK(xla_shape(text) == xla_shape("f32[3,5]{1,0}"));
   }
