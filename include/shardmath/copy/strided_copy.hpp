@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <utility>
 
-#include "shardmath/copy/footprint.hpp"
-#include "shardmath/copy/program_builder.hpp"
-#include "shardmath/copy/run_program.hpp"
+#include "shardmath/copy/plan/compile.hpp"
+#include "shardmath/copy/plan/describe_buffer.hpp"
+#include "shardmath/copy/plan/list_builder.hpp"
+#include "shardmath/copy/run/execute.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -25,43 +26,66 @@ struct StridedCopyOptions {
   RunOptions run;
 };
 
+namespace detail {
+
+// Where an array's buffer starts, and how long it is.
+struct ArraySpan {
+  std::int64_t origin_bytes;
+  std::int64_t size_bytes;
+};
+
+SHARDMATH_DETAIL_NOINLINE inline Result<void> lower_arrays(ListBuilder& builder, DimsView shape,
+                                                           Element element, DimsView source_strides,
+                                                           DimsView target_strides,
+                                                           ArraySpan (&spans)[2]) {
+  Addressing from;
+  Addressing to;
+  from.slot = to.slot = element;
+  SHARDMATH_DETAIL_TRY(describe_strided(from, shape, source_strides, Access::kRead, "the source"));
+  SHARDMATH_DETAIL_TRY(describe_strided(to, shape, target_strides, Access::kWrite, "the target"));
+  spans[0] = {from.origin, from.size_bytes};
+  spans[1] = {to.origin, to.size_bytes};
+  builder.add_copy(shape, {0, from}, zeros(shape.size()), {0, to}, zeros(shape.size()));
+  return {};
+}
+
+}  // namespace detail
+
 // Copies an array of `shape`, touching no byte that is not one of its elements. Strides may be
 // negative or in any order, and the source's may be zero. The two arrays must not overlap.
 inline Result<void> strided_copy(DimsView shape, Element element, ConstStridedArray source,
                                  StridedArray target, const StridedCopyOptions& options = {}) {
   SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
   SHARDMATH_DETAIL_TRY(detail::check_element(element));
-  SHARDMATH_DETAIL_TRY(detail::check_copy_options(options.copy));
+  detail::Engine engine;
+  SHARDMATH_DETAIL_TRY(detail::make_engine(options.copy, engine));
   if (element.is_packed()) {
     return detail::invalid("byte strides cannot describe packed elements of ", element.size(),
                            " bits");
   }
-  const auto from = detail::measure_footprint(shape, source.byte_strides, element.size(),
-                                              detail::Access::kRead, "the source");
-  SHARDMATH_DETAIL_TRY(from);
-  const auto to = detail::measure_footprint(shape, target.byte_strides, element.size(),
-                                            detail::Access::kWrite, "the target");
-  SHARDMATH_DETAIL_TRY(to);
-  if (to->size == 0) return {};
+  detail::ListBuilder builder;
+  detail::ArraySpan spans[2];
+  SHARDMATH_DETAIL_TRY(detail::lower_arrays(builder, shape, element, source.byte_strides,
+                                            target.byte_strides, spans));
+  const auto [from, to] = spans;
+  if (to.size_bytes == 0) return {};
   if (source.data == nullptr || target.data == nullptr) {
     return detail::invalid(source.data == nullptr ? "the source" : "the target", " of shape ",
                            shape, " is a null pointer");
   }
-  const std::int64_t span_bytes = detail::larger(from->size, to->size);
+  const std::int64_t span_bytes = detail::larger(from.size_bytes, to.size_bytes);
   if (!detail::holds_bytes(PTRDIFF_MAX, span_bytes)) {
     return detail::fail(ErrorCode::kLimitExceeded, "an array that spans ", span_bytes,
                         " bytes is more than this build can address");
   }
 
-  detail::ProgramBuilder builder(element);
-  builder.add_copy(shape, {0, from->origin, source.byte_strides, element.size()},
-                   {0, to->origin, target.byte_strides, element.size()});
-  const ConstBytes source_bytes(static_cast<const std::byte*>(source.data) - from->origin,
-                                from->size);
-  const Bytes target_bytes(static_cast<std::byte*>(target.data) - to->origin, to->size);
-  detail::run_program(std::move(builder).build(options.copy, detail::Direction::kJoin,
-                                               /*source_gaps_readable=*/false),
-                      {source_bytes}, {target_bytes}, options.run.executor);
+  detail::Program program;
+  detail::compile(program, builder.take(), engine);
+  const ConstBytes source_bytes(static_cast<const std::byte*>(source.data) - from.origin_bytes,
+                                from.size_bytes);
+  const Bytes target_bytes(static_cast<std::byte*>(target.data) - to.origin_bytes, to.size_bytes);
+  detail::execute(program, {{source_bytes}, {target_bytes}},
+                  detail::cache_policy(engine, program.size_bytes), options.run.executor);
   return {};
 }
 

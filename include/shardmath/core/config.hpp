@@ -44,6 +44,14 @@
 #endif
 #endif
 
+// What one part of the library relies on from another. Checked in debug builds: those with neither
+// NDEBUG nor optimisation, and those that define SHARDMATH_DETAIL_DEBUG, as our tests do.
+#if defined(SHARDMATH_DETAIL_DEBUG) || (!defined(NDEBUG) && !defined(__OPTIMIZE__))
+#define SHARDMATH_DETAIL_DEBUG_ASSERT(condition) SHARDMATH_ASSERT(condition)
+#else
+#define SHARDMATH_DETAIL_DEBUG_ASSERT(condition) static_cast<void>(sizeof(condition))
+#endif
+
 // COLD marks error paths, which the compiler then keeps small and out of line. NOINLINE marks
 // functions with many callers, whose copies would cost compile time and gain no speed.
 #if defined(__GNUC__)

@@ -50,18 +50,11 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void merge_bits(const BitJob& job, std::int64_t s
   cell = (cell & ~mask) | (bits & mask);
 }
 
-// Also prefetches as many rows again, which a caller that goes tile by tile asks for next.
 inline void move_bits(const BitJob& given) {
   const BitJob job = given;  // a copy, which the stores cannot alias
-  const Hint next_source = hint_at(job.source, job.rows * (job.source_stride_bits >> 3));
-  const Hint next_target = hint_at(job.target, job.rows * (job.target_stride_bits >> 3));
-  for (std::int64_t row = 0; row < job.rows; ++row) {
-    std::int64_t from = job.source_bit + row * job.source_stride_bits;
-    std::int64_t to = job.target_bit + row * job.target_stride_bits;
-    for (std::int64_t at = 0; at < smaller(job.run_bits >> 3, kAheadBytes); at += kLineBytes) {
-      prefetch(next_source + static_cast<Hint>((from >> 3) + at));
-      prefetch(next_target + static_cast<Hint>((to >> 3) + at));
-    }
+  for (std::int64_t row = 0; row < job.rows.count; ++row) {
+    std::int64_t from = job.source_bit + row * job.rows.source_stride;
+    std::int64_t to = job.target_bit + row * job.rows.target_stride;
     const std::int64_t head = smaller(-to & 7, job.run_bits);
     const std::int64_t body = (job.run_bits - head) & ~7;
     if (head > 0) merge_bits(job, from, to, head);

@@ -2,8 +2,8 @@
 //
 //   move<Bytes>(target, source)   for 1, 2, 4, ... 64 bytes, at any alignment
 
-// A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is a
-// line or more, and all moves but the first and the last store to whole lines.
+// A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is more
+// than two lines, and all moves but the first and the last store to whole lines.
 template <std::int64_t Head, std::int64_t Tail>
 SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte* source,
                                              std::int64_t bytes) {
@@ -18,30 +18,42 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte*
 }
 
 template <std::int64_t Head, std::int64_t Tail>
-inline void move_runs(const MoveJob& given, std::int64_t run_bytes) {
+inline void move_runs(const MoveJob& given) {
   const MoveJob job = given;  // a copy, which the stores cannot alias
-  for (std::size_t strip = 0; strip < job.strip_count; ++strip) {
-    const std::byte* const source = job.source.first_run(strip);
-    std::byte* const target = job.target.first_run(strip);
-    for (std::int64_t row = 0; row < job.rows; ++row) {
-      move_run<Head, Tail>(target + row * job.target.stride_bytes,
-                           source + row * job.source.stride_bytes, run_bytes);
+  SHARDMATH_DETAIL_DEBUG_ASSERT(job.run_bytes >= larger(Head, Tail) && job.inner.count > 0);
+  SHARDMATH_DETAIL_DEBUG_ASSERT(Head == 0 || job.run_bytes <= Head + Tail);
+  for (std::int64_t outer = 0; outer < job.outer.count; ++outer) {
+    const std::byte* source = job.source + outer * job.outer.source_stride;
+    std::byte* target = job.target + outer * job.outer.target_stride;
+    const std::int64_t source_step = job.inner.source_stride;
+    const std::int64_t target_step = job.inner.target_stride;
+    std::int64_t left = job.inner.count;
+    // Where a run is one short move, the loop would cost more than it does.
+    for (; Head > 0 && Head <= 4 && left > 2; left -= 2) {
+      move_run<Head, Tail>(target, source, job.run_bytes);
+      move_run<Head, Tail>(target + target_step, source + source_step, job.run_bytes);
+      source += 2 * source_step;
+      target += 2 * target_step;
+    }
+    for (;; source += source_step, target += target_step) {
+      move_run<Head, Tail>(target, source, job.run_bytes);
+      if (--left == 0) break;
     }
   }
 }
 
-inline void move_strips(const MoveJob& job, std::int64_t run_bytes) {
-  if (run_bytes > 128) return move_runs<0, 64>(job, run_bytes);
-  if (run_bytes > 96) return move_runs<64, 64>(job, run_bytes);
-  if (run_bytes > 64) return move_runs<64, 32>(job, run_bytes);
-  if (run_bytes > 48) return move_runs<32, 32>(job, run_bytes);
-  if (run_bytes > 32) return move_runs<32, 16>(job, run_bytes);
-  if (run_bytes > 16) return move_runs<16, 16>(job, run_bytes);
-  if (run_bytes == 16) return move_runs<16, 0>(job, run_bytes);
-  if (run_bytes > 8) return move_runs<8, 8>(job, run_bytes);
-  if (run_bytes == 8) return move_runs<8, 0>(job, run_bytes);
-  if (run_bytes > 4) return move_runs<4, 4>(job, run_bytes);
-  if (run_bytes == 4) return move_runs<4, 0>(job, run_bytes);
-  if (run_bytes > 1) return move_runs<2, 2>(job, run_bytes);
-  move_runs<1, 0>(job, run_bytes);
+inline MoveKernel find_move(std::int64_t run_bytes) {
+  if (run_bytes > 128) return move_runs<0, 64>;
+  if (run_bytes > 64) return move_runs<64, 64>;
+  if (run_bytes > 48) return move_runs<32, 32>;
+  if (run_bytes > 32) return move_runs<32, 16>;
+  if (run_bytes == 32) return move_runs<32, 0>;
+  if (run_bytes > 16) return move_runs<16, 16>;
+  if (run_bytes == 16) return move_runs<16, 0>;
+  if (run_bytes > 8) return move_runs<8, 8>;
+  if (run_bytes == 8) return move_runs<8, 0>;
+  if (run_bytes > 4) return move_runs<4, 4>;
+  if (run_bytes == 4) return move_runs<4, 0>;
+  if (run_bytes == 3) return move_runs<2, 1>;
+  return run_bytes == 2 ? move_runs<2, 0> : move_runs<1, 0>;
 }

@@ -17,6 +17,7 @@ namespace detail::neon {
 
 using Words = std::uint64_t __attribute__((vector_size(16)));
 using Lanes = uint8x16_t;
+using Pairs = std::uint16_t __attribute__((vector_size(16)));
 inline constexpr std::int64_t kLaneCount = 1;
 
 using portable::move;
@@ -29,9 +30,9 @@ inline void store_lane(std::byte* target, Lanes lanes, std::int64_t /*index*/) {
   vst1q_u8(reinterpret_cast<std::uint8_t*>(target), lanes);
 }
 
-inline Lanes shuffle(Lanes lanes, const ShuffleTable& table) {
-  return vqtbl1q_u8(lanes, vld1q_u8(table));
-}
+inline Lanes load_register(const std::byte* source) { return load_lanes(source, 0); }
+inline void store_register(std::byte* target, Lanes lanes) { store_lane(target, lanes, 0); }
+inline Lanes low_bytes(Pairs a, Pairs b) { return vuzp1q_u8(Lanes(a), Lanes(b)); }
 
 template <std::size_t CellBytes>
 inline Lanes zip_low(Lanes a, Lanes b) {
@@ -51,10 +52,11 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 
 #include "shardmath/copy/kernels/bits.inc"
 #include "shardmath/copy/kernels/moves.inc"
+#include "shardmath/copy/kernels/nibbles.inc"
 #include "shardmath/copy/kernels/weave.inc"
 
-inline constexpr Kernels kKernels = {InstructionSet::kNeon, move_strips, move_bits, nullptr,
-                                     &kWeaves};
+inline constexpr Kernels kKernels = {InstructionSet::kNeon, unknown_processor, find_move, move_bits,
+                                     unpack_nibbles,        pack_nibbles,      nullptr,   &kWeaves};
 
 }  // namespace detail::neon
 SHARDMATH_NAMESPACE_END

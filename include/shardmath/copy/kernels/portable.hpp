@@ -18,7 +18,13 @@ inline void move(std::byte* target, const std::byte* source) {
 #include "shardmath/copy/kernels/bits.inc"
 #include "shardmath/copy/kernels/moves.inc"
 
-inline constexpr Kernels kKernels = {InstructionSet::kPortable, move_strips, move_bits, nullptr,
+inline constexpr Kernels kKernels = {InstructionSet::kPortable,
+                                     unknown_processor,
+                                     find_move,
+                                     move_bits,
+                                     nullptr,
+                                     nullptr,
+                                     nullptr,
                                      nullptr};
 
 }  // namespace detail::portable

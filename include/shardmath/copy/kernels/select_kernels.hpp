@@ -14,11 +14,9 @@ inline const Kernels* select_kernels(InstructionSet set) {
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
   // The compiler's runtime detects once, and also asks whether the system saves the registers.
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2")) {
-    if ((best || set == InstructionSet::kAvx512) && __builtin_cpu_supports("avx512f")) {
-      return &avx512::kKernels;
-    }
-    if (best || set == InstructionSet::kAvx2) return &avx2::kKernels;
+  const bool is_wider = set == InstructionSet::kAvx512 && __builtin_cpu_supports("avx512f");
+  if ((best || is_wider || set == InstructionSet::kAvx2) && __builtin_cpu_supports("avx2")) {
+    return &avx2::kKernels;
   }
 #endif
 #ifdef SHARDMATH_DETAIL_NEON_KERNELS

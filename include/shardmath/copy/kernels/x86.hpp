@@ -1,5 +1,5 @@
-// The AVX2 and AVX-512 kernels. They are compiled for those sets whatever the compiler's flags, and
-// called only where the processor has them. They use the compilers' vector types and builtins,
+// The AVX2 kernels. They are compiled for that set whatever the compiler's flags, and called only
+// where the processor has it. They use the compilers' vector types and builtins,
 // because <immintrin.h> takes longer to read than the kernels take to compile.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-#include "shardmath/copy/kernels/x86_cache.hpp"
+#include "shardmath/copy/kernels/x86_processor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -21,6 +21,7 @@ using Words = std::uint64_t __attribute__((vector_size(32)));
 using Lane = long long __attribute__((vector_size(16)));
 using Lanes = long long __attribute__((vector_size(32)));
 using LaneBytes = char __attribute__((vector_size(32)));
+using Pairs = std::uint16_t __attribute__((vector_size(32)));
 inline constexpr std::int64_t kLaneCount = 2;
 
 // For loads and stores at any address.
@@ -41,14 +42,12 @@ inline void store(void* target, Register value) {
 
 #ifdef __clang__
 inline Lanes join(Lane low, Lane high) { return __builtin_shufflevector(low, high, 0, 1, 2, 3); }
-inline Lanes in_both_lanes(Lane lane) { return join(lane, lane); }
 template <int Index>
 inline Lane lane_of(Lanes lanes) {
   return __builtin_shufflevector(lanes, lanes, 2 * Index, 2 * Index + 1);
 }
-template <class Register>
-inline void store_streaming(Register* target, Register value) {
-  __builtin_nontemporal_store(value, target);
+inline void store_streaming(Lanes* target, Lanes lanes) {
+  __builtin_nontemporal_store(lanes, target);
 }
 template <std::size_t... Index>
 inline LaneBytes pick_bytes(LaneBytes a, LaneBytes b) {
@@ -59,12 +58,10 @@ inline Lanes join(Lane low, Lane high) {
   using Ints = int __attribute__((vector_size(16)));
   return __builtin_ia32_insert128i256(Lanes(__builtin_ia32_si256_si(Ints(low))), high, 1);
 }
-inline Lanes in_both_lanes(Lane lane) { return __builtin_ia32_vbroadcastsi256(lane); }
 template <int Index>
 inline Lane lane_of(Lanes lanes) {
   return __builtin_ia32_extract128i256(lanes, Index);
 }
-inline void store_streaming(Lane* target, Lane lane) { __builtin_ia32_movntdq(target, lane); }
 inline void store_streaming(Lanes* target, Lanes lanes) {
   __builtin_ia32_movntdq256(target, lanes);
 }
@@ -84,16 +81,11 @@ inline void move(std::byte* target, const std::byte* source) {
   }
 }
 
-template <std::int64_t Bytes>
-inline void stream(std::byte* target, const std::byte* source) {
-  if constexpr (Bytes == kLaneBytes) {
-    store_streaming(reinterpret_cast<Lane*>(target), load<Lane>(source));
-  } else {
-    const auto low = load<Lanes>(source);
-    const auto high = load<Lanes>(source + 32);
-    store_streaming(reinterpret_cast<Lanes*>(target), low);
-    store_streaming(reinterpret_cast<Lanes*>(target + 32), high);
-  }
+inline void stream_line(std::byte* target, const std::byte* source) {
+  const auto low = load<Lanes>(source);
+  const auto high = load<Lanes>(source + 32);
+  store_streaming(static_cast<Lanes*>(static_cast<void*>(target)), low);
+  store_streaming(static_cast<Lanes*>(static_cast<void*>(target + 32)), high);
 }
 
 inline void fence() { __builtin_ia32_sfence(); }
@@ -106,9 +98,12 @@ inline void store_lane(std::byte* target, Lanes lanes, std::int64_t index) {
   store(target, index == 0 ? lane_of<0>(lanes) : lane_of<1>(lanes));
 }
 
-inline Lanes shuffle(Lanes lanes, const ShuffleTable& table) {
-  return Lanes(
-      __builtin_ia32_pshufb256(LaneBytes(lanes), LaneBytes(in_both_lanes(load<Lane>(table)))));
+inline Lanes load_register(const std::byte* source) { return load<Lanes>(source); }
+inline void store_register(std::byte* target, Lanes lanes) { store(target, lanes); }
+
+inline Lanes low_bytes(Pairs a, Pairs b) {
+  using Shorts = short __attribute__((vector_size(32)));
+  return Lanes(__builtin_ia32_packuswb256(Shorts(a), Shorts(b)));
 }
 
 // In each lane, takes cells from `a` and `b` in turn, starting at byte First of that lane.
@@ -131,57 +126,15 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 
 #include "shardmath/copy/kernels/bits.inc"
 #include "shardmath/copy/kernels/moves.inc"
+#include "shardmath/copy/kernels/nibbles.inc"
 #include "shardmath/copy/kernels/stream.inc"
 #include "shardmath/copy/kernels/weave.inc"
 
-inline constexpr Kernels kKernels = {InstructionSet::kAvx2, move_strips, move_bits, &kStreams,
-                                     &kWeaves};
+inline constexpr Kernels kKernels = {
+    InstructionSet::kAvx2, identify_processor, find_move, move_bits,
+    unpack_nibbles,        pack_nibbles,       &kStreams, &kWeaves};
 
 }  // namespace detail::avx2
-SHARDMATH_DETAIL_TARGET_END
-
-SHARDMATH_DETAIL_TARGET_BEGIN("avx2,avx512f")
-namespace detail::avx512 {
-
-using Words = std::uint64_t __attribute__((vector_size(64)));
-using Line = long long __attribute__((vector_size(64)));
-using UnalignedLine = avx2::Unaligned<Line>;
-
-template <std::int64_t Bytes>
-inline void move(std::byte* target, const std::byte* source) {
-  if constexpr (Bytes < 64) {
-    avx2::move<Bytes>(target, source);
-  } else {
-    reinterpret_cast<UnalignedLine*>(target)->value =
-        reinterpret_cast<const UnalignedLine*>(source)->value;
-  }
-}
-
-template <std::int64_t Bytes>
-inline void stream(std::byte* target, const std::byte* source) {
-  if constexpr (Bytes == kLaneBytes) {
-    avx2::stream<Bytes>(target, source);
-  } else {
-    const Line line = reinterpret_cast<const UnalignedLine*>(source)->value;
-#ifdef __clang__
-    __builtin_nontemporal_store(line, reinterpret_cast<Line*>(target));
-#else
-    __builtin_ia32_movntdq512(reinterpret_cast<Line*>(target), line);
-#endif
-  }
-}
-
-using avx2::fence;
-
-#include "shardmath/copy/kernels/bits.inc"
-#include "shardmath/copy/kernels/moves.inc"
-#include "shardmath/copy/kernels/stream.inc"
-
-// A weave loads and stores 16 bytes at a time whatever its registers, so it stays with AVX2.
-inline constexpr Kernels kKernels = {InstructionSet::kAvx512, move_strips, move_bits, &kStreams,
-                                     &avx2::kWeaves};
-
-}  // namespace detail::avx512
 SHARDMATH_DETAIL_TARGET_END
 
 SHARDMATH_NAMESPACE_END

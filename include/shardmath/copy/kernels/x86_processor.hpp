@@ -1,10 +1,9 @@
-// The size of an x86 processor's last-level cache. The C library's figure will not do: on AMD it
-// may count the caches of the whole package, of which a core can use one.
+// Which x86 processor this is.
 #pragma once
 
 #include <cstdint>
 
-#include "shardmath/core/arithmetic.hpp"
+#include "shardmath/copy/kernels/kernels.hpp"
 
 #if defined(__x86_64__) && defined(__GNUC__)
 
@@ -24,7 +23,8 @@ inline CpuidAnswer ask_cpuid(std::uint32_t leaf, std::uint32_t subleaf) {
   return answer;
 }
 
-// Intel lists its caches under one leaf and AMD under another, in the same form.
+// Intel lists its caches under one leaf and AMD under another, in the same form. The C library's
+// figure will not do: on AMD it may count the whole package's caches, of which a core can use one.
 inline std::int64_t find_largest_cache_bytes() {
   constexpr std::uint32_t kLeaves[] = {4, 0x8000001d};
   std::int64_t largest = 0;
@@ -42,9 +42,9 @@ inline std::int64_t find_largest_cache_bytes() {
   return largest;
 }
 
-inline std::int64_t shared_cache_bytes() {
-  static const std::int64_t bytes = find_largest_cache_bytes();
-  return bytes;
+inline Processor identify_processor() {
+  static const Processor processor = {find_largest_cache_bytes(), 0};
+  return processor;
 }
 
 }  // namespace detail

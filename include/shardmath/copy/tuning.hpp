@@ -1,0 +1,56 @@
+// Every constant of the copy that depends on the processor.
+#pragma once
+
+#include <cstdint>
+
+#include "shardmath/core/span.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+// How far into the caches a large copy fetches its source ahead of use.
+enum class Prefetch {
+  kNone,
+  kAllLevels,    // x86's prefetcht0
+  kSecondLevel,  // prefetcht1
+  kNonTemporal,  // prefetchnta, which halves the speed of Intel's servers
+};
+
+// It chooses how bytes are moved, never which. The defaults avoid what is known to be slow on any
+// processor. `build/bench/tune` tries other values on the machine at hand.
+struct Tuning {
+  // A run that writes this much bypasses the cache. 0 for 3/8 of the last level, from 1 to 12 MiB.
+  std::int64_t streaming_bytes = 0;
+  Prefetch prefetch = Prefetch::kAllLevels;
+  // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
+  std::int64_t long_run_bytes = 1024;
+  // How much of a long run is copied while as much again is prefetched. From 256 to 4,096.
+  std::int64_t slice_bytes = 2048;
+  // What a block aims for in all, and in each contiguous range of its source and its target. From
+  // 64 to 16,384.
+  std::int64_t block_bytes = 4096;
+  std::int64_t source_range_bytes = 256;
+  std::int64_t target_range_bytes = 128;
+  // The least work that repays waking a thread.
+  std::int64_t task_bytes = 512 << 10;
+
+  friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
+    return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
+           a.long_run_bytes == b.long_run_bytes && a.slice_bytes == b.slice_bytes &&
+           a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
+           a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes;
+  }
+  friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
+};
+
+struct TuningRow {
+  const char* name;
+  Tuning tuning;
+};
+
+// The default, and then each processor on which something else was measured to be faster.
+inline Span<TuningRow> tuning_rows() {
+  static constexpr TuningRow kRows[] = {{"default", {}}};
+  return kRows;
+}
+
+SHARDMATH_NAMESPACE_END
