@@ -14,8 +14,9 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/copy/plan/describe_buffer.hpp"
 #include "shardmath/core/bytes.hpp"
-#include "shardmath/transfer/side.hpp"
+#include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -110,19 +111,18 @@ inline Result<DLPackBuffer> view_dlpack(const DLTensor& tensor, DimsView shape, 
   SHARDMATH_DETAIL_TRY(check_dlpack_storage(tensor, element, what));
   Result<BufferFormat> format = dlpack_format(tensor, shape, element, options, what);
   SHARDMATH_DETAIL_TRY(format);
-  const Result<BufferGeometry> geometry =
-      describe_buffer(shape, element, *format, Access::kRead, what);
-  SHARDMATH_DETAIL_TRY(geometry);
-  if (geometry->size_bytes == 0) return DLPackBuffer{std::move(*format), {}};
+  Addressing addressing;
+  SHARDMATH_DETAIL_TRY(describe_buffer(addressing, shape, element, *format, Access::kRead, what));
+  if (addressing.size_bytes == 0) return DLPackBuffer{std::move(*format), {}};
 
   if (tensor.data == nullptr) return invalid(what, " of shape ", shape, " has null data");
-  if (!holds_bytes(PTRDIFF_MAX, geometry->size_bytes) || tensor.byte_offset > PTRDIFF_MAX) {
-    return fail(ErrorCode::kLimitExceeded, what, " spans ", geometry->size_bytes,
+  if (!holds_bytes(PTRDIFF_MAX, addressing.size_bytes) || tensor.byte_offset > PTRDIFF_MAX) {
+    return fail(ErrorCode::kLimitExceeded, what, " spans ", addressing.size_bytes,
                 " bytes at offset ", tensor.byte_offset, ", more than this build can address");
   }
   std::byte* const origin = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
-  const std::int64_t origin_bytes = geometry->origin / detail::units_per_byte(element);
-  return DLPackBuffer{std::move(*format), {origin - origin_bytes, geometry->size_bytes}};
+  const std::int64_t origin_bytes = addressing.origin;
+  return DLPackBuffer{std::move(*format), {origin - origin_bytes, addressing.size_bytes}};
 }
 
 // The shape of the tensor that is a shard's buffer.

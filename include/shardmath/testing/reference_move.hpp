@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
+#include "shardmath/copy/padding.hpp"
 #include "shardmath/testing/reference_array.hpp"
 #include "shardmath/testing/reference_slots.hpp"
-#include "shardmath/transfer/padding.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {

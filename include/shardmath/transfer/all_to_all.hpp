@@ -40,10 +40,15 @@ class BoundAllToAll {
     return data_->programs[round];
   }
 
-  void run(Span<detail::Program> list, const RunOptions& options) const {
-    for (const detail::Program& program : list) {
-      detail::run_program(program, readable_, writable_, options.executor);
-    }
+  void run(const detail::Stage& stage, const RunOptions& options) const {
+    if (stage.programs.empty()) return;
+    const detail::Engine& engine = stage.programs[0].engine;
+    detail::execute(engine, stage.load, detail::cache_policy(engine, stage.load.size_bytes),
+                    options.executor, [&](detail::Runner& runner) {
+                      for (const detail::Program& program : stage.programs) {
+                        runner.run(program, {readable_, writable_});
+                      }
+                    });
   }
 
   std::shared_ptr<const detail::AllToAllData> data_;

@@ -9,10 +9,8 @@
 #include <utility>
 
 #include "shardmath/core/vector.hpp"
-#include "shardmath/layout/coverage.hpp"
-#include "shardmath/transfer/device/run.hpp"
 #include "shardmath/transfer/host_plan.hpp"
-#include "shardmath/transfer/replica_check.hpp"
+#include "shardmath/transfer/plan/replica_check.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -23,7 +21,7 @@ struct GatherOptions : HostOptions {
   // Instead, successive tiles are read from successive replicas.
   bool spread_over_replicas = false;
   // Gather what addressable shards hold and leave the rest of the host buffer alone, rather than
-  // fail. GatherPlan::missing() then lists what they lack.
+  // fail. GatherPlan::missing() then lists what they lack, gaps in the layout included.
   bool allow_missing = false;
   // After gathering, also read every other addressable replica, and fail at one that differs.
   bool check_replicas = false;
@@ -37,35 +35,38 @@ struct GatherOptions : HostOptions {
 };
 
 class GatherPlan;
-inline Result<GatherPlan> plan_gather(const Layout& layout, Element element,
-                                      const GatherOptions& options = {});
 
-// Reads one replica of each tile and ignores padding. Immutable and cheap to copy; any number of
-// threads may run it at once.
-class GatherPlan : public detail::HostPlan {
+namespace detail {
+inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& types,
+                                           const GatherOptions& options);
+}  // namespace detail
+
+// Reads one replica of each tile and ignores the shards' padding. Immutable and cheap to copy; any
+// number of threads may run it at once.
+class GatherPlan : public detail::HostPlan<GatherPlan> {
  public:
   // One buffer for each shard, in shards() order; those that the plan does not read may be empty.
   // Checks every size before it writes, and allocates nothing.
   Result<void> run(SourceBuffers shards, Bytes host, const RunOptions& options = {}) const {
-    SHARDMATH_DETAIL_TRY(detail::run_in_memory(data(), shards, {host}, options));
-    return detail::compare_replicas_in_memory(data(), data().checks, shards, host);
+    return detail::run_and_compare(members(), shards, {host}, options);
   }
 
   // From shards on devices. Whether it succeeds or fails, no read is in flight when it returns.
   Result<void> run(const DeviceReader& reader, Bytes host,
                    const DeviceOptions& options = {}) const {
-    return detail::io::run_on_devices(data(), &reader, nullptr, host, options, &data().checks);
+    return detail::run_on_devices(members(), {&reader, {}, nullptr, {host}}, options);
   }
 
-  // The boxes of the window that only unaddressable shards hold.
-  detail::OwningSpan<Box> missing() const { return missing_boxes(); }
+  // The boxes of the window that no addressable shard holds.
+  detail::OwningSpan<Box> missing() const { return {data().missing, member_.plan}; }
 
   friend std::string to_string(const GatherPlan& plan) {
     return detail::describe_plan("gather", plan.data());
   }
 
  private:
-  friend Result<GatherPlan> plan_gather(const Layout&, Element, const GatherOptions&);
+  friend Result<GatherPlan> detail::make_gather_plan(const Layout&, const detail::Types&,
+                                                     const GatherOptions&);
 
   explicit GatherPlan(std::shared_ptr<const detail::HostPlanData> data)
       : HostPlan(std::move(data)) {}
@@ -111,53 +112,87 @@ class ReplicaPicker {
   std::size_t turn_ = 0;
 };
 
-inline void add_checks(HostPlanData& plan, Span<const Holder*> replicas, const Holder* read) {
+// Adds the check of each of `replicas` but the one that the plan's last transfer reads.
+inline void add_checks(const HostPlanData& plan, Span<const Holder*> replicas, const Holder* read,
+                       PlanData& checks) {
+  const Transfer transfer = plan.transfers[plan.transfers.size() - 1];
+  const bool with_host = !checks.target.has_layout();
+  const Piece other{transfer.box, with_host ? transfer.target_offset : transfer.source_offset};
   for (const Holder* replica : replicas) {
     if (replica == read) continue;
-    const Piece piece = plan.source.layout().shards()[replica->shard].piece(replica->piece);
-    plan.checks.add(replica->shard, piece, 0, plan.host_piece());
+    checks.transfers.add(replica->shard, piece_of(plan.source.layout(), *replica),
+                         with_host ? 0 : read->shard, other);
+    checks.read_replicas.push_back(read->shard);
   }
+}
+
+SHARDMATH_DETAIL_COLD inline Error unheld_error(const HostPlanData& plan, bool is_restricted) {
+  BoxList held(plan.window.rank());
+  for (std::size_t i = 0; i < plan.transfers.size(); ++i) held.push_back(plan.transfers[i].box);
+  return gap_error(is_restricted ? "addressable shard" : "shard", plan.window, held);
+}
+
+// `checks` is null unless replicas are to be checked.
+inline Result<void> choose_reads(HostPlanData& plan, const GatherOptions& options,
+                                 PlanData* checks) {
+  const Layout& layout = plan.source.layout();
+  OverlapSearch search(layout);
+  const Span<std::uint32_t> found = search.find(plan.window);
+  plan.transfers.reserve(found.size());
+  ReplicaPicker picker(layout, options);
+  std::int64_t elements_left = element_count(plan.window.extent);
+  for (const std::uint32_t tile : found) {
+    if (const Holder* holder = picker.pick(search.tiles.holders_of(tile))) {
+      plan.transfers.add(holder->shard, piece_of(layout, *holder), 0, plan.host_piece());
+      elements_left -= element_count(plan.transfers[plan.transfers.size() - 1].box.extent);
+      if (checks != nullptr) add_checks(plan, picker.candidates(), holder, *checks);
+    } else if (options.allow_missing) {
+      plan.missing.push_back(intersect(search.tiles.box(tile), plan.window));
+    }
+  }
+  if (elements_left == 0) return {};
+  if (options.allow_missing) return search.add_gaps(plan.window, plan.missing);
+  return unheld_error(plan, options.addressable_devices.has_value());
+}
+
+inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& types,
+                                           const GatherOptions& options) {
+  const Result<BoxView> window = checked_window(layout, options);
+  SHARDMATH_DETAIL_TRY(window);
+  auto plan = std::make_shared<HostPlanData>(
+      shard_side(layout, options, types.source, Access::kRead),
+      host_side(*window, options, types.target, Access::kWrite), *window);
+  SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
+  std::shared_ptr<HostPlanData> checks;
+  if (options.check_replicas) {
+    const bool converts = plan->converter.convert != nullptr;
+    checks = std::make_shared<HostPlanData>(plan->source, converts ? plan->source : plan->target,
+                                            *window);
+    checks->compares = true;
+    checks->padding = Padding::keep();
+    checks->engine = plan->engine;
+  }
+  SHARDMATH_DETAIL_TRY(choose_reads(*plan, options, checks.get()));
+  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
+  if (checks != nullptr && checks->transfers.size() > 0) {
+    SHARDMATH_DETAIL_TRY(finish_plan(*checks));
+    plan->source_needs.append(checks->source_needs);
+    plan->checks = std::move(checks);
+  }
+  return GatherPlan(std::move(plan));
 }
 
 }  // namespace detail
 
 inline Result<GatherPlan> plan_gather(const Layout& layout, Element element,
-                                      const GatherOptions& options) {
-  const Result<BoxView> window = detail::checked_window(layout, options);
-  SHARDMATH_DETAIL_TRY(window);
-  auto plan = std::make_shared<detail::HostPlanData>(layout, element, options, *window,
-                                                     detail::Access::kWrite);
-  SHARDMATH_DETAIL_TRY(detail::check_plan_inputs(*plan));
+                                      const GatherOptions& options = {}) {
+  return detail::make_gather_plan(layout, element, options);
+}
 
-  const detail::TileTable& tiles = detail::LayoutAccess::tiles(layout);
-  detail::Vector<std::uint32_t> found;
-  tiles.index.find(*window, found);
-  plan->transfers.reserve(found.size());
-  detail::ReplicaPicker picker(layout, options);
-  std::int64_t elements_left = element_count(window->extent);
-  for (const std::uint32_t tile : found) {
-    const Box wanted = intersect(tiles.box(tile), *window);
-    const std::int64_t elements = element_count(wanted.extent);
-    if (const detail::Holder* holder = picker.pick(tiles.holders_of(tile))) {
-      const Piece piece = layout.shards()[holder->shard].piece(holder->piece);
-      plan->transfers.add(holder->shard, piece, 0, plan->host_piece());
-      if (options.check_replicas) detail::add_checks(*plan, picker.candidates(), holder);
-      elements_left -= elements;
-    } else if (options.allow_missing) {
-      plan->missing.push_back(wanted);
-      elements_left -= elements;
-    }
-  }
-  if (elements_left > 0) {
-    detail::BoxList held(layout.rank());
-    for (std::size_t i = 0; i < plan->transfers.size(); ++i) held.push_back(plan->transfers[i].box);
-    for (const Box& box : plan->missing) held.push_back(box);
-    const bool is_restricted = options.addressable_devices && !options.allow_missing;
-    return detail::gap_error(is_restricted ? "addressable shard" : "shard", *window, held);
-  }
-
-  SHARDMATH_DETAIL_TRY(detail::compile_host_plan(*plan));
-  return GatherPlan(std::move(plan));
+// From the shards' type to the host's.
+inline Result<GatherPlan> plan_gather(const Layout& layout, const Conversion& conversion,
+                                      const GatherOptions& options = {}) {
+  return detail::make_gather_plan(layout, conversion, options);
 }
 
 SHARDMATH_NAMESPACE_END

@@ -11,7 +11,9 @@
 
 #include "shardmath/core/owning_span.hpp"
 #include "shardmath/core/sort.hpp"
-#include "shardmath/transfer/plan_data.hpp"
+#include "shardmath/transfer/device/prepared_run.hpp"
+#include "shardmath/transfer/match/overlap_search.hpp"
+#include "shardmath/transfer/plan/plan_handle.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -39,7 +41,8 @@ inline Hasher hash_host_options(const HostOptions& options) {
   add_to_hash(hasher, options.shards);
   if (options.window) hasher.add(options.window->offset).add(options.window->extent);
   if (options.addressable_devices) hasher.add(*options.addressable_devices);
-  return hasher.add(options.copy.instruction_set).add(options.copy.streaming);
+  add_to_hash(hasher, options.copy);
+  return hasher;
 }
 
 class AddressableDevices {
@@ -60,30 +63,25 @@ class AddressableDevices {
 };
 
 struct HostPlanData : PlanData {
-  HostPlanData(const Layout& layout, Element plan_element, const HostOptions& options,
-               BoxView host_window, Access host_access)
-      : PlanData(plan_element, side(layout, options, host_window, host_access, Access::kRead),
-                 side(layout, options, host_window, host_access, Access::kWrite), layout.rank()),
-        window(host_window),
-        checks(layout.rank()) {
-    copy_options = options.copy;
-  }
+  HostPlanData(Side source_side, Side target_side, BoxView host_window)
+      : PlanData(std::move(source_side), std::move(target_side)), window(host_window) {}
 
-  const Side& host() const { return source.is_host() ? source : target; }
-  const Side& shards() const { return source.is_host() ? target : source; }
+  const Side& host() const { return source.has_layout() ? target : source; }
+  const Side& shards() const { return source.has_layout() ? source : target; }
   Piece host_piece() const { return {window, zeros(window.rank())}; }
 
   Box window;
-  TransferList checks;  // the replicas that a gather compares with what it read
   Vector<Box> missing;  // what a gather leaves out
-
- private:
-  static Side side(const Layout& layout, const HostOptions& options, BoxView window,
-                   Access host_access, Access access) {
-    return access == host_access ? Side::of_host(window.extent, options.host, access)
-                                 : Side::of_shards(layout, options.shards, access, "shard");
-  }
 };
+
+inline Side host_side(BoxView window, const HostOptions& options, Element element, Access access) {
+  return {window.extent, options.host, element, access, "the host buffer"};
+}
+
+inline Side shard_side(const Layout& layout, const HostOptions& options, Element element,
+                       Access access) {
+  return {layout, options.shards, element, access, "shard"};
+}
 
 inline Result<BoxView> checked_window(const Layout& layout, const HostOptions& options) {
   if (!options.window) return whole_box(layout.shape());
@@ -91,70 +89,77 @@ inline Result<BoxView> checked_window(const Layout& layout, const HostOptions& o
   return outside_error("the window", *options.window, layout.shape());
 }
 
+// A shard is a range of the host buffer if that range has every element in the same place, and the
+// shard holds nothing else. With tiles, that may take several nests.
+SHARDMATH_DETAIL_NOINLINE inline std::optional<ByteRange> find_host_range(const HostPlanData& plan,
+                                                                          std::size_t shard) {
+  Addressing host;
+  Addressing own;
+  if (plan.converter.convert != nullptr || plan.is_paged() || !plan.host().describe(0, host).ok() ||
+      !plan.shards().describe(shard, own).ok() || host.slot != own.slot) {
+    return std::nullopt;
+  }
+  const Shard& held = plan.shards().layout().shards()[shard];
+  const std::int64_t per_byte = units_per_byte(own.slot);
+  std::optional<std::int64_t> shift;
+  std::int64_t size = 0;
+  const auto is_shifted_alike = [&](const Nest& nest) {
+    if (!shift) shift = nest.source_offset - nest.target_offset;
+    size += nest.run_count() * nest.run_elements * own.slot.size();
+    for (const Loop& loop : nest.loops) {
+      if (loop.source_stride != loop.target_stride) return false;
+    }
+    return nest.source_offset - nest.target_offset == *shift;
+  };
+  for (std::size_t i = 0; i < held.piece_count(); ++i) {
+    const Piece piece = held.piece(i);
+    if (intersect(piece.box, plan.window) != piece.box) return std::nullopt;
+    Dims in_window = piece.box.offset;
+    for (std::size_t dim = 0; dim < in_window.size(); ++dim)
+      in_window[dim] -= plan.window.offset[dim];
+    if (!lower_box(piece.box.extent, {&host, in_window}, {&own, piece.buffer_offset},
+                   is_shifted_alike)) {
+      return std::nullopt;
+    }
+  }
+  if (!shift || *shift % per_byte != 0 || size != own.size_bytes * per_byte) return std::nullopt;
+  return ByteRange{*shift / per_byte, own.size_bytes};
+}
+
 // The part of a plan's interface that does not depend on its direction.
-class HostPlan {
+template <class Plan>
+class HostPlan : public PlanHandle<Plan> {
  public:
   // The size that the host buffer must have.
-  std::int64_t host_bytes() const { return host_geometry().size_bytes; }
+  std::int64_t host_bytes() const { return data().host().origin_and_size(0).size_bytes; }
 
   // How far into the host buffer the element at index 0 lies: 0 unless a stride is negative.
-  std::int64_t host_origin_bytes() const {
-    return host_geometry().origin / units_per_byte(data_->element);
-  }
+  std::int64_t host_origin_bytes() const { return data().host().origin_and_size(0).offset_bytes; }
 
   // The size of a shard's buffer. The format of a shard that the plan does not touch is never
   // checked; if it is invalid, or there is no such shard, this is 0.
   std::int64_t shard_bytes(std::size_t shard) const {
-    const Result<BufferGeometry> geometry = data_->shards().geometry(shard, data_->element);
-    return geometry.ok() ? geometry->size_bytes : 0;
+    return data().shards().origin_and_size(shard).size_bytes;
   }
 
   // The range of the host buffer that is, byte for byte, this shard's whole buffer, if there is
   // one. A caller can then hand the device that range and skip the copy.
   std::optional<ByteRange> host_range(std::size_t shard) const {
-    const Result<BufferGeometry> geometry = data_->shards().geometry(shard, data_->element);
-    if (!geometry.ok()) return std::nullopt;
-    const Shard& held = data_->shards().layout().shards()[shard];
-    if (held.piece_count() != 1) return std::nullopt;
-    if (intersect(held.box, data_->window) != held.box) return std::nullopt;
+    return find_host_range(data(), shard);
+  }
 
-    Dims in_window = held.box.offset;
-    for (std::size_t dim = 0; dim < in_window.size(); ++dim) {
-      in_window[dim] -= data_->window.offset[dim];
-    }
-    const BufferGeometry host = host_geometry();
-    const LoopNest nest = fuse_loops(held.box.extent, host.at(0, in_window),
-                                     geometry->at(shard, zeros(in_window.size())));
-    if (host.pitch != geometry->pitch || nest.source_offset % units_per_byte(data_->element) != 0 ||
-        nest.run_elements * host.pitch != geometry->size_bytes * units_per_byte(data_->element)) {
-      return std::nullopt;
-    }
-    return ByteRange{nest.source_offset / units_per_byte(data_->element), geometry->size_bytes};
+  // Works out a run through callbacks once, to be looked at and run many times.
+  Result<PreparedRun> prepare(Reach shards, const DeviceOptions& options = {}) const {
+    const bool gathers = data().source.has_layout();
+    return prepare_run(this->members(), gathers ? shards : Reach::kMemory,
+                       gathers ? Reach::kMemory : shards, options);
   }
 
  protected:
-  explicit HostPlan(std::shared_ptr<const HostPlanData> data) : data_(std::move(data)) {}
+  using PlanHandle<Plan>::PlanHandle;
 
-  const HostPlanData& data() const { return *data_; }
-  OwningSpan<Box> missing_boxes() const { return {data_->missing, data_}; }
-
- private:
-  BufferGeometry host_geometry() const { return *data_->host().geometry(0, data_->element); }
-
-  std::shared_ptr<const HostPlanData> data_;
+  const HostPlanData& data() const { return static_cast<const HostPlanData&>(*this->member_.plan); }
 };
-
-inline Result<void> compile_host_plan(HostPlanData& plan) {
-  SHARDMATH_DETAIL_TRY(compile_plan(plan));
-  GeometryCache replica(plan.source, plan.element);
-  for (std::size_t i = 0; i < plan.checks.size(); ++i) {
-    SHARDMATH_DETAIL_TRY(replica.select(plan.checks[i].source_shard));
-    add_need(plan.source_needs, plan.checks[i].source_shard, replica->size_bytes);
-  }
-  // With no transfer, nothing else has looked at the host's format.
-  if (plan.transfers.size() == 0) SHARDMATH_DETAIL_TRY(plan.host().geometry(0, plan.element));
-  return {};
-}
 
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

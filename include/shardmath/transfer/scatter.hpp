@@ -7,15 +7,14 @@
 #include <string>
 #include <utility>
 
-#include "shardmath/core/vector.hpp"
-#include "shardmath/transfer/device/run.hpp"
 #include "shardmath/transfer/host_plan.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
 struct ScatterOptions : HostOptions {
   // With a window, a plan fills the padding next to the data it writes, and the window that holds
-  // the tensor's last element fills the empty shards. Windows that tile the tensor fill it all.
+  // the tensor's last element fills empty shards and holes. Windows that tile the tensor fill it
+  // all.
   Padding padding;
 
   friend bool operator==(const ScatterOptions& a, const ScatterOptions& b) {
@@ -25,24 +24,26 @@ struct ScatterOptions : HostOptions {
 };
 
 class ScatterPlan;
-inline Result<ScatterPlan> plan_scatter(const Layout& layout, Element element,
-                                        const ScatterOptions& options = {});
+
+namespace detail {
+inline Result<ScatterPlan> make_scatter_plan(const Layout& layout, const Types& types,
+                                             const ScatterOptions& options);
+}  // namespace detail
 
 // Writes every addressable replica, and its padding. Immutable and cheap to copy; any number of
 // threads may run it at once.
-class ScatterPlan : public detail::HostPlan {
+class ScatterPlan : public detail::HostPlan<ScatterPlan> {
  public:
   // One buffer for each shard, in shards() order; those that the plan does not write may be empty.
   // Checks every size before it writes, and allocates nothing.
   Result<void> run(ConstBytes host, Span<Bytes> shards, const RunOptions& options = {}) const {
-    return detail::run_in_memory(data(), {host}, shards, options);
+    return detail::run_in_memory(members(), {host}, shards, options);
   }
 
   // To shards on devices. Whether it succeeds or fails, no write is in flight when it returns.
   Result<void> run(ConstBytes host, const DeviceWriter& writer,
                    const DeviceOptions& options = {}) const {
-    const Bytes only_read(const_cast<std::byte*>(host.data()), host.size());
-    return detail::io::run_on_devices(data(), nullptr, &writer, only_read, options);
+    return detail::run_on_devices(members(), {nullptr, {host}, &writer, {}}, options);
   }
 
   friend std::string to_string(const ScatterPlan& plan) {
@@ -50,7 +51,8 @@ class ScatterPlan : public detail::HostPlan {
   }
 
  private:
-  friend Result<ScatterPlan> plan_scatter(const Layout&, Element, const ScatterOptions&);
+  friend Result<ScatterPlan> detail::make_scatter_plan(const Layout&, const detail::Types&,
+                                                       const ScatterOptions&);
 
   explicit ScatterPlan(std::shared_ptr<const detail::HostPlanData> data)
       : HostPlan(std::move(data)) {}
@@ -67,41 +69,53 @@ inline bool holds_last_element(BoxView window, DimsView shape) {
   return !window.empty() || element_count(shape) == 0;
 }
 
+inline void choose_writes(HostPlanData& plan, const ScatterOptions& options) {
+  const Layout& layout = plan.target.layout();
+  const Span<Shard> shards = layout.shards();
+  const AddressableDevices addressable(options);
+  OverlapSearch search(layout);
+  const Span<std::uint32_t> found = search.find(plan.window);
+  plan.transfers.reserve(found.size());
+  for (const std::uint32_t tile : found) {
+    for (const Holder& holder : search.tiles.holders_of(tile)) {
+      if (!addressable.contain(shards[holder.shard])) continue;
+      plan.transfers.add(0, plan.host_piece(), holder.shard, piece_of(layout, holder));
+    }
+  }
+  const bool fills_holes = holds_last_element(plan.window, layout.shape());
+  if (options.addressable_devices) plan.own_targets.emplace();
+  for (std::uint32_t i = 0; (fills_holes || plan.own_targets) && i < shards.size(); ++i) {
+    if (!addressable.contain(shards[i])) continue;
+    if (plan.own_targets) plan.own_targets->push_back(i);
+    if (fills_holes) add_holes(plan, i);
+  }
+}
+
+inline Result<ScatterPlan> make_scatter_plan(const Layout& layout, const Types& types,
+                                             const ScatterOptions& options) {
+  const Result<BoxView> window = checked_window(layout, options);
+  SHARDMATH_DETAIL_TRY(window);
+  auto plan = std::make_shared<HostPlanData>(
+      host_side(*window, options, types.source, Access::kRead),
+      shard_side(layout, options, types.target, Access::kWrite), *window);
+  plan->padding = options.padding;
+  SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
+  choose_writes(*plan, options);
+  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
+  return ScatterPlan(std::move(plan));
+}
+
 }  // namespace detail
 
 inline Result<ScatterPlan> plan_scatter(const Layout& layout, Element element,
-                                        const ScatterOptions& options) {
-  const Result<BoxView> window = detail::checked_window(layout, options);
-  SHARDMATH_DETAIL_TRY(window);
-  auto plan = std::make_shared<detail::HostPlanData>(layout, element, options, *window,
-                                                     detail::Access::kRead);
-  plan->padding = options.padding;
-  SHARDMATH_DETAIL_TRY(detail::check_plan_inputs(*plan));
+                                        const ScatterOptions& options = {}) {
+  return detail::make_scatter_plan(layout, element, options);
+}
 
-  const Span<Shard> shards = layout.shards();
-  const detail::AddressableDevices addressable(options);
-  const detail::TileTable& tiles = detail::LayoutAccess::tiles(layout);
-  detail::Vector<std::uint32_t> found;
-  tiles.index.find(*window, found);
-  plan->transfers.reserve(found.size());
-  for (const std::uint32_t tile : found) {
-    for (const detail::Holder& holder : tiles.holders_of(tile)) {
-      const Shard& shard = shards[holder.shard];
-      if (!addressable.contain(shard)) continue;
-      plan->transfers.add(0, plan->host_piece(), holder.shard, shard.piece(holder.piece));
-    }
-  }
-  if (!options.padding.is_kept() && detail::holds_last_element(*window, layout.shape())) {
-    for (std::size_t i = 0; i < shards.size(); ++i) {
-      if (shards[i].piece_count() == 0 && addressable.contain(shards[i]) &&
-          element_count(plan->target.buffer_shape(i)) > 0) {
-        plan->empty_targets.push_back(i);
-      }
-    }
-  }
-
-  SHARDMATH_DETAIL_TRY(detail::compile_host_plan(*plan));
-  return ScatterPlan(std::move(plan));
+// From the host's type to the shards'.
+inline Result<ScatterPlan> plan_scatter(const Layout& layout, const Conversion& conversion,
+                                        const ScatterOptions& options = {}) {
+  return detail::make_scatter_plan(layout, conversion, options);
 }
 
 SHARDMATH_NAMESPACE_END

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "shardmath/transfer/reshard.hpp"
 
@@ -17,6 +18,9 @@ struct TensorMove {
   ShardFormats source_formats = {};
   ShardFormats target_formats = {};
   Padding padding = {};
+  // With it, `element` is the source's. The narrower type travels, or the source's if they are as
+  // wide.
+  std::optional<Conversion> conversion = {};
 };
 
 enum class WireOrder {
@@ -47,10 +51,18 @@ SHARDMATH_DETAIL_COLD inline Error tensor_error(std::size_t tensor, const Error&
   return fail(error.code(), "tensor ", tensor, ": ", error.message());
 }
 
+inline Types types_of(const TensorMove& tensor) {
+  return tensor.conversion ? Types(*tensor.conversion) : Types(tensor.element);
+}
+
+inline Element wire_element(const TensorMove& tensor) {
+  return wire_element(tensor.element, types_of(tensor).target);
+}
+
 // The bytes that a round never cuts through: a column for TorchRec, and otherwise an element.
 inline std::int64_t granule_bytes(const TensorMove& tensor, WireOrder order) {
   const std::int64_t rows = order == WireOrder::kTorchRec ? tensor.source.shape()[0] : 1;
-  return tensor.element.bytes_for(larger<std::int64_t>(rows, 1));
+  return wire_element(tensor).bytes_for(larger<std::int64_t>(rows, 1));
 }
 
 inline Result<void> check_ranks(const Layout& layout, const char* role, std::int64_t world_size) {
@@ -77,15 +89,15 @@ inline Result<void> check_whole_columns(const Layout& layout, const char* role) 
 
 inline Result<void> check_torchrec_table(const TensorMove& table, const TensorMove& first) {
   const DimsView shape = table.source.shape();
-  if (shape.size() != 2 || table.element.is_packed()) {
+  if (shape.size() != 2 || wire_element(table).is_packed()) {
     return fail(ErrorCode::kUnsupported, "TorchRec's wire order is for tables of rank 2 with ",
                 "elements of whole bytes, not for shape ", shape,
-                table.element.is_packed() ? " with packed elements" : "");
+                wire_element(table).is_packed() ? " with packed elements" : "");
   }
-  if (shape[0] != first.source.shape()[0] || table.element != first.element) {
+  if (shape[0] != first.source.shape()[0] || wire_element(table) != wire_element(first)) {
     return fail(ErrorCode::kUnsupported, "TorchRec's wire order counts columns of one size, but ",
-                shape[0], " rows of ", table.element.size(), " bytes differ from tensor 0's ",
-                first.source.shape()[0], " rows of ", first.element.size(), " bytes");
+                shape[0], " rows of ", wire_element(table).size(), " bytes differ from tensor 0's ",
+                first.source.shape()[0], " rows of ", wire_element(first).size(), " bytes");
   }
   if (granule_bytes(table, WireOrder::kTorchRec) == kOverflow) {
     return fail(ErrorCode::kLimitExceeded, "a column takes more than 2^62 bytes");
@@ -96,7 +108,18 @@ inline Result<void> check_torchrec_table(const TensorMove& table, const TensorMo
 
 inline Result<void> check_move(const TensorMove& tensor, const TensorMove& first,
                                std::int64_t world_size, WireOrder order) {
+  const Types types = types_of(tensor);
   SHARDMATH_DETAIL_TRY(check_element(tensor.element));
+  SHARDMATH_DETAIL_TRY(check_element(types.target));
+  if (types.source != tensor.element) {
+    return invalid("the element has ", size_bits(tensor.element),
+                   " bits, but the conversion's source has ", size_bits(types.source));
+  }
+  for (const ShardFormats* formats : {&tensor.source_formats, &tensor.target_formats}) {
+    if (formats->formats.empty() || !formats->formats[0].paging) continue;
+    return fail(ErrorCode::kUnsupported,
+                "an all-to-all takes no paged buffers: use a reshard's descriptors()");
+  }
   SHARDMATH_DETAIL_TRY(check_same_shape(tensor.source, tensor.target));
   SHARDMATH_DETAIL_TRY(check_ranks(tensor.source, "source", world_size));
   SHARDMATH_DETAIL_TRY(check_ranks(tensor.target, "target", world_size));
@@ -116,7 +139,8 @@ inline Result<void> check_all_to_all(Span<TensorMove> tensors, std::int64_t rank
     return invalid("max_buffer_bytes is ", options.max_buffer_bytes, "; it must be positive");
   }
   SHARDMATH_DETAIL_TRY(check_enum("WireOrder", options.wire_order, WireOrder::kTorchRec));
-  SHARDMATH_DETAIL_TRY(check_copy_options(options.copy));
+  Engine engine;
+  SHARDMATH_DETAIL_TRY(make_engine(options.copy, engine));
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Result<void> checked = check_move(tensors[i], tensors[0], world_size, options.wire_order);
     if (!checked.ok()) return tensor_error(i, checked.error());
@@ -131,7 +155,7 @@ template <>
 struct std::hash<shardmath::AllToAllOptions> {
   std::size_t operator()(const shardmath::AllToAllOptions& options) const {
     shardmath::detail::Hasher hasher;
-    hasher.add(options.max_buffer_bytes).add(options.wire_order);
-    return hasher.add(options.copy.instruction_set).add(options.copy.streaming).value();
+    shardmath::detail::add_to_hash(hasher, options.copy);
+    return hasher.add(options.max_buffer_bytes).add(options.wire_order).value();
   }
 };

@@ -84,15 +84,7 @@ inline void for_each_part(const Slice& slice, Element element, WireOrder order,
   if (slice.end_bytes - slice.begin_bytes == slice.parcel.size_bytes) {
     return visit(whole, zeros(whole.box.rank()));
   }
-  const auto visit_box = [&](BoxView part) {
-    Dims offsets[] = {whole.box.offset, whole.source_offset, whole.target_offset};
-    for (Dims& offset : offsets) {
-      for (std::size_t dim = 0; dim < part.rank(); ++dim) offset[dim] += part.offset[dim];
-    }
-    visit(
-        {whole.source_shard, whole.target_shard, {offsets[0], part.extent}, offsets[1], offsets[2]},
-        part.offset);
-  };
+  const auto visit_box = [&](BoxView part) { visit(Clip(whole, part), part.offset); };
   const std::int64_t first = slice.begin_bytes / slice.parcel.granule_bytes;
   const std::int64_t end = slice.end_bytes / slice.parcel.granule_bytes;
   if (order == WireOrder::kTorchRec) {

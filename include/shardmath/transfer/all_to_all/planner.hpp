@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -30,9 +31,10 @@ class AllToAllPlanner {
       data_.unit_bytes = granule_bytes(tensors[0], WireOrder::kTorchRec);
     }
     for (Flow* flow : {&sent_, &received_, &kept_}) flow->messages = make_messages(flow->parcels);
-    for (std::int64_t round = 0; round < round_count; ++round) add_round(round, round_count);
-    data_.sources = std::move(sources_.shards);
-    data_.targets = std::move(targets_.shards);
+    for (std::int64_t round = 0; round < round_count; ++round) {
+      add_round(round, round_count);
+      SHARDMATH_DETAIL_TRY(compile_round());
+    }
     data_.traffic = traffic_[0];
     return std::move(data_);
   }
@@ -43,20 +45,46 @@ class AllToAllPlanner {
     Vector<Message> messages;
   };
 
+  // One tensor, and what has been lowered for it in the round being added.
+  struct Move {
+    Move(const TensorMove& move, const ReshardOptions& options)
+        : plan(move.source, move.target, types_of(move), options),
+          sources(plan.source),
+          targets(plan.target) {}
+
+    ReshardData plan;
+    AddressingCache sources;
+    AddressingCache targets;
+    ListBuilder pack;
+    ListBuilder unpack;
+    bool is_in_round = false;
+  };
+
+  static Result<void> add_local(Vector<LocalShard>& locals, std::size_t tensor,
+                                AddressingCache& cache, Span<std::uint32_t> shards) {
+    for (const std::uint32_t shard : shards) {
+      SHARDMATH_DETAIL_TRY(cache.select(shard));
+      locals.push_back({tensor, shard, cache.of(shard).size_bytes});
+    }
+    return {};
+  }
+
   Result<void> add_tensor(const TensorMove& move) {
     const std::size_t index = tensors_.size();
-    ReshardData& tensor =
-        tensors_.emplace_back(move.source, move.target, move.element,
-                              ReshardOptions{move.source_formats, move.target_formats, move.padding,
-                                             rank_, options_.copy});
-    SHARDMATH_DETAIL_TRY(check_plan_inputs(tensor));
+    Move& added = *tensors_.emplace_back(
+        std::make_unique<Move>(move, ReshardOptions{move.source_formats, move.target_formats,
+                                                    move.padding, rank_, options_.copy}));
+    ReshardData& tensor = added.plan;
+    SHARDMATH_DETAIL_TRY(begin_plan(tensor, types_of(move), options_.copy));
+    added.pack = added.unpack = ListBuilder(tensor.padding.value(), tensor.converter);
+    const Element element = wire_element(move);
     const Result<Matching> matching =
         match_layouts(move.source, move.target, rank_, index, transfers_left_);
     SHARDMATH_DETAIL_TRY(matching);
     transfers_left_ -= to_int64(matching->incoming.size() + matching->outgoing.size());
-    SHARDMATH_DETAIL_TRY(sources_.add(index, tensor.source, matching->source_shards, move.element));
-    SHARDMATH_DETAIL_TRY(targets_.add(index, tensor.target, matching->target_shards, move.element));
-    SHARDMATH_DETAIL_TRY(add_traffic(traffic_, move.source, move.target, *matching, move.element));
+    SHARDMATH_DETAIL_TRY(add_local(data_.sources, index, added.sources, matching->source_shards));
+    SHARDMATH_DETAIL_TRY(add_local(data_.targets, index, added.targets, matching->target_shards));
+    SHARDMATH_DETAIL_TRY(add_traffic(traffic_, move.source, move.target, *matching, element));
     add_matching(tensor, *matching);
 
     const std::int64_t granule = granule_bytes(move, options_.wire_order);
@@ -65,7 +93,7 @@ class AllToAllPlanner {
         const Transfer transfer = (*list)[i];
         const std::int64_t from = move.source.shards()[transfer.source_shard].placement.rank;
         const std::int64_t to = move.target.shards()[transfer.target_shard].placement.rank;
-        const std::int64_t bytes = move.element.bytes_for(element_count(transfer.box.extent));
+        const std::int64_t bytes = element.bytes_for(element_count(transfer.box.extent));
         const Parcel parcel{from == rank_ ? to : from, index, transfer, bytes, granule};
         const bool travels = from != to || options_.wire_order == WireOrder::kTorchRec;
         if (from == rank_) (travels ? sent_ : kept_).parcels.push_back(parcel);
@@ -103,77 +131,118 @@ class AllToAllPlanner {
     for (Message& message : kept_.messages) {
       message.take_round(round, round_count, [&](const Slice& slice) { add_kept(slice); });
     }
-    if (round == 0) add_empty_targets();
-    data_.programs.push_back({std::exchange(pack_, {}).build(options_.copy, Direction::kSplit),
-                              std::exchange(unpack_, {}).build(options_.copy, Direction::kJoin)});
+    if (round == 0) add_holes();
   }
 
-  // Where a parcel's elements would lie in a buffer that holds the slice at `offset_bytes`.
-  BufferGeometry on_wire(const Slice& slice, std::int64_t offset_bytes) const {
-    const Element element = tensors_[slice.parcel.tensor].element;
-    BufferGeometry geometry = *describe_buffer(slice.parcel.transfer.box.extent, element,
-                                               wire_format_, Access::kWrite, {});
-    geometry.origin = (offset_bytes - slice.begin_bytes) * units_per_byte(element);
-    return geometry;
+  Result<void> compile_round() {
+    RoundPrograms& round = data_.programs.emplace_back();
+    for (const std::size_t tensor : in_round_) {
+      Move& move = *tensors_[tensor];
+      move.is_in_round = false;
+      for (const auto& [builder, stage] :
+           {std::pair(&move.pack, &round.pack), std::pair(&move.unpack, &round.unpack)}) {
+        SHARDMATH_DETAIL_TRY(builder->check());
+        if (builder->list().copies.empty()) continue;
+        Program& program = stage->programs.emplace_back();
+        compile(program, builder->take(), move.plan.engine);
+        stage->load.add(program.size_bytes, program.workspace);
+      }
+    }
+    in_round_.clear();
+    return {};
   }
 
-  StridedSide source_of(const Slice& slice, const Transfer& part) const {
-    return sources_.at(slice.parcel.tensor, part.source_shard, part.source_offset);
+  Move& enter(std::size_t tensor) {
+    if (!std::exchange(tensors_[tensor]->is_in_round, true)) in_round_.push_back(tensor);
+    return *tensors_[tensor];
   }
 
-  void add_write(ProgramSet& programs, const Slice& slice, const Transfer& part,
-                 const StridedSide& source) {
-    const PlanData& tensor = tensors_[slice.parcel.tensor];
-    add_transfer(programs.builder_for(tensor), tensor, part, source,
-                 targets_.at(slice.parcel.tensor, part.target_shard, part.target_offset));
+  Operand source_of(std::size_t tensor, const Transfer& part) {
+    return {local_number(data_.sources, tensor, part.source_shard),
+            tensors_[tensor]->sources.of(part.source_shard)};
+  }
+  Operand target_of(std::size_t tensor, const Transfer& part) {
+    return {local_number(data_.targets, tensor, part.target_shard),
+            tensors_[tensor]->targets.of(part.target_shard)};
+  }
+
+  static Element wire_element_of(const Move& move) {
+    return wire_element(move.plan.source.element, move.plan.target.element);
+  }
+  static bool converts_first(const Move& move) {
+    return travels_converted(move.plan.source.element, move.plan.target.element);
+  }
+
+  // Where a parcel's elements would lie in a buffer that holds the slice at `offset_bytes`. Valid
+  // until the next call.
+  const Addressing& on_wire(const Slice& slice, std::int64_t offset_bytes) {
+    const Element element = wire_element_of(*tensors_[slice.parcel.tensor]);
+    static_cast<void>(describe_buffer(wire_, slice.parcel.transfer.box.extent, element,
+                                      wire_format_, Access::kWrite,
+                                      {}));  // add_traffic has checked its size
+    wire_.origin = (offset_bytes - slice.begin_bytes) * units_per_byte(element);
+    return wire_;
+  }
+
+  void add_write(ListBuilder& builder, std::size_t tensor, const Transfer& part, Operand source,
+                 DimsView source_index, bool is_converted) {
+    const Operand target = target_of(tensor, part);
+    builder.add_copy(part.box.extent, source, source_index, target, part.target_offset,
+                     is_converted);
+    if (!tensors_[tensor]->plan.padding.is_kept()) builder.add_padding_of(target, target_box(part));
   }
 
   void add_pack(const Slice& slice, std::int64_t offset_bytes) {
-    const PlanData& tensor = tensors_[slice.parcel.tensor];
-    const BufferGeometry wire = on_wire(slice, offset_bytes);
-    const auto send_slot = static_cast<std::uint32_t>(targets_.shards.size());
-    ProgramBuilder& builder = pack_.builder_for(tensor);
-    for_each_part(
-        slice, tensor.element, options_.wire_order, [&](const Transfer& part, DimsView index) {
-          builder.add_copy(part.box.extent, source_of(slice, part), wire.at(send_slot, index));
-        });
-    if (tensor.element.is_packed() && slice.end_bytes == slice.parcel.size_bytes) {
-      builder.add_spare_bits(
-          send_slot, wire.origin + element_count(slice.parcel.transfer.box.extent) * wire.pitch);
-    }
+    Move& move = enter(slice.parcel.tensor);
+    const Operand wire{data_.targets.size(), on_wire(slice, offset_bytes)};
+    for_each_part(slice, wire_.slot, options_.wire_order,
+                  [&](const Transfer& part, DimsView index) {
+                    move.pack.add_copy(part.box.extent, source_of(slice.parcel.tensor, part),
+                                       part.source_offset, wire, index, !converts_first(move));
+                  });
+    if (slice.end_bytes == slice.parcel.size_bytes)
+      move.pack.add_tail(wire, 0, kMaxBytes, wire_.origin);
   }
 
   void add_unpack(const Slice& slice, std::int64_t offset_bytes) {
-    const BufferGeometry wire = on_wire(slice, offset_bytes);
-    for_each_part(slice, tensors_[slice.parcel.tensor].element, options_.wire_order,
-                  [&](const Transfer& part, DimsView index) {
-                    add_write(unpack_, slice, part, wire.at(sources_.shards.size(), index));
-                  });
+    Move& move = enter(slice.parcel.tensor);
+    const Operand wire{data_.sources.size(), on_wire(slice, offset_bytes)};
+    for_each_part(
+        slice, wire_.slot, options_.wire_order, [&](const Transfer& part, DimsView index) {
+          add_write(move.unpack, slice.parcel.tensor, part, wire, index, converts_first(move));
+        });
   }
 
   // What stays is copied along with what lies between its runs, on the side where they are
   // shorter, so that those cache lines are visited once.
   void add_kept(const Slice& slice) {
+    const std::size_t tensor = slice.parcel.tensor;
+    Move& move = enter(tensor);
     const Transfer& whole = slice.parcel.transfer;
-    const auto run_length = [&](const StridedSide& side) {
-      return fuse_loops(whole.box.extent, side, side).run_elements;
+    const auto run_length = [&](const Corner& corner) {
+      std::int64_t length = 0;
+      lower_box(whole.box.extent, corner, corner, [&](const Nest& nest) {
+        length = nest.run_elements;
+        return false;
+      });
+      return length;
     };
     const bool is_packed_along =
-        run_length(source_of(slice, whole)) <
-        run_length(targets_.at(slice.parcel.tensor, whole.target_shard, whole.target_offset));
-    for_each_part(slice, tensors_[slice.parcel.tensor].element, options_.wire_order,
+        run_length({&move.sources.of(whole.source_shard), whole.source_offset}) <
+        run_length({&move.targets.of(whole.target_shard), whole.target_offset});
+    for_each_part(slice, wire_element_of(move), options_.wire_order,
                   [&](const Transfer& part, DimsView) {
-                    add_write(is_packed_along ? pack_ : unpack_, slice, part,
-                              source_of(slice, part));
+                    add_write(is_packed_along ? move.pack : move.unpack, tensor, part,
+                              source_of(tensor, part), part.source_offset, /*is_converted=*/false);
                   });
   }
 
-  void add_empty_targets() {
-    for (std::size_t i = 0; i < tensors_.size(); ++i) {
-      const PlanData& tensor = tensors_[i];
-      for (const std::size_t shard : tensor.empty_targets) {
-        add_empty_target(unpack_.builder_for(tensor), tensor, shard,
-                         targets_.at(i, shard, zeros(tensor.target.layout().rank())));
+  void add_holes() {
+    for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
+      const TransferList& holes = tensors_[tensor]->plan.holes;
+      for (std::size_t i = 0; i < holes.size(); ++i) {
+        enter(tensor).unpack.add_padding_of(target_of(tensor, holes[i]), holes[i].box,
+                                            /*is_hole=*/true);
       }
     }
   }
@@ -184,14 +253,12 @@ class AllToAllPlanner {
   BufferFormat wire_format_;
   std::int64_t transfers_left_ = kMaxTransfers;
   Vector<RankTraffic> traffic_;
-  std::vector<ReshardData> tensors_;  // reserved in full: parcels and programs point into it
-  LocalBuffers sources_;
-  LocalBuffers targets_;
+  std::vector<std::unique_ptr<Move>> tensors_;
+  Vector<std::size_t> in_round_;
+  Addressing wire_;
   Flow sent_;
   Flow received_;
   Flow kept_;
-  ProgramSet pack_;  // of the round being added
-  ProgramSet unpack_;
   AllToAllData data_;
 };
 

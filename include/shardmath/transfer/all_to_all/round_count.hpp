@@ -32,10 +32,10 @@ class RankLoads {
     }
     for (const Shard& shard : tensor.source.shards()) {
       add_bound(sent_by(shard.placement.rank), shard, to_int64(copies), tensor.target,
-                tensor.element);
+                wire_element(tensor));
     }
     for (const Shard& shard : tensor.target.shards()) {
-      add_bound(received_by(shard.placement.rank), shard, 1, tensor.source, tensor.element);
+      add_bound(received_by(shard.placement.rank), shard, 1, tensor.source, wire_element(tensor));
     }
   }
 
@@ -49,7 +49,8 @@ class RankLoads {
       const std::int64_t from = rank_of(tensor.source, match.source);
       const std::int64_t to = rank_of(tensor.target, match.target);
       if (from == to && order_ != WireOrder::kTorchRec) return true;
-      const std::int64_t bytes = count_bytes(tensor.source, tensor.target, match, tensor.element);
+      const std::int64_t bytes =
+          count_bytes(tensor.source, tensor.target, match, wire_element(tensor));
       add(sent_by(from), bytes, 1);
       add(received_by(to), bytes, 1);
       return true;
@@ -57,7 +58,7 @@ class RankLoads {
   }
 
   bool fit_in(std::int64_t cap_bytes) const {
-    for (const Load& load : loads_) {
+    for (const RankLoad& load : loads_) {
       if (load.bytes == kOverflow || load.bytes > cap_bytes) return false;
     }
     return true;
@@ -67,12 +68,12 @@ class RankLoads {
   Result<std::int64_t> count_rounds(std::int64_t cap_bytes, std::int64_t granule_bytes) const {
     std::int64_t rounds = 1;
     std::int64_t least_cap = 0;
-    for (const Load& load : loads_) {
+    for (const RankLoad& load : loads_) {
       if (load.bytes == kOverflow) {
         return fail(ErrorCode::kLimitExceeded, "a rank would move more than 2^62 bytes");
       }
       const std::int64_t slack = checked_multiply(load.peers, granule_bytes);
-      const bool can_cut = slack != kOverflow && slack < load.bytes / 2;
+      const bool can_cut = slack != kOverflow && slack < load.bytes - slack;
       least_cap = larger(least_cap, can_cut ? 2 * slack : load.bytes);
       if (load.bytes <= cap_bytes || least_cap > cap_bytes) continue;
       rounds = larger(rounds, ceil_div(load.bytes, cap_bytes - slack));
@@ -84,7 +85,7 @@ class RankLoads {
   }
 
  private:
-  struct Load {
+  struct RankLoad {
     std::int64_t bytes = 0;
     std::int64_t peers = 0;
   };
@@ -93,17 +94,20 @@ class RankLoads {
     return to_int64(LayoutAccess::tiles(layout).holders.size());
   }
 
-  Load& sent_by(std::int64_t rank) { return loads_[to_size(rank)]; }
-  Load& received_by(std::int64_t rank) { return loads_[to_size(world_size_ + rank)]; }
+  RankLoad& sent_by(std::int64_t rank) { return loads_[to_size(rank)]; }
+  RankLoad& received_by(std::int64_t rank) { return loads_[to_size(world_size_ + rank)]; }
 
-  void add(Load& load, std::int64_t bytes, std::int64_t transfers) const {
+  void add(RankLoad& load, std::int64_t bytes, std::int64_t transfers) const {
     load.bytes = checked_add(load.bytes, bytes);
     load.peers = smaller(load.peers + transfers, world_size_);
   }
 
-  void add_bound(Load& load, const Shard& shard, std::int64_t copies, const Layout& other,
+  void add_bound(RankLoad& load, const Shard& shard, std::int64_t copies, const Layout& other,
                  Element element) const {
-    const std::int64_t elements = checked_multiply(element_count(shard.data_shape()), copies);
+    std::int64_t elements = 0;
+    for (std::size_t i = 0; i < shard.piece_count(); ++i)
+      elements += element_count(shard.piece(i).box.extent);
+    elements = checked_multiply(elements, copies);
     const std::int64_t transfers = to_int64(shard.piece_count()) * piece_total(other);
     // Each transfer of packed elements is rounded up to a whole byte.
     const std::int64_t spare_bytes = element.is_packed() ? smaller(elements, transfers) : 0;
@@ -112,7 +116,7 @@ class RankLoads {
 
   std::int64_t world_size_;
   WireOrder order_;
-  Vector<Load> loads_;
+  Vector<RankLoad> loads_;
 };
 
 // The same on every rank. The inputs have been checked.

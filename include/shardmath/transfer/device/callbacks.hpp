@@ -8,6 +8,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "shardmath/copy/executor.hpp"
 #include "shardmath/core/bytes.hpp"
@@ -17,7 +18,7 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// Which bytes of which shard's buffer one copy moves. Never none.
+// Which bytes of which shard's buffer one copy moves. Never none, except in a last write.
 struct DeviceRequest {
   std::size_t shard = 0;  // its position in Layout::shards()
   std::int64_t byte_offset = 0;
@@ -32,6 +33,10 @@ struct DeviceRequest {
   std::int64_t row_bytes = 0;
   std::int64_t shard_pitch_bytes = 0;
   std::int64_t host_pitch_bytes = 0;
+
+  std::size_t tensor = 0;  // in a BatchPlan
+  // Where DeviceOptions gives places, the buffer's file. byte_offset then counts from its start.
+  std::int64_t file = 0;
 };
 
 // In both, the host memory reaches from the start of the first row to the end of the last.
@@ -40,6 +45,7 @@ struct ReadRequest : DeviceRequest {
 };
 struct WriteRequest : DeviceRequest {
   ConstBytes source;
+  bool is_last = false;  // see DeviceOptions::mark_last_writes
 };
 
 namespace detail {
@@ -146,7 +152,16 @@ enum class RequestKind {
   kWholeBuffer,  // only all of a buffer
 };
 
-// In bytes of elements, padding included.
+// Where one side of a run lies, and how it is reached.
+enum class Reach { kMemory, kBlocking, kAsynchronous };
+
+// Where a buffer starts, in a file that it may share with others.
+struct FilePlace {
+  std::int64_t file = 0;  // a number of the caller's, such as a file descriptor
+  std::int64_t offset_bytes = 0;
+};
+
+// In bytes of the target's elements, with the padding that is written through callbacks.
 struct Progress {
   std::int64_t done_bytes = 0;
   std::int64_t total_bytes = 0;
@@ -169,7 +184,8 @@ struct DeviceOptions : RunOptions {
   // The size at which a request repays its fixed cost. Staged requests aim for it, and runs at
   // least this long go straight to or from the host buffer. 0 chooses by the kind of backend.
   std::int64_t request_bytes = 0;
-  // Two ranges this close are read as one. At 0, no byte is read that the plan does not need.
+  // Two ranges this close may be read as one. At 0, no byte is read that the plan does not need.
+  // Up to the default, a gap of over 4 KiB is crossed only while a read is at least half data.
   std::int64_t max_gap_bytes = std::int64_t{64} << 10;
   // For an asynchronous backend, in each direction.
   std::size_t max_in_flight = 64;
@@ -179,6 +195,18 @@ struct DeviceOptions : RunOptions {
   std::function<Result<void>(const ReadRequest&)> read_back;
   // Called as the work advances, never from two threads at once. Returning false cancels the run.
   std::function<bool(const Progress&)> progress;
+
+  // Once all else is written, each target that is the plan's to write gets one more write, of no
+  // bytes and with is_last set. So do empty ones, which otherwise get none.
+  bool mark_last_writes = false;
+
+  // None, or one for each buffer of that side. With targets in memory and no executor, the sources
+  // are then read in the order of their files and offsets.
+  std::vector<FilePlace> source_places = {};
+  std::vector<FilePlace> target_places = {};
+  // A power of two that divides the byte_offset and the size of every read of a source, as direct
+  // I/O needs. So a read may reach past either end of its buffer, and past the end of the file.
+  std::int64_t read_block_bytes = 1;
 };
 
 SHARDMATH_NAMESPACE_END

@@ -1,152 +1,162 @@
-// Calls a backend: turns runs into requests, tracks those in flight, and reports what fails.
+// Calls a backend: makes requests, tracks those in flight, and keeps the first failure.
+//
+// Nothing here allocates once something has failed, so a run drains even when memory has run out.
+// No destructor calls a backend, so a thread that is cancelled or exits in a callback just unwinds.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
 
-#include "shardmath/core/vector.hpp"
-#include "shardmath/transfer/device/region.hpp"
+#include "shardmath/core/guarded_call.hpp"
+#include "shardmath/transfer/device/requests.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
 
-// Turns an exception into an error with this code.
-inline Result<void> call_guarded([[maybe_unused]] ErrorCode code,
-                                 FunctionRef<Result<void>()> call) {
-#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
-  try {
-    return call();
-  } catch (const std::exception& exception) {
-    return fail(code, "exception: ", exception.what());
-  } catch (...) {
-    return fail(code, "an exception that is not a std::exception");
-  }
-#else
-  return call();
-#endif
-}
+// What was being done when a run failed.
+struct Attempt {
+  ErrorCode code;  // for an exception
+  const Side* side = nullptr;
+  DeviceRequest request = {};
+  bool is_write = false;
+};
 
-// Keeps the first error that any thread meets.
-class FirstError {
+// Keeps the first failure that any thread meets. It is put into words only at the end.
+class FirstFailure {
  public:
   bool has_failed() const { return has_failed_.load(std::memory_order_relaxed); }
 
-  void add(const Result<void>& result) {
-    if (!result.ok() && !has_failed_.exchange(true)) result_ = result;
+  // Whether the call succeeded.
+  SHARDMATH_DETAIL_NOINLINE bool attempt(const Attempt& what, FunctionRef<Result<void>()> call) {
+    Outcome outcome = call_guarded(call);
+    if (outcome.ok()) return true;
+    if (!has_failed_.exchange(true)) {
+      outcome_ = std::move(outcome);
+      what_ = what;
+    }
+    return false;
   }
 
   // Once the threads have ended.
-  const Result<void>& result() const { return result_; }
+  Result<void> take_result(bool names_tensors) {
+    if (!has_failed()) return {};
+    Outcome worded = call_guarded([&] { return Result<void>(describe(names_tensors)); });
+    if (worded.exception == nullptr) return std::move(worded.result);
+    if (outcome_.exception == nullptr) return std::move(outcome_.result);
+    return Error(what_.code, "no memory");  // short enough to take none
+  }
 
  private:
+  SHARDMATH_DETAIL_COLD Error describe(bool names_tensors) const {
+    Error error = outcome_.to_error(what_.code);
+    if (what_.side == nullptr) return error;
+    const DeviceRequest& r = what_.request;
+    const std::int64_t size_bytes = (r.rows - 1) * r.shard_pitch_bytes + r.row_bytes;
+    return fail(error.code(), names_tensors ? concat("tensor ", r.tensor, ": ") : "",
+                what_.is_write ? "writing " : "reading ",
+                r.rows == 1 ? "" : concat(r.rows, " rows of ", r.row_bytes, " bytes in "),
+                "bytes [", r.byte_offset, ",", r.byte_offset + size_bytes, ") of ",
+                what_.side->name(r.shard), ": ", error.message());
+  }
+
   std::atomic<bool> has_failed_{false};
-  Result<void> result_;
+  Outcome outcome_;
+  Attempt what_{ErrorCode::kDevice};
 };
 
-// After any failure it starts nothing more. It never ends with a request in flight.
+// After any failure it starts nothing more.
 template <class Request>
 class Channel {
  public:
-  // The callbacks may be null if nothing is started.
-  Channel(const DeviceCallbacks<Request>* callbacks, const Side& side, RequestKind kind,
-          std::size_t max_in_flight, FirstError& error)
-      : callbacks_(callbacks),
-        side_(side),
-        is_pitched_(kind == RequestKind::kPitched),
-        max_in_flight_(max_in_flight),
-        error_(error) {}
+  // The callbacks may be null if nothing is started. `lent` counts the requests that may still
+  // touch their memory.
+  Channel(const DeviceCallbacks<Request>* callbacks, std::size_t max_in_flight,
+          FirstFailure& failure, std::int64_t& lent)
+      : callbacks_(callbacks), max_in_flight_(max_in_flight), failure_(failure), lent_(lent) {}
 
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel() { wait_until(started_count_); }
-
-  // `memory` is what the runs' host offsets count from.
-  void start(Span<ShardRuns> all_runs, std::byte* memory) {
-    for (const ShardRuns& runs : all_runs) {
-      const bool is_pitched = is_pitched_ && runs.can_be_pitched();
-      const Loop rows = is_pitched ? runs.nest.loops[0] : Loop{1, runs.run_bytes, runs.run_bytes};
-      Request request;
-      request.shard = runs.shard;
-      request.device = side_.layout().shards()[runs.shard].device;
-      request.placement = side_.layout().shards()[runs.shard].placement;
-      request.rows = rows.count;
-      request.row_bytes = runs.run_bytes;
-      request.host_pitch_bytes = rows.source_stride;
-      request.shard_pitch_bytes = rows.target_stride;
-      const std::size_t first_loop = is_pitched ? 1 : 0;
-      for_each_run(runs.nest.used_loops().subspan(first_loop, runs.nest.loop_count - first_loop),
-                   runs.nest.source_offset, runs.nest.target_offset,
-                   [&](std::int64_t host_offset, std::int64_t byte_offset) {
-                     request.byte_offset = byte_offset;
-                     host_memory(request) = {
-                         memory + host_offset,
-                         (rows.count - 1) * rows.source_stride + runs.run_bytes};
-                     start_request(request);
-                   });
+  // `memory` is what the call's offset counts from.
+  void start(const Call& call, const Side& side, std::size_t tensor, std::byte* memory,
+             [[maybe_unused]] bool is_last = false) {
+    if (started_count_ - waited_count_ == max_in_flight_) wait_until(waited_count_ + 1);
+    if (failure_.has_failed()) return;
+    Flight flight{{}, &side};
+    Request& request = flight.request;
+    request.shard = call.route.buffer;
+    if (side.has_layout()) {
+      request.device = side.layout().shards()[request.shard].device;
+      request.placement = side.layout().shards()[request.shard].placement;
+    }
+    request.byte_offset = call.device_offset;
+    request.rows = call.rows.count;
+    request.row_bytes = call.row_bytes;
+    request.host_pitch_bytes = call.rows.source_stride;
+    request.shard_pitch_bytes = call.rows.target_stride;
+    request.tensor = tensor;
+    request.file = call.route.place.file;
+    const Bytes bytes(memory + call.memory_offset,
+                      (call.rows.count - 1) * call.rows.source_stride + call.row_bytes);
+    if constexpr (kIsWrite) {
+      request.source = bytes;
+      request.is_last = is_last;
+    } else {
+      request.destination = bytes;
+    }
+    const auto start = [&] { return callbacks_->start(request); };
+    if (!callbacks_->is_asynchronous()) {
+      attempt(flight, start);
+      return;
+    }
+    request.ticket = ticket_of(started_count_);
+    if (request.ticket == in_flight_.size()) in_flight_.push_back(flight);
+    in_flight_[request.ticket] = flight;
+    ++lent_;
+    if (attempt(flight, start)) {
+      ++started_count_;
+    } else {
+      --lent_;
     }
   }
 
+  // A blocking request is over when it has been started, and is not counted.
   std::uint64_t started_count() const { return started_count_; }
 
   // Until the first `count` that were started have ended.
   void wait_until(std::uint64_t count) {
     while (waited_count_ < count) {
-      const Request& request = in_flight_[ticket_of(waited_count_++)];
-      call(request, [&] { return callbacks_->wait(request); });
+      const Flight& flight = in_flight_[ticket_of(waited_count_++)];
+      attempt(flight, [&] { return callbacks_->wait(flight.request); });
+      --lent_;
     }
   }
 
+  void drain() { wait_until(started_count_); }
+
  private:
-  static Bytes& host_memory(ReadRequest& request) { return request.destination; }
-  static ConstBytes& host_memory(WriteRequest& request) { return request.source; }
+  static constexpr bool kIsWrite = std::is_same_v<Request, WriteRequest>;
+
+  struct Flight {
+    Request request;
+    const Side* side;
+  };
 
   std::size_t ticket_of(std::uint64_t number) const {
     return static_cast<std::size_t>(number % max_in_flight_);
   }
 
-  void start_request(Request& request) {
-    if (started_count_ - waited_count_ == max_in_flight_) wait_until(waited_count_ + 1);
-    if (error_.has_failed()) return;
-    if (!callbacks_->is_asynchronous()) {
-      call(request, [&] { return callbacks_->start(request); });
-      return;
-    }
-    request.ticket = ticket_of(started_count_);
-    if (request.ticket == in_flight_.size()) in_flight_.push_back(request);
-    in_flight_[request.ticket] = request;
-    if (call(request, [&] { return callbacks_->start(request); })) ++started_count_;
-  }
-
-  bool call(const Request& request, FunctionRef<Result<void>()> callback) {
-    const Result<void> result = call_guarded(ErrorCode::kDevice, callback);
-    if (!result.ok()) error_.add(with_context(request, result.error()));
-    return result.ok();
-  }
-
-  SHARDMATH_DETAIL_COLD Error with_context(const DeviceRequest& request, const Error& error) const {
-    const std::int64_t size_bytes =
-        (request.rows - 1) * request.shard_pitch_bytes + request.row_bytes;
-    const std::string rows =
-        request.rows == 1 ? "" : concat(request.rows, " rows of ", request.row_bytes, " bytes in ");
-    return fail(error.code(), std::is_same_v<Request, ReadRequest> ? "reading " : "writing ", rows,
-                "bytes [", request.byte_offset, ",", request.byte_offset + size_bytes, ") of ",
-                side_.name(request.shard), ": ", error.message());
+  bool attempt(const Flight& flight, FunctionRef<Result<void>()> call) {
+    return failure_.attempt({ErrorCode::kDevice, flight.side, flight.request, kIsWrite}, call);
   }
 
   const DeviceCallbacks<Request>* callbacks_;
-  const Side& side_;
-  bool is_pitched_;
   std::size_t max_in_flight_;
-  FirstError& error_;
-
-  // A blocking request is over when it has been started, and is not counted.
-  Vector<Request> in_flight_;  // by ticket
+  FirstFailure& failure_;
+  std::int64_t& lent_;
+  Vector<Flight> in_flight_;  // by ticket
   std::uint64_t started_count_ = 0;
   std::uint64_t waited_count_ = 0;
 };

@@ -1,11 +1,10 @@
-// Transfers that go straight between a device and the host buffer.
+// Copies that go straight between a device and a buffer in memory.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
-#include "shardmath/transfer/device/context.hpp"
+#include "shardmath/transfer/device/work.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
@@ -14,91 +13,71 @@ namespace detail::io {
 inline constexpr std::int64_t kMaxDirectRequestBytes = std::int64_t{64} << 20;
 inline constexpr std::int64_t kMinDirectPitchedRowBytes = 1024;
 
-class DirectTransfer {
+// A move from memory to a device, whichever way the bytes go, as a series of requests.
+class DirectCopy {
  public:
-  // None unless its elements move as whole bytes.
-  static std::optional<DirectTransfer> of(const DeviceContext& context, const Transfer& transfer,
-                                          const BufferGeometry& shard, const BufferGeometry& host) {
-    ShardRuns runs{context.lead_buffer(transfer), 0,
-                   fuse_loops(transfer.box.extent, host.at(0, context.other_offset(transfer)),
-                              shard.at(0, context.lead_offset(transfer)))};
-    runs.run_bytes = runs.nest.run_elements * shard.pitch;
-    if (context.plan.element.is_packed() &&
-        (shard.pitch != host.pitch || !convert_bits_to_bytes(runs.nest, runs.run_bytes))) {
-      return std::nullopt;
-    }
-    return DirectTransfer(context, runs, shard.size_bytes);
-  }
+  DirectCopy(const Work& work, const Nest& runs)
+      : setup_(work.setup),
+        kind_(work.targets_lead ? setup_.options.writes : setup_.options.reads),
+        runs_(runs),
+        is_pitched_(kind_ == RequestKind::kPitched && can_pitch(runs, 1) &&
+                    runs.run_elements <= kMaxDirectRequestBytes &&
+                    runs.run_elements >=
+                        smaller(kMinDirectPitchedRowBytes, setup_.request_bytes())) {}
 
   // Whether the backend can make its requests, and they are not too many. One request is not too
   // many for all that a buffer moves, however little that is.
-  bool is_worthwhile(bool is_alone_in_buffer) const {
-    if (!is_aligned()) return false;
-    if (context_.lead_kind() == RequestKind::kWholeBuffer) {
-      return runs_.run_bytes == buffer_bytes_ && runs_.nest.loop_count == 0;
+  bool is_worthwhile(std::int64_t buffer_bytes, bool is_alone_in_buffer) const {
+    std::uint64_t bits = setup_.address_bits | static_cast<std::uint64_t>(runs_.source_offset);
+    for (const Loop& loop : runs_.loops) bits |= static_cast<std::uint64_t>(loop.source_stride);
+    if (bits % static_cast<std::uint64_t>(setup_.options.alignment_bytes) != 0) return false;
+    if (kind_ == RequestKind::kWholeBuffer) {
+      return runs_.run_elements == buffer_bytes && runs_.loops.empty();
     }
-    const std::int64_t rows = is_pitched_ ? runs_.nest.loops[0].count : 1;
-    return runs_.run_bytes * rows >= context_.request_bytes() ||
-           (is_alone_in_buffer && outer_loops().empty());
+    return runs_.run_elements * (is_pitched_ ? runs_.loops[0].count : 1) >=
+               setup_.request_bytes() ||
+           (is_alone_in_buffer && outer().loops.empty());
   }
 
-  std::int64_t request_count() const {
-    std::int64_t count = piece_count();
-    for (const Loop& loop : outer_loops()) count *= loop.count;
-    return count;
+  bool is_in_blocks(std::int64_t block_bytes) const {
+    std::int64_t bits = runs_.target_offset | runs_.run_elements;
+    for (const Loop& loop : runs_.loops) bits |= loop.target_stride;
+    return bits % block_bytes == 0;
   }
 
-  ShardRuns request(std::int64_t number) const {
-    const Loop cut = cut_loop();
+  std::int64_t request_count() const { return piece_count() * outer().run_count(); }
+
+  // Returns its bytes.
+  std::int64_t add_request(std::int64_t number, Route route, RequestList& requests) const {
+    Loop piece = cut_loop();
     const std::int64_t first = number % piece_count() * piece_length();
-    const std::int64_t length = smaller(piece_length(), cut.count - first);
-    ShardRuns runs = one_run(runs_.shard, runs_.nest.target_offset + first * cut.target_stride,
-                             is_pitched_ ? runs_.run_bytes : length,
-                             runs_.nest.source_offset + first * cut.source_stride);
-    if (is_pitched_) runs.nest.insert_loop(0, {length, cut.source_stride, cut.target_stride});
-    number /= piece_count();
-    for (const Loop& loop : outer_loops()) {
-      runs.nest.source_offset += number % loop.count * loop.source_stride;
-      runs.nest.target_offset += number % loop.count * loop.target_stride;
-      number /= loop.count;
+    piece.count = smaller(piece_length(), piece.count - first);
+    Nest runs = outer().run_at(number / piece_count());
+    runs.source_offset += first * piece.source_stride;
+    runs.target_offset += first * piece.target_stride;
+    if (is_pitched_) {
+      runs.loops = {&piece, 1};
+    } else {
+      runs.run_elements = piece.count;
     }
-    return runs;
+    route.is_pitched = is_pitched_;
+    requests.add(route, runs);
+    return runs.run_elements * runs.run_count();
   }
 
  private:
-  DirectTransfer(const DeviceContext& context, const ShardRuns& runs, std::int64_t buffer_bytes)
-      : context_(context),
-        runs_(runs),
-        buffer_bytes_(buffer_bytes),
-        is_pitched_(context.lead_kind() == RequestKind::kPitched && runs.can_be_pitched() &&
-                    runs.run_bytes <= kMaxDirectRequestBytes &&
-                    runs.run_bytes >= smaller(kMinDirectPitchedRowBytes, context.request_bytes())) {
-  }
-
-  bool is_aligned() const {
-    std::uint64_t bits = reinterpret_cast<std::uintptr_t>(context_.host.data()) +
-                         static_cast<std::uint64_t>(runs_.nest.source_offset);
-    for (const Loop& loop : runs_.nest.used_loops()) {
-      bits |= static_cast<std::uint64_t>(loop.source_stride);
-    }
-    return bits % static_cast<std::uint64_t>(context_.options.alignment_bytes) == 0;
-  }
-
   // A request takes a piece of the rows if it is pitched, and otherwise of one run's bytes.
-  Loop cut_loop() const { return is_pitched_ ? runs_.nest.loops[0] : Loop{runs_.run_bytes, 1, 1}; }
+  Loop cut_loop() const { return is_pitched_ ? runs_.loops[0] : Loop{runs_.run_elements, 1, 1}; }
   std::int64_t piece_length() const {
-    if (context_.lead_kind() == RequestKind::kWholeBuffer) return buffer_bytes_;
-    return kMaxDirectRequestBytes / (is_pitched_ ? runs_.run_bytes : 1);
+    if (kind_ == RequestKind::kWholeBuffer) return runs_.run_elements;
+    return kMaxDirectRequestBytes / (is_pitched_ ? runs_.run_elements : 1);
   }
   std::int64_t piece_count() const { return ceil_div(cut_loop().count, piece_length()); }
-  Span<Loop> outer_loops() const {
-    const std::size_t first = is_pitched_ ? 1 : 0;
-    return runs_.nest.used_loops().subspan(first, runs_.nest.loop_count - first);
-  }
+  Nest outer() const { return is_pitched_ ? runs_.without_inner_loop() : runs_; }
 
-  const DeviceContext& context_;
-  ShardRuns runs_;
-  std::int64_t buffer_bytes_;
+  const Setup& setup_;
+  RequestKind kind_;
+  Nest runs_;
   bool is_pitched_;
 };
 

@@ -1,166 +1,198 @@
-// How a box of a device's buffer lies in staging, and the byte ranges that carry it.
+// A region is the part of a device's buffer that holds a box, as it lies in staging. It has the
+// buffer's digits with the long gaps squeezed out, so to the lowering it is one more buffer.
+//
+//   device    ..aaaa....bbbb....cccc..       a box of three rows
+//   staging   aaaabbbbcccc                   three runs; or, if the gaps are short, one:
+//             aaaa....bbbb....cccc
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/transfer/device/callbacks.hpp"
-#include "shardmath/transfer/side.hpp"
+#include "shardmath/copy/plan/footprint.hpp"
+#include "shardmath/copy/plan/lower.hpp"
+#include "shardmath/transfer/device/setup.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
 
-inline bool shares_bytes(const BufferGeometry& geometry, Element element) {
-  return geometry.pitch < units_per_byte(element);
-}
-
-// The dims from the shortest stride to the longest.
-inline Dims memory_order(DimsView strides) {
-  Dims order = zeros(strides.size());
-  for (std::size_t placed = 0; placed < strides.size(); ++placed) {
-    const std::size_t dim = strides.size() - 1 - placed;
-    std::size_t at = placed;
-    for (; at > 0 && magnitude(strides[to_size(order[at - 1])]) > magnitude(strides[dim]); --at) {
-      order[at] = order[at - 1];
-    }
-    order[at] = to_int64(dim);
-  }
-  return order;
-}
-
-// From the lowest address of a box, which is not empty, to its first element.
-inline std::int64_t origin_of(DimsView extent, DimsView strides) {
-  std::int64_t origin = 0;
-  for (std::size_t dim = 0; dim < extent.size(); ++dim) {
-    if (strides[dim] < 0) origin -= (extent[dim] - 1) * strides[dim];
-  }
-  return origin;
-}
-
-// Evenly spaced ranges of one shard's buffer. The nest is in bytes: its source is host memory and
-// its target the buffer, whichever way the bytes move.
-struct ShardRuns {
-  std::size_t shard;
-  std::int64_t run_bytes;
-  LoopNest nest;
-
-  bool can_be_pitched() const {
-    return nest.loop_count > 0 &&
-           smaller(nest.loops[0].source_stride, nest.loops[0].target_stride) >= run_bytes;
-  }
-};
-
-inline ShardRuns one_run(std::size_t shard, std::int64_t byte_offset, std::int64_t size_bytes,
-                         std::int64_t host_offset_bytes) {
-  ShardRuns runs;
-  runs.shard = shard;
-  runs.run_bytes = size_bytes;
-  runs.nest.run_elements = 0;
-  runs.nest.source_offset = host_offset_bytes;
-  runs.nest.target_offset = byte_offset;
-  runs.nest.loop_count = 0;
-  return runs;
-}
-
 struct RegionRules {
-  Element element;
-  std::int64_t alignment_bytes;  // of each run in staging
-  std::int64_t max_gap_bytes;    // that a run may reach across
-  bool is_whole_buffer;          // then the one run is the buffer, whatever the box
+  // A gap is crossed if it is no longer than the second, or no longer than the first while the run
+  // stays at least half data.
+  std::int64_t max_gap_bytes = 0;
+  std::int64_t free_gap_bytes = 0;
+  std::int64_t alignment_bytes = 1;  // of each request in staging
+  std::int64_t block_bytes = 1;      // requests are rounded outwards to this
+  bool has_spare = false;            // whether it includes the spare dim's padding
+  bool is_whole_buffer = false;
 };
 
-// A box in staging, and how it gets there or back.
-struct Region {
-  ShardRuns runs;
-  BufferGeometry staged;  // finds the box's elements in staging by their index in the buffer
-};
+// Visits disjoint boxes that make up `box`, each of which is a range of one digit in every dim,
+// with all of the digits below. The region of such a box holds nothing else.
+inline void for_each_exact_box(const Addressing& buffer, Box box, FunctionRef<void(BoxView)> visit,
+                               std::size_t dim = 0) {
+  if (dim == box.rank()) return visit(box);
+  const Span<Digit> digits = buffer.digits_of(dim);
+  for (const std::int64_t end = box.end(dim); box.offset[dim] < end;
+       box.offset[dim] = box.end(dim)) {
+    const std::int64_t first = box.offset[dim];
+    std::int64_t place = 1;
+    const Digit* digit = digits.begin();
+    for (; digit != &digits.back() && first % (place * digit->count) == 0 &&
+           place * digit->count <= end - first;
+         ++digit) {
+      place *= digit->count;
+    }
+    box.extent[dim] =
+        place * smaller((end - first) / place, digit->count - first / place % digit->count);
+    for_each_exact_box(buffer, box, visit, dim + 1);
+  }
+}
 
-// The fastest dims of a box lie in staging as they do on the device, gaps and all, and make up one
-// run. Along the other dims, the runs are laid end to end.
-class RegionShape {
+class Region {
  public:
-  // It serves boxes of up to this extent, which has no zero. It borrows the geometry.
-  RegionShape(const BufferGeometry& geometry, DimsView extent, const RegionRules& rules)
-      : geometry_(geometry),
-        rules_(rules),
-        per_byte_(units_per_byte(rules.element)),
-        order_(memory_order(geometry.strides)),
-        strides_(geometry.strides) {
-    std::int64_t span = geometry.pitch;
-    for (; run_rank_ < order_.size(); ++run_rank_) {
-      const std::size_t dim = to_size(order_[run_rank_]);
-      if (extent[dim] == 1) continue;
-      const std::int64_t stride = magnitude(geometry.strides[dim]);
-      // Rows that start at different bits of a byte could not be laid end to end.
-      if (stride % per_byte_ == 0 && (stride - span) / per_byte_ > rules.max_gap_bytes) break;
-      has_gaps_ = has_gaps_ || stride > span;
-      span += (extent[dim] - 1) * stride;
+  // `density` is the part of the box that is needed.
+  SHARDMATH_DETAIL_NOINLINE Region(const Addressing& buffer, BoxView box, const RegionRules& rules,
+                                   double density = 1)
+      : buffer_(buffer),
+        per_byte_(units_per_byte(buffer.slot)),
+        block_(rules.block_bytes * per_byte_) {
+    if (rules.is_whole_buffer) {
+      is_whole_ = true;
+      run_ = size_ = buffer.size_bytes * per_byte_;
+      return;
     }
-    // Packed elements may start late in one byte, and so spill into another.
-    size_bytes_ = ceil_div(span + per_byte_ - smaller(geometry.pitch, per_byte_), per_byte_);
-    for (std::size_t i = run_rank_; i < order_.size(); ++i) {
-      const std::size_t dim = to_size(order_[i]);
-      size_bytes_ = smaller(round_up(size_bytes_, rules.alignment_bytes), kTooLargeBytes);
-      strides_[dim] = size_bytes_ * (geometry.strides[dim] < 0 ? -per_byte_ : per_byte_);
-      size_bytes_ =
-          extent[dim] > kTooLargeBytes / size_bytes_ ? kTooLargeBytes : size_bytes_ * extent[dim];
-    }
-    if (rules.is_whole_buffer) size_bytes_ = geometry.size_bytes;
+    device_offset_ = buffer.origin;
+    for (std::size_t dim = 0; dim < buffer.rank; ++dim)
+      add_axes(dim, box.offset[dim], box.extent[dim]);
+    add_axes(buffer.rank, 0, rules.has_spare ? buffer.capacity(buffer.rank) : 1);
+    merge_axes(rules, density);
   }
 
-  // A size stops growing here, where no staging could hold it anyway.
-  static constexpr std::int64_t kTooLargeBytes = kMaxBytes / 16;
+  // In staging, wherever the buffer starts in its file.
+  std::int64_t size_bytes() const { return ceil_div(size_, per_byte_); }
 
-  std::int64_t size_bytes() const { return size_bytes_; }
-  bool has_gaps() const { return has_gaps_; }
-  bool is_one_run() const { return run_rank_ == order_.size(); }
-
-  Region place(std::size_t shard, BoxView box, std::int64_t staging_offset_bytes) const {
-    Region region{one_run(shard, 0, geometry_.size_bytes, staging_offset_bytes), geometry_};
-    if (rules_.is_whole_buffer) {
-      region.staged.origin += staging_offset_bytes * per_byte_;
-      return region;
+  // Puts the region at `base_bytes`, and returns its runs: from staging to the device, in units.
+  // They keep their place within a block, and their loops are valid while `loops` is.
+  SHARDMATH_DETAIL_NOINLINE Nest place(std::int64_t base_bytes, std::int64_t file_offset_bytes,
+                                       Addressing& staged, Vector<Loop>& loops) const {
+    staged = buffer_;
+    loops.clear();
+    // One run may start before a flat range does. What lies there is neither staged nor requested.
+    SHARDMATH_DETAIL_DEBUG_ASSERT(device_offset_ >= 0 || is_one_run());
+    const std::int64_t phase = (device_offset_ + file_offset_bytes * per_byte_) & (block_ - 1);
+    const std::int64_t start =
+        base_bytes * per_byte_ + (device_offset_ < 0 ? device_offset_ : phase);
+    staged.origin = is_whole_ ? buffer_.origin + start : start;
+    if (is_whole_) return {start, 0, run_, {}};
+    for (std::size_t i = 0; i < staged.digit_starts[staged.rank + 1]; ++i)
+      staged.digits[i].stride = 0;
+    for (std::size_t i = 0; i < axis_count_; ++i) {
+      const Axis& axis = axes_[i];
+      const std::int64_t stride = buffer_.digits[axis.digit].stride;
+      const std::int64_t step = i < merged_count_ ? magnitude(stride) : axis.staged_step;
+      const std::int64_t staged_stride = staged.digits[axis.digit].stride =
+          stride < 0 ? -step : step;
+      const std::int64_t lowest = stride < 0 ? axis.first + axis.count - 1 : axis.first;
+      staged.origin = advanced(staged.origin, -lowest, staged_stride);
+      if (i >= merged_count_) loops.push_back({axis.count, step, magnitude(stride)});
     }
-    const std::int64_t lowest =
-        geometry_.at(shard, box.offset).offset - origin_of(box.extent, geometry_.strides);
-    std::int64_t run_end = lowest % per_byte_ + geometry_.pitch;
-    for (std::size_t i = 0; i < order_.size(); ++i) {
-      const std::size_t dim = to_size(order_[i]);
-      const std::int64_t stride = magnitude(geometry_.strides[dim]);
-      if (i < run_rank_) {
-        run_end += (box.extent[dim] - 1) * stride;
-      } else if (box.extent[dim] > 1) {
-        add_loop(region.runs.nest,
-                 {box.extent[dim], magnitude(strides_[dim]) / per_byte_, stride / per_byte_});
-      }
-    }
-    region.runs.nest.target_offset = lowest / per_byte_;
-    region.runs.run_bytes = ceil_div(run_end, per_byte_);
-    region.staged.strides = strides_;
-    region.staged.origin = staging_offset_bytes * per_byte_ + lowest % per_byte_ +
-                           origin_of(box.extent, strides_) - dot(box.offset, strides_);
-    return region;
+    return {start, device_offset_, run_, loops};
   }
+
+  // Whether each run starts on a byte, and ends on one or else at `last_end`.
+  bool is_whole_bytes(std::int64_t last_end) const {
+    std::int64_t bits = device_offset_;
+    for (std::size_t i = merged_count_; i < axis_count_; ++i) bits |= step_of(axes_[i]);
+    if (merged_count_ < axis_count_ || device_offset_ + run_ != last_end) bits |= run_;
+    return bits % per_byte_ == 0;
+  }
+
+  bool is_one_run() const { return merged_count_ == axis_count_; }
+  std::int64_t run_bytes() const { return run_ / per_byte_; }
 
  private:
-  static void add_loop(LoopNest& nest, Loop loop) {
-    Loop* const inner = nest.loop_count == 0 ? nullptr : &nest.loops[nest.loop_count - 1];
-    if (inner != nullptr && continues(loop.source_stride, inner->source_stride, inner->count) &&
-        continues(loop.target_stride, inner->target_stride, inner->count)) {
-      inner->count *= loop.count;
-    } else {
-      nest.insert_loop(nest.loop_count, loop);
+  // The values that one digit takes in the region, if more than one.
+  struct Axis {
+    std::int64_t first;
+    std::int64_t count;
+    std::int64_t staged_step;
+    std::size_t digit;
+  };
+
+  std::int64_t step_of(const Axis& axis) const {
+    return magnitude(buffer_.digits[axis.digit].stride);
+  }
+
+  // The highest digit that changes keeps its range, and those below it take all their values.
+  void add_axes(std::size_t dim, std::int64_t first, std::int64_t count) {
+    const Span<Digit> digits = buffer_.digits_of(dim);
+    std::int64_t last = first + count - 1;
+    for (const Digit& digit : digits) {
+      const bool is_top = &digit == &digits.back();
+      const bool is_within = is_top || first / digit.count == last / digit.count;
+      Axis axis{0, digit.count, 0, to_size(&digit - buffer_.digits)};
+      if (is_within) axis = {is_top ? first : first % digit.count, last - first + 1, 0, axis.digit};
+      device_offset_ +=
+          (digit.stride < 0 ? axis.first + axis.count - 1 : axis.first) * digit.stride;
+      if (axis.count > 1 && digit.stride != 0) {
+        std::size_t place = axis_count_++;
+        for (; place > 0 && step_of(axes_[place - 1]) > step_of(axis); --place) {
+          axes_[place] = axes_[place - 1];
+        }
+        axes_[place] = axis;
+      }
+      first /= digit.count;
+      last /= digit.count;
     }
   }
 
-  const BufferGeometry& geometry_;
-  RegionRules rules_;
+  void merge_axes(const RegionRules& rules, double density) {
+    const std::int64_t alignment = larger(rules.alignment_bytes * per_byte_, block_);
+    std::int64_t phases = 0;
+    run_ = buffer_.slot.size();
+    double needed = static_cast<double>(run_) * density;
+    for (; merged_count_ < axis_count_; ++merged_count_) {
+      const Axis& axis = axes_[merged_count_];
+      const std::int64_t gap = step_of(axis) - run_;
+      const std::int64_t merged = run_ + (axis.count - 1) * step_of(axis);
+      needed *= static_cast<double>(axis.count);
+      const bool is_cheap =
+          gap <= rules.free_gap_bytes * per_byte_ ||
+          (gap <= rules.max_gap_bytes * per_byte_ && static_cast<double>(merged) <= 2 * needed);
+      phases = 0;
+      for (std::size_t i = merged_count_; i < axis_count_; ++i)
+        phases |= step_of(axes_[i]) % block_;
+      // Runs that start at different places in their blocks cannot all be aligned beyond a block.
+      const bool must_merge =
+          (rules.block_bytes > 1 && gap < block_) || (phases != 0 && alignment > block_);
+      if (!is_cheap && !must_merge) break;
+      run_ = merged;
+      phases = 0;
+    }
+    // Room for the blocks that the two ends of a run lie in, wherever it starts.
+    const bool is_aligned = rules.block_bytes == 1 && (device_offset_ % block_ | phases) == 0;
+    const std::int64_t huge = kHugeBytes * per_byte_;
+    size_ = round_up(smaller(run_, huge) + (is_aligned ? 0 : block_ - 1), block_);
+    for (std::size_t i = merged_count_; i < axis_count_; ++i) {
+      Axis& axis = axes_[i];
+      axis.staged_step = round_up(size_, alignment) + step_of(axis) % block_;
+      const std::int64_t size =
+          checked_add(checked_multiply(axis.count - 1, axis.staged_step), size_);
+      size_ = size == kOverflow ? huge : smaller(round_up(size, block_), huge);
+    }
+  }
+
+  const Addressing& buffer_;
   std::int64_t per_byte_;
-  Dims order_;
-  Dims strides_;  // in staging
-  std::size_t run_rank_ = 0;
-  std::int64_t size_bytes_ = 0;
-  bool has_gaps_ = false;
+  std::int64_t block_;  // in units
+  bool is_whole_ = false;
+  std::int64_t device_offset_ = 0;  // of its lowest element
+  std::int64_t run_ = 0;
+  std::int64_t size_ = 0;
+  std::size_t axis_count_ = 0;
+  std::size_t merged_count_ = 0;  // the first axes, which lie within a run
+  Axis axes_[kMaxDigits];         // from the shortest stride up
 };
 
 }  // namespace detail::io

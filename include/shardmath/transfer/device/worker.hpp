@@ -4,179 +4,238 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <vector>
 
 #include "shardmath/transfer/device/channel.hpp"
-#include "shardmath/transfer/device/copier.hpp"
-#include "shardmath/transfer/device/step_builder.hpp"
-#include "shardmath/transfer/replica_check.hpp"
+#include "shardmath/transfer/device/step.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
 
-// Tells the caller's progress callback what the workers have done.
-class ProgressMeter {
+// Each side has callbacks, or else buffers in memory.
+struct Endpoints {
+  const DeviceReader* reader;
+  SourceBuffers sources;
+  const DeviceWriter* writer;
+  Span<Bytes> targets;
+};
+
+// What the workers of one run share.
+class SharedRun {
  public:
-  ProgressMeter(const DeviceContext& context, std::int64_t total_elements, FirstError& error)
-      : context_(context), total_elements_(total_elements), error_(error) {}
+  SharedRun(const Schedule& run_schedule, const Endpoints& run_ends,
+            const DeviceOptions& run_options)
+      : schedule(run_schedule), ends(run_ends), options(run_options) {}
 
   // A thread that finds another reporting does not wait. So call it last with 0, from one thread.
-  void add(std::int64_t elements) {
-    if (!context_.options.progress) return;
-    done_elements_ += elements;
-    if (error_.has_failed() || is_reporting_.exchange(true)) return;
-    const std::int64_t done = done_elements_;
-    if (done > reported_elements_ && !error_.has_failed()) {
-      reported_elements_ = done;
-      error_.add(call_guarded(ErrorCode::kCancelled, [&] { return report(done); }));
+  void add_progress(std::int64_t bits) {
+    if (!options.progress) return;
+    done_bits_ += bits;
+    if (failure.has_failed() || is_reporting_.exchange(true)) return;
+    const std::int64_t done = done_bits_;
+    if (done > reported_bits_ && !failure.has_failed()) {
+      reported_bits_ = done;
+      failure.attempt({ErrorCode::kCancelled}, [&] { return report(done); });
     }
     is_reporting_ = false;
   }
 
+  const Schedule& schedule;
+  const Endpoints& ends;
+  const DeviceOptions& options;  // for what may change from run to run
+  FirstFailure failure;
+  std::int64_t lent = 0;  // asynchronous requests in flight
+
+  // Of the phase that is running.
+  const Phase* phase = nullptr;
+  Span<Step> built_steps;  // empty unless the run was prepared
+  Vector<std::byte> carries;
+  std::atomic<std::int64_t> next_step{0};
+
  private:
-  Result<void> report(std::int64_t done_elements) const {
-    const Element element = context_.plan.element;
-    const Progress progress{element.bytes_for(done_elements), element.bytes_for(total_elements_)};
-    if (context_.options.progress(progress)) return {};
+  Result<void> report(std::int64_t done_bits) const {
+    const Progress progress{ceil_div(done_bits, 8), ceil_div(schedule.total_bits, 8)};
+    if (options.progress(progress)) return {};
     return fail(ErrorCode::kCancelled, "the progress callback cancelled the run after ",
                 progress.done_bytes, " of ", progress.total_bytes, " bytes");
   }
 
-  const DeviceContext& context_;
-  std::int64_t total_elements_;
-  FirstError& error_;
-  std::atomic<std::int64_t> done_elements_{0};
+  std::atomic<std::int64_t> done_bits_{0};
   std::atomic<bool> is_reporting_{false};
-  std::int64_t reported_elements_ = 0;
-};
-
-// What the workers of one schedule share.
-struct SharedWork {
-  const DeviceContext& context;
-  const Schedule& schedule;
-  FirstError& error;
-  ProgressMeter& progress;
-  std::atomic<std::int64_t> next_step{0};
+  std::int64_t reported_bits_ = 0;
 };
 
 class Worker {
  public:
   // `staging` holds `slot_count` slots, which outlive it. The executor shares out each step's copy.
-  Worker(SharedWork& shared, std::byte* staging, std::size_t slot_count, Executor* executor)
+  Worker(SharedRun& shared, std::byte* staging, std::size_t slot_count, Executor* executor)
       : shared_(shared),
-        context_(shared.context),
+        setup_(shared.schedule.setup),
         executor_(executor),
-        cursor_(shared.schedule),
-        builder_(context_, shared.schedule),
-        copier_(context_),
-        slot_count_(slot_count),
-        slots_(new Slot[slot_count]),
-        read_back_callback_(context_.options.read_back),
-        read_backs_(&read_back_callback_, context_.plan.target, context_.options.reads, 1,
-                    shared.error),
-        reads_(context_.reader, context_.plan.source, context_.options.reads,
-               context_.options.max_in_flight, shared.error),
-        writes_(context_.writer, context_.plan.target, context_.options.writes,
-                context_.options.max_in_flight, shared.error) {
-    const std::size_t slot_bytes = to_size(shared.schedule.slot_bytes);
-    for (std::size_t i = 0; i < slot_count; ++i) {
+        cursor_(*shared.phase),
+        builder_(*shared.phase),
+        slots_(slot_count),
+        read_back_callback_(shared.options.read_back),
+        read_backs_(&read_back_callback_, 1, shared.failure, shared.lent),
+        reads_(shared.ends.reader, setup_.options.max_in_flight, shared.failure, shared.lent),
+        writes_(shared.ends.writer, setup_.options.max_in_flight, shared.failure, shared.lent) {
+    const std::size_t slot_bytes = to_size(shared.phase->slot_bytes);
+    for (std::size_t i = 0; i < slot_count; ++i)
       slots_[i].staging = {staging + i * slot_bytes, slot_bytes};
-    }
   }
 
+  // Whatever happens, unless the thread is ended, nothing is in flight when it returns.
   void run() {
-    // The slots that are not being read into hold writes in flight.
-    std::uint64_t reads_ahead = context_.reads_asynchronously() ? slot_count_ : 1;
-    if (context_.writes_asynchronously()) reads_ahead -= reads_ahead / 2;
-    for (;;) {
-      while (begun_count_ - copied_count_ < reads_ahead && begin_step()) ++begun_count_;
-      if (copied_count_ == begun_count_) break;
-      copy_step(slot(copied_count_++));
-      if (!context_.writes_asynchronously()) end_step();
-    }
-    while (ended_count_ < begun_count_) end_step();
+    shared_.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
+      take_steps();
+      return Result<void>();
+    });
+    reads_.drain();
+    writes_.drain();
   }
 
  private:
   struct Slot {
     Bytes staging;
-    Step step;
+    Step own_step;
+    const Step* step = nullptr;
     // Each channel's count once this step's requests had been started.
     std::uint64_t reads_end = 0;
     std::uint64_t writes_end = 0;
   };
 
-  Slot& slot(std::uint64_t number) {
-    return slots_[static_cast<std::size_t>(number % slot_count_)];
+  void take_steps() {
+    // The slots that are not being read into hold writes in flight.
+    std::uint64_t reads_ahead = setup_.sources == Reach::kAsynchronous ? slots_.size() : 1;
+    if (setup_.targets == Reach::kAsynchronous) reads_ahead -= reads_ahead / 2;
+    for (;;) {
+      while (begun_count_ - copied_count_ < reads_ahead && begin_step()) ++begun_count_;
+      if (copied_count_ == begun_count_) break;
+      copy_step(slot(copied_count_++));
+      if (setup_.targets != Reach::kAsynchronous) end_step();
+    }
+    while (ended_count_ < begun_count_) end_step();
   }
-  std::byte* memory_of(const Slot& current) const {
-    return (current.step.is_direct ? context_.host : current.staging).data();
+
+  Slot& slot(std::uint64_t number) {
+    return slots_[static_cast<std::size_t>(number % slots_.size())];
+  }
+
+  template <class Request>
+  void start(Channel<Request>& channel, const Slot& current, const Side& side,
+             const RequestList& requests, std::size_t first, std::size_t end) {
+    const Tensor& tensor = current.step->tensor;
+    const Endpoints& ends = shared_.ends;
+    requests.for_each_call(first, end, [&](const Call& call) {
+      const std::size_t buffer = call.route.memory;
+      std::byte* const memory =
+          buffer == kStaging ? current.staging.data()
+          : ends.writer == nullptr
+              ? ends.targets[tensor.first_target + buffer].data()
+              : const_cast<std::byte*>(ends.sources[tensor.first_source + buffer].data());
+      channel.start(call, side, tensor.number, memory);
+    });
   }
 
   // False if there is none to begin.
   bool begin_step() {
-    if (begun_count_ - ended_count_ == slot_count_) end_step();
-    if (shared_.error.has_failed()) return false;
+    if (begun_count_ - ended_count_ == slots_.size()) end_step();
+    if (shared_.failure.has_failed()) return false;
     const std::int64_t number = shared_.next_step++;
-    if (number >= shared_.schedule.step_count) return false;
+    if (number >= shared_.phase->step_count) return false;
     Slot& current = slot(begun_count_);
-    cursor_.seek(number);
-    builder_.build(cursor_.group(), cursor_.step_in_group(), current.step);
-    read_backs_.start(current.step.read_backs, memory_of(current));
-    start_reads(current, 0, current.step.passes[0].reads_end);
+    current.step =
+        shared_.built_steps.empty() ? &current.own_step : &shared_.built_steps[to_size(number)];
+    if (shared_.built_steps.empty()) {
+      cursor_.seek(number);
+      const auto build = [&] {
+        return builder_.build(cursor_.series(), cursor_.step_in_series(), current.own_step);
+      };
+      if (!shared_.failure.attempt({ErrorCode::kLimitExceeded}, build)) return false;
+    }
+    const Step& step = *current.step;
+    start(read_backs_, current, step.work->plan.target, step.read_backs, 0, step.read_backs.size());
+    start_reads(current, 0);
     return true;
   }
 
-  void start_reads(Slot& current, std::size_t begin, std::size_t end) {
-    reads_.start(Span<ShardRuns>(current.step.reads).subspan(begin, end - begin),
-                 memory_of(current));
+  void start_reads(Slot& current, std::size_t pass) {
+    const Step& step = *current.step;
+    start(reads_, current, step.work->plan.source, step.reads,
+          pass == 0 ? 0 : step.passes[pass - 1].reads_end, step.passes[pass].reads_end);
     current.reads_end = reads_.started_count();
   }
 
   void copy_step(Slot& current) {
-    const Step& step = current.step;
-    std::size_t copies_begin = 0;
-    for (std::size_t i = 0; i < step.passes.size(); ++i) {
-      const Step::Pass pass = step.passes[i];
-      if (i > 0) start_reads(current, step.passes[i - 1].reads_end, pass.reads_end);
+    const Step& step = *current.step;
+    std::byte* const staging = current.staging.data();
+    for (const Carry& carry : step.carries)
+      staging[carry.first_byte] = shared_.carries[carry.number];
+    for (std::size_t pass = 0; pass < step.passes.size(); ++pass) {
+      if (pass > 0) start_reads(current, pass);
       reads_.wait_until(current.reads_end);
-      if (shared_.error.has_failed()) return;
-      copy(Span<StagedCopy>(step.copies).subspan(copies_begin, pass.copies_end - copies_begin),
-           current.staging);
-      copies_begin = pass.copies_end;
+      if (shared_.failure.has_failed()) return;
+      copy(step, step.passes[pass].program, current.staging);
+      compare(step, pass, staging);
     }
-    writes_.start(step.writes, memory_of(current));
+    for (const Carry& carry : step.carries) {
+      if (carry.last_byte >= 0) shared_.carries[carry.number] = staging[carry.last_byte];
+    }
+    start(writes_, current, step.work->plan.target, step.writes, 0, step.writes.size());
     current.writes_end = writes_.started_count();
   }
 
-  void copy(Span<StagedCopy> copies, Bytes staging) {
-    if (!context_.compares) {
-      return copier_.run(copies, context_.reader != nullptr ? staging : context_.host,
-                         context_.writer != nullptr ? staging : context_.host, executor_);
-    }
-    for (const StagedCopy& part : copies) {
-      if (shared_.error.has_failed()) return;
-      shared_.error.add(compare_replica(context_.plan, context_.transfers[part.transfer],
-                                        part.source_box, {staging.data(), part.source.side()},
-                                        {context_.host.data(), part.target.side()}));
+  // Staging stays in the cache for a blocking backend, and is left there by one.
+  void copy(const Step& step, const Program& program, const Bytes& staging) const {
+    if (program.bands.empty()) return;
+    const Endpoints& ends = shared_.ends;
+    const Span<Bytes> staged(&staging, 1);
+    CachePolicy policy = cache_policy(program.engine, shared_.schedule.total_bits / 8);
+    if (setup_.targets == Reach::kBlocking) policy.streams = nullptr;
+    execute(program,
+            {ends.reader != nullptr ? SourceBuffers(staged) : ends.sources,
+             ends.writer != nullptr ? staged : ends.targets,
+             ends.reader != nullptr ? 0 : step.tensor.first_source,
+             ends.writer != nullptr ? 0 : step.tensor.first_target},
+            policy, executor_);
+  }
+
+  SHARDMATH_DETAIL_NOINLINE void compare(const Step& step, std::size_t pass,
+                                         const std::byte* staging) const {
+    const PlanData& checks = step.work->plan;
+    AddressingCache host(checks.target);
+    for (std::size_t i = pass == 0 ? 0 : step.passes[pass - 1].comparisons_end;
+         i < step.passes[pass].comparisons_end && !shared_.failure.has_failed(); ++i) {
+      const Comparison& part = step.comparisons[i];
+      const Compared read =
+          part.read_region == kInMemory
+              ? Compared{shared_.ends.targets[step.tensor.first_target].data(), host.of(0)}
+              : Compared{staging, step.regions[part.read_region]};
+      shared_.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
+        const Result<void> same =
+            compare_replica(checks, part.check, step.compared[i],
+                            {staging, step.regions[part.replica_region]}, read);
+        return same.ok() ? Result<void>()
+                         : about_tensor(shared_.schedule.members, step.tensor.number, same.error());
+      });
     }
   }
 
   void end_step() {
     const Slot& current = slot(ended_count_++);
     writes_.wait_until(current.writes_end);
-    shared_.progress.add(current.step.elements);
+    shared_.add_progress(current.step->bits);
   }
 
-  SharedWork& shared_;
-  const DeviceContext& context_;
+  SharedRun& shared_;
+  const Setup& setup_;
   Executor* executor_;
   StepCursor cursor_;
   StepBuilder builder_;
-  StepCopier copier_;
 
-  std::size_t slot_count_;
-  std::unique_ptr<Slot[]> slots_;
+  std::vector<Slot> slots_;
   std::uint64_t begun_count_ = 0;
   std::uint64_t copied_count_ = 0;
   std::uint64_t ended_count_ = 0;

@@ -7,11 +7,12 @@
 #include <string>
 
 #include "shardmath/core/element.hpp"
-#include "shardmath/transfer/reshard/matching.hpp"
+#include "shardmath/transfer/match/matching.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// Data only, not padding. A transfer of packed elements counts as whole bytes.
+// Data only, not padding. A transfer of packed elements counts as whole bytes. With a conversion,
+// the narrower type is counted, which is the one that travels.
 struct RankTraffic {
   std::int64_t rank = 0;
   std::int64_t sent_bytes = 0;

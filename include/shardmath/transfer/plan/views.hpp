@@ -3,47 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 #include <memory>
 #include <utility>
 
-#include "shardmath/copy/loop_nest.hpp"
-#include "shardmath/transfer/transfer_list.hpp"
+#include "shardmath/copy/plan/copy_list.hpp"
+#include "shardmath/core/index_iterator.hpp"
+#include "shardmath/transfer/plan/transfer_list.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-namespace detail {
-
-// Walks anything whose operator[] returns an Item by value.
-template <class List, class Item>
-class IndexIterator {
- public:
-  using iterator_category = std::input_iterator_tag;
-  using value_type = Item;
-  using difference_type = std::ptrdiff_t;
-  using pointer = void;
-  using reference = Item;
-
-  IndexIterator() = default;
-  IndexIterator(const List& list, std::size_t index) : list_(list), index_(index) {}
-
-  Item operator*() const { return list_[index_]; }
-  IndexIterator& operator++() {
-    ++index_;
-    return *this;
-  }
-  IndexIterator operator++(int) { return {list_, index_++}; }
-
-  friend bool operator==(const IndexIterator& a, const IndexIterator& b) {
-    return a.index_ == b.index_;
-  }
-  friend bool operator!=(const IndexIterator& a, const IndexIterator& b) { return !(a == b); }
-
- private:
-  List list_;  // a copy, so that the iterator outlives a temporary list
-  std::size_t index_ = 0;
-};
-
-}  // namespace detail
 
 class ReshardPlan;
 
@@ -103,14 +70,10 @@ class ByteRuns {
 
   std::size_t size() const { return size_; }
   ByteRun operator[](std::size_t index) const {
-    ByteRun run{nest_.source_offset, nest_.target_offset, run_bytes_};
-    std::int64_t rest = detail::to_int64(index);
-    for (const detail::Loop& loop : nest_.used_loops()) {
-      run.source_offset_bytes += rest % loop.count * loop.source_stride;
-      run.target_offset_bytes += rest % loop.count * loop.target_stride;
-      rest /= loop.count;
-    }
-    return run;
+    const detail::Nest nest{
+        first_.source_offset_bytes, first_.target_offset_bytes, 1, {loops_, loop_count_}};
+    const detail::Nest run = nest.run_at(detail::to_int64(index));
+    return {run.source_offset, run.target_offset, first_.size_bytes};
   }
   iterator begin() const { return {*this, 0}; }
   iterator end() const { return {*this, size_}; }
@@ -118,14 +81,16 @@ class ByteRuns {
  private:
   friend class ReshardPlan;
 
-  // `nest` is in bytes.
-  ByteRuns(const detail::LoopNest& nest, std::int64_t run_bytes)
-      : nest_(nest), run_bytes_(run_bytes), size_(1) {
-    for (const detail::Loop& loop : nest.used_loops()) size_ *= detail::to_size(loop.count);
+  // `nest` is in bytes, and has at most kMaxRank loops.
+  explicit ByteRuns(const detail::Nest& nest)
+      : first_{nest.source_offset, nest.target_offset, nest.run_elements},
+        size_(detail::to_size(nest.run_count())) {
+    for (const detail::Loop& loop : nest.loops) loops_[loop_count_++] = loop;
   }
 
-  detail::LoopNest nest_ = {};
-  std::int64_t run_bytes_ = 0;
+  ByteRun first_;
+  detail::Loop loops_[kMaxRank] = {};
+  std::size_t loop_count_ = 0;
   std::size_t size_ = 0;
 };
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "shardmath/core/sort.hpp"
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/transfer/match/overlap_search.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -15,10 +15,6 @@ namespace detail {
 // Orders holders by shard, then by piece.
 inline std::uint64_t sort_key(Holder holder) {
   return std::uint64_t{holder.shard} << 32 | holder.piece;
-}
-
-inline Piece piece_of(const Layout& layout, Holder holder) {
-  return layout.shards()[holder.shard].piece(holder.piece);
 }
 
 inline std::int64_t rank_of(const Layout& layout, Holder holder) {
@@ -110,9 +106,9 @@ class ReplicaChoice {
   // False, with none listed, if there are too many.
   bool list_remote_readers(BoxView box) {
     const std::size_t most = kMaxListedReadersPerReplica * replicas_.size();
-    const TileTable& tiles = LayoutAccess::tiles(target_);
-    Vector<std::uint32_t> found;
-    tiles.index.find(box, found, most + 1);
+    OverlapSearch search(target_);
+    const TileTable& tiles = search.tiles;
+    const Span<std::uint32_t> found = search.find(box, most + 1);
     std::size_t count = 0;
     for (const std::uint32_t tile : found) count += tiles.holders_of(tile).size();
     if (count > most) return false;
@@ -130,14 +126,14 @@ class ReplicaChoice {
 
   // Each reader in turn takes the replica that has served the fewest elements.
   void balance_remote_readers() {
-    struct Load {
+    struct Served {
       std::int64_t elements;
       std::size_t replica;
     };
-    const auto is_heavier = [](Load a, Load b) {
+    const auto is_heavier = [](Served a, Served b) {
       return a.elements != b.elements ? a.elements > b.elements : a.replica > b.replica;
     };
-    Vector<Load> heap;
+    Vector<Served> heap;
     while (heap.size() < smaller(replicas_.size(), readers_.size()))
       heap.push_back({0, heap.size()});
     for (Reader& reader : readers_) {

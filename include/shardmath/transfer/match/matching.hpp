@@ -8,7 +8,7 @@
 
 #include "shardmath/core/function_ref.hpp"
 #include "shardmath/layout/coverage.hpp"
-#include "shardmath/transfer/reshard/replica_choice.hpp"
+#include "shardmath/transfer/match/replica_choice.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -36,15 +36,11 @@ class Matcher {
 
   // The layouts have one shape. For `turn`, see ReplicaChoice.
   Matcher(const Layout& source, const Layout& target, std::size_t turn)
-      : source_(source),
-        target_(target),
-        source_tiles_(LayoutAccess::tiles(source)),
-        target_tiles_(LayoutAccess::tiles(target)),
-        turn_(turn) {}
+      : source_(source), target_(target), in_source_(source), in_target_(target), turn_(turn) {}
 
   bool walk_all(Visit visit) {
-    for (std::size_t place = 0; place < source_tiles_.index.boxes().size(); ++place) {
-      if (!walk_readers(source_tiles_.index.box_at(place), visit)) return false;
+    for (std::size_t place = 0; place < in_source_.tiles.index.boxes().size(); ++place) {
+      if (!walk_readers(in_source_.tiles.index.box_at(place), visit)) return false;
     }
     return true;
   }
@@ -56,8 +52,8 @@ class Matcher {
     for (const std::uint32_t shard : target_shards) {
       for (Holder reader{shard, 0}; reader.piece < target_.shards()[shard].piece_count();
            ++reader.piece) {
-        source_tiles_.index.find(piece_of(target_, reader).box, found_);
-        for (const std::uint32_t tile : found_) reads.push_back({tile, reader});
+        for (const std::uint32_t tile : in_source_.find(piece_of(target_, reader).box))
+          reads.push_back({tile, reader});
         if (reads.size() >= kBatchSize && !walk_batch(reads, visit)) return false;
       }
     }
@@ -100,10 +96,9 @@ class Matcher {
   }
 
   bool walk_readers(std::uint32_t source_tile, Visit visit) {
-    target_tiles_.index.find(source_tiles_.box(source_tile), found_);
     const ReplicaChoice choice(source_, source_tile, target_, turn_);
-    for (const std::uint32_t tile : found_) {
-      for (const Holder reader : target_tiles_.holders_of(tile)) {
+    for (const std::uint32_t tile : in_target_.find(in_source_.tiles.box(source_tile))) {
+      for (const Holder reader : in_target_.tiles.holders_of(tile)) {
         if (!visit({choice.source_for(reader), reader})) return false;
       }
     }
@@ -115,8 +110,7 @@ class Matcher {
     Vector<std::int64_t> tiles;
     for (const std::uint32_t shard : source_shards) {
       for (std::uint32_t piece = 0; piece < source_.shards()[shard].piece_count(); ++piece) {
-        source_tiles_.index.find(piece_of(source_, {shard, piece}).box, found_, 1);
-        tiles.push_back(found_[0]);
+        tiles.push_back(in_source_.find(piece_of(source_, {shard, piece}).box, 1)[0]);
       }
     }
     sort_ascending(tiles.data(), tiles.size());
@@ -125,10 +119,9 @@ class Matcher {
 
   const Layout& source_;
   const Layout& target_;
-  const TileTable& source_tiles_;
-  const TileTable& target_tiles_;
+  OverlapSearch in_source_;
+  OverlapSearch in_target_;
   std::size_t turn_;
-  Vector<std::uint32_t> found_;
 };
 
 // Puts in `matches` what `walk` visits, by target piece and then by source piece. False if that is
@@ -203,7 +196,8 @@ struct Matching {
 // `most_matches` is what is left of kMaxTransfers. For `turn`, see ReplicaChoice.
 inline Result<Matching> match_layouts(const Layout& source, const Layout& target,
                                       std::optional<std::int64_t> rank, std::size_t turn = 0,
-                                      std::int64_t most_matches = kMaxTransfers) {
+                                      std::int64_t most_matches = kMaxTransfers,
+                                      bool allow_missing = false) {
   SHARDMATH_DETAIL_TRY(check_same_shape(source, target));
   if (rank && *rank < 0) return invalid("the rank ", *rank, " is negative");
   const auto too_many = [&] {
@@ -220,7 +214,9 @@ inline Result<Matching> match_layouts(const Layout& source, const Layout& target
     return rank ? matcher.walk_into(matching.target_shards, visit) : matcher.walk_all(visit);
   };
   if (!list_matches(walk_in, most_matches, matching.incoming)) return too_many();
-  SHARDMATH_DETAIL_TRY(check_filled(source, target, matching.target_shards, matching.incoming));
+  if (!allow_missing) {
+    SHARDMATH_DETAIL_TRY(check_filled(source, target, matching.target_shards, matching.incoming));
+  }
   if (!rank) return matching;
 
   matching.source_shards = shards_on_rank(source, rank);

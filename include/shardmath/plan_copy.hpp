@@ -1,0 +1,104 @@
+// From one buffer to one buffer in another format, as a plan. This header stands alone: it brings
+// in no notation and no device I/O.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "shardmath/transfer/plan/plan_handle.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+struct PlanCopyOptions {
+  Padding padding;  // of the target
+  CopyOptions copy;
+
+  friend bool operator==(const PlanCopyOptions& a, const PlanCopyOptions& b) {
+    return a.padding == b.padding && a.copy == b.copy;
+  }
+  friend bool operator!=(const PlanCopyOptions& a, const PlanCopyOptions& b) { return !(a == b); }
+};
+
+class CopyPlan;
+
+namespace detail {
+inline Result<CopyPlan> make_copy_plan(DimsView shape, const Types& types,
+                                       const BufferFormat& source, const BufferFormat& target,
+                                       const PlanCopyOptions& options);
+}  // namespace detail
+
+// Immutable and cheap to copy; any number of threads may run it at once. To run it through device
+// callbacks, give it to plan_batch.
+class CopyPlan : public detail::PlanHandle<CopyPlan> {
+ public:
+  // The two may not overlap. Checks their sizes before it writes, and allocates nothing.
+  Result<void> run(ConstBytes source, Bytes target, const RunOptions& options = {}) const {
+    return detail::run_in_memory(members(), {source}, {target}, options);
+  }
+
+  // The sizes that the buffers must have.
+  std::int64_t source_bytes() const { return member_.plan->source.origin_and_size(0).size_bytes; }
+  std::int64_t target_bytes() const { return member_.plan->target.origin_and_size(0).size_bytes; }
+
+  // How far into each buffer the element at index 0 lies: 0 unless a stride is negative.
+  std::int64_t source_origin_bytes() const {
+    return member_.plan->source.origin_and_size(0).offset_bytes;
+  }
+  std::int64_t target_origin_bytes() const {
+    return member_.plan->target.origin_and_size(0).offset_bytes;
+  }
+
+  friend std::string to_string(const CopyPlan& plan) {
+    return detail::describe_plan("copy", *plan.member_.plan);
+  }
+
+ private:
+  friend Result<CopyPlan> detail::make_copy_plan(DimsView, const detail::Types&,
+                                                 const BufferFormat&, const BufferFormat&,
+                                                 const PlanCopyOptions&);
+
+  explicit CopyPlan(std::shared_ptr<const detail::PlanData> data) : PlanHandle(std::move(data)) {}
+};
+
+inline std::string to_string(const CopyPlan& plan);
+
+inline Result<CopyPlan> detail::make_copy_plan(DimsView shape, const Types& types,
+                                               const BufferFormat& source,
+                                               const BufferFormat& target,
+                                               const PlanCopyOptions& options) {
+  SHARDMATH_DETAIL_TRY(check_shape(shape));
+  auto plan =
+      std::make_shared<PlanData>(Side(shape, source, types.source, Access::kRead, "the source"),
+                                 Side(shape, target, types.target, Access::kWrite, "the target"));
+  plan->padding = options.padding;
+  SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
+  const BoxView whole = whole_box(shape);
+  if (!whole.empty()) plan->transfers.add({0, 0, whole, whole.offset, whole.offset});
+  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
+  return CopyPlan(std::move(plan));
+}
+
+inline Result<CopyPlan> plan_copy(DimsView shape, Element element, const BufferFormat& source,
+                                  const BufferFormat& target, const PlanCopyOptions& options = {}) {
+  return detail::make_copy_plan(shape, element, source, target, options);
+}
+
+inline Result<CopyPlan> plan_copy(DimsView shape, const Conversion& conversion,
+                                  const BufferFormat& source, const BufferFormat& target,
+                                  const PlanCopyOptions& options = {}) {
+  return detail::make_copy_plan(shape, conversion, source, target, options);
+}
+
+SHARDMATH_NAMESPACE_END
+
+template <>
+struct std::hash<shardmath::PlanCopyOptions> {
+  std::size_t operator()(const shardmath::PlanCopyOptions& options) const {
+    shardmath::detail::Hasher hasher;
+    shardmath::detail::add_to_hash(hasher, options.padding);
+    shardmath::detail::add_to_hash(hasher, options.copy);
+    return hasher.value();
+  }
+};

@@ -1,0 +1,245 @@
+// What all plans have in common: transfers between two sides, lowered and compiled. They differ
+// only in how they choose the transfers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "shardmath/copy/conversion.hpp"
+#include "shardmath/copy/padding.hpp"
+#include "shardmath/copy/plan/compile.hpp"
+#include "shardmath/copy/run/binding.hpp"
+#include "shardmath/copy/run/packing.hpp"
+#include "shardmath/transfer/plan/side.hpp"
+#include "shardmath/transfer/plan/transfer_list.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// What a plan is given for its elements. It borrows the conversion.
+struct Types {
+  Types(Element element) : source(element), target(element) {}
+  Types(const Conversion& given)
+      : source(given.source_element()), target(given.target_element()), conversion(&given) {}
+
+  Element source;
+  Element target;
+  const Conversion* conversion = nullptr;
+};
+
+// At most kMaxBytes.
+inline std::int64_t size_bits(Element element) {
+  return element.is_packed() ? element.size() : smaller(element.size(), kMaxBytes / 8) * 8;
+}
+
+// Between processes, the narrower type travels, or the source's if they are as wide.
+inline bool travels_converted(Element source, Element target) {
+  return size_bits(target) < size_bits(source);
+}
+inline Element wire_element(Element source, Element target) {
+  return travels_converted(source, target) ? target : source;
+}
+
+// A buffer that a run touches, and the size it must have.
+struct BufferNeed {
+  std::size_t buffer;
+  std::int64_t size_bytes;
+};
+
+struct PlanData {
+  PlanData(Side source_side, Side target_side)
+      : source(std::move(source_side)),
+        target(std::move(target_side)),
+        transfers(source.shape().size()),
+        holes(transfers.rank()) {}
+
+  Side source;
+  Side target;
+  Padding padding;
+  Engine engine;
+  Converter converter;
+  TransferList transfers;
+  // Boxes of the targets that are all padding: holes between pieces, and whole empty shards.
+  TransferList holes;
+  // The targets that are this plan's to write, if they are not all.
+  std::optional<Vector<std::uint32_t>> own_targets;
+
+  // The replicas that a gather did not read, each as a transfer to what it is compared with: the
+  // host buffer or, if that holds converted values, the replica that was read.
+  std::shared_ptr<const PlanData> checks;
+  bool compares = false;              // true of those checks
+  Vector<std::size_t> read_replicas;  // for each of them
+
+  // Made by finish_plan. A buffer may be listed more than once.
+  Vector<BufferNeed> source_needs;
+  Vector<BufferNeed> target_needs;
+  Program program;  // empty if the plan is paged
+
+  bool is_paged() const { return source.paged_dim.has_value(); }
+};
+
+// To be called before the transfers are chosen.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const Types& types,
+                                                         const CopyOptions& options) {
+  SHARDMATH_DETAIL_TRY(make_engine(options, plan.engine));
+  if (types.conversion != nullptr) {
+    Result<Converter> converter =
+        find_converter(*types.conversion, plan.engine.kernels->instruction_set);
+    SHARDMATH_DETAIL_TRY(converter);
+    plan.converter = *std::move(converter);
+  }
+  SHARDMATH_DETAIL_TRY(plan.source.check());
+  SHARDMATH_DETAIL_TRY(plan.target.check());
+  const Paging* const from = plan.source.paging();
+  const Paging* const to = plan.target.paging();
+  if (from != nullptr && to != nullptr && from->dim != to->dim) {
+    return fail(ErrorCode::kUnsupported, "the source is paged along dim ", from->dim,
+                " and the target along dim ", to->dim, "; it must be the same");
+  }
+  if (from != nullptr || to != nullptr) {
+    plan.source.paged_dim = plan.target.paged_dim = to_size((from != nullptr ? from : to)->dim);
+  }
+  const std::size_t value_bytes = plan.padding.value().size();
+  const std::int64_t element_bytes = plan.target.element.bytes_for(1);
+  if (value_bytes == 1 && plan.target.element.is_packed()) {
+    const auto value = static_cast<std::uint8_t>(
+        packed_value(plan.padding.value().data(), 0, static_cast<int>(plan.target.element.size())));
+    plan.padding = Padding::of(value);
+  }
+  if (value_bytes == 0 || to_int64(value_bytes) == element_bytes) return {};
+  return invalid("the padding value has ", value_bytes, " bytes, but an element ",
+                 types.conversion != nullptr ? "of the target " : "", "takes ", element_bytes);
+}
+
+// Lists what is all padding in one of the target's shards.
+inline void add_holes(PlanData& plan, std::size_t buffer) {
+  if (plan.padding.is_kept()) return;
+  const Shard& shard = plan.target.layout().shards()[buffer];
+  for (const BoxView hole : holes_of(shard)) plan.holes.add_hole(buffer, hole);
+  const BoxView whole = whole_box(plan.target.buffer_shape(buffer));
+  if (shard.piece_count() == 0 && (!whole.empty() || shard.flat_range())) {
+    plan.holes.add_hole(buffer, whole);
+  }
+}
+
+// Lowers transfers of a plan, or parts of them.
+class TransferLowering {
+ public:
+  explicit TransferLowering(const PlanData& plan)
+      : source(plan.source),
+        target(plan.target),
+        builder(plan.padding.value(), plan.converter),
+        plan_(plan) {}
+
+  SHARDMATH_DETAIL_NOINLINE void add_transfer(const Transfer& transfer) {
+    builder.add_copy(transfer.box.extent, source.operand(transfer.source_shard),
+                     transfer.source_offset, target.operand(transfer.target_shard),
+                     transfer.target_offset);
+    add_padding(transfer, /*is_hole=*/false);
+  }
+
+  void add_padding(const Transfer& transfer, bool is_hole) {
+    if (plan_.padding.is_kept()) return;
+    builder.add_padding_of(target.operand(transfer.target_shard), target_box(transfer), is_hole);
+  }
+
+  SHARDMATH_DETAIL_NOINLINE Result<void> compile_into(Program& program) {
+    SHARDMATH_DETAIL_TRY(builder.check());
+    compile(program, builder.take(), plan_.engine);
+    return {};
+  }
+
+  AddressingCache source;
+  AddressingCache target;
+  ListBuilder builder;
+
+ private:
+  const PlanData& plan_;
+};
+
+SHARDMATH_DETAIL_NOINLINE inline Result<void> add_need(Vector<BufferNeed>& needs,
+                                                       AddressingCache& cache, std::size_t buffer) {
+  if (!needs.empty() && needs.back().buffer == buffer) return {};
+  SHARDMATH_DETAIL_TRY(cache.select(buffer));
+  needs.push_back({buffer, cache.of(buffer).size_bytes});
+  return {};
+}
+
+// Every page has the same transfers, so none may start or stop inside the paged dim.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(const PlanData& plan,
+                                                          const Transfer& transfer) {
+  const std::size_t dim = *plan.source.paged_dim;
+  const std::int64_t extent = larger(plan.source.shape()[dim], plan.target.shape()[dim]);
+  if (transfer.box.extent[dim] >= extent && transfer.source_offset[dim] == 0 &&
+      transfer.target_offset[dim] == 0) {
+    return {};
+  }
+  return fail(ErrorCode::kUnsupported, "dim ", dim,
+              " is paged, so no layout or window may cut it, but ",
+              plan.target.name(transfer.target_shard), " takes ", transfer.box, " of its ", extent,
+              " indices");
+}
+
+// Checks the format of each buffer that a run touches, and compiles the transfers.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
+  const std::size_t count = plan.transfers.size();
+  const bool is_compiled = !plan.is_paged() && !plan.compares;
+  TransferLowering lowering(plan);
+  if (is_compiled) lowering.builder.reserve(count);
+  plan.source_needs.reserve(smaller(count, plan.source.buffer_count()));
+  plan.target_needs.reserve(smaller(count, plan.target.buffer_count()));
+  for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
+    const Transfer transfer = i < count ? plan.transfers[i] : plan.holes[i - count];
+    if (i < count) {
+      SHARDMATH_DETAIL_TRY(add_need(plan.source_needs, lowering.source, transfer.source_shard));
+    }
+    SHARDMATH_DETAIL_TRY(add_need(plan.target_needs, lowering.target, transfer.target_shard));
+    if (plan.is_paged()) SHARDMATH_DETAIL_TRY(check_uncut(plan, transfer));
+    if (is_compiled && i < count) lowering.add_transfer(transfer);
+    if (is_compiled && i >= count) lowering.add_padding(transfer, /*is_hole=*/true);
+  }
+  // With no transfer, nothing else has looked at the format of a lone buffer.
+  if (count == 0 && !plan.source.has_layout()) SHARDMATH_DETAIL_TRY(lowering.source.select(0));
+  if (count == 0 && !plan.target.has_layout()) SHARDMATH_DETAIL_TRY(lowering.target.select(0));
+  return lowering.compile_into(plan.program);
+}
+
+SHARDMATH_DETAIL_COLD inline std::string describe_transfer(const PlanData& plan,
+                                                           const Transfer& transfer) {
+  return concat(transfer.box, " from ", plan.source.name(transfer.source_shard), " to ",
+                plan.target.name(transfer.target_shard));
+}
+
+// One line for the whole plan, and one for each transfer.
+SHARDMATH_DETAIL_COLD inline std::string describe_plan(const char* title, const PlanData& plan) {
+  const Program& program = plan.program;
+  const Element element = plan.source.element;
+  std::string text = concat(title, ": ", plan.transfers.size(), " transfers of ", element.size(),
+                            element.is_packed() ? "-bit" : "-byte", " elements, ");
+  if (plan.converter.convert != nullptr) text += "converted, ";
+  text += plan.is_paged()
+              ? "paged"
+              : concat(program.size_bytes, " bytes in ", program.bands.size(), " bands");
+  unsigned methods = 0;
+  for (const Band& band : program.bands) {
+    const unsigned method = 1U << static_cast<int>(band.method);
+    if ((methods & method) == 0)
+      text += concat(methods == 0 ? " (" : ", ", method_name(band.method));
+    methods |= method;
+  }
+  text += concat(methods == 0 ? ", " : "), ", to_string(plan.engine.kernels->instruction_set),
+                 plan.engine.streams(program.size_bytes) ? ", streaming\n" : "\n");
+  for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
+    text += concat("  ", describe_transfer(plan, plan.transfers[i]), "\n");
+  }
+  for (std::size_t i = 0; i < plan.holes.size(); ++i) {
+    text += concat("  padding only to ", plan.target.name(plan.holes[i].target_shard), "\n");
+  }
+  return text;
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END
