@@ -16,6 +16,23 @@ using sm::testing::FakeDevice;
 using test::must;
 using test::Random;
 
+// The most that one outermost tile, or one page's extent, of any target takes. 0 if it has neither.
+std::int64_t largest_granule_bytes(const sm::detail::Side& targets, std::int64_t alignment_bytes) {
+  std::int64_t largest_bytes = 0;
+  sm::detail::Addressing buffer;
+  for (std::size_t i = 0; i < targets.buffer_count(); ++i) {
+    if (!targets.describe(i, buffer).ok()) continue;
+    std::int64_t count = buffer.capacity(buffer.rank);
+    for (std::size_t dim = 0; dim < buffer.rank; ++dim) count *= buffer.granule(dim);
+    // Each element may be a request of its own.
+    const std::int64_t apart_bytes = alignment_bytes + (targets.paging() != nullptr ? 9 : -1);
+    if (count > 1) {
+      largest_bytes = std::max(largest_bytes, buffer.slot.bytes_for(count) + count * apart_bytes);
+    }
+  }
+  return largest_bytes;
+}
+
 // Random options, with sizes small enough to cut a small tensor in many steps.
 class RandomBackend {
  public:
@@ -42,7 +59,14 @@ class RandomBackend {
 
   // run(reader, writer, options). A refusal must name its remedy, and come before any transfer.
   template <class Run>
-  void run_until_accepted(Run run) {
+  void run_until_accepted(const sm::detail::AnyPlan& plan, Run run) {
+    const sm::detail::PlanData& data = *member_of(plan).plan;
+    const bool stages_replicas = data.checks != nullptr && data.checks->target.has_layout();
+    const std::int64_t granule_bytes =
+        targets_.empty() && !stages_replicas
+            ? 0
+            : largest_granule_bytes(stages_replicas ? data.source : data.target,
+                                    options_.alignment_bytes);
     FakeDevice source(sources_, device_options(options_.reads));
     FakeDevice target(targets_, device_options(options_.writes));
     FakeDevice read_back(targets_, device_options(options_.reads));
@@ -69,7 +93,8 @@ class RandomBackend {
       if (result.error().code() == sm::ErrorCode::kLimitExceeded) {
         REQUIRE((options_.reads == sm::RequestKind::kWholeBuffer ||
                  options_.writes == sm::RequestKind::kWholeBuffer ||
-                 options_.max_staging_bytes == 256));
+                 options_.max_staging_bytes == 256 ||
+                 options_.max_staging_bytes < 4 * granule_bytes));
         options_.max_staging_bytes *= 2;
       } else {
         REQUIRE((result.error().code() == sm::ErrorCode::kUnsupported && !options_.read_back));
@@ -185,7 +210,7 @@ TEST_CASE("a gather through callbacks equals the reference") {
     sm::testing::reference_gather(layout, types, buffers.expected_shard_bytes,
                                   buffers.host.expected(), options);
     RandomBackend(buffers.shard_bytes, {}, random)
-        .run_until_accepted([&](const auto& reader, const auto&, const auto& device_options) {
+        .run_until_accepted(plan, [&](const auto& reader, const auto&, const auto& device_options) {
           return plan.run(reader, buffers.host.bytes(), device_options);
         });
     must(buffers.check(plan));
@@ -209,9 +234,10 @@ TEST_CASE("a scatter through callbacks equals the reference, and changes no othe
     sm::testing::reference_scatter(layout, types, buffers.host.expected(),
                                    buffers.expected_shard_bytes, options);
     RandomBackend backend({}, buffers.shard_bytes, random);
-    backend.run_until_accepted([&](const auto&, const auto& writer, const auto& device_options) {
-      return plan.run(buffers.host.bytes(), writer, device_options);
-    });
+    backend.run_until_accepted(plan,
+                               [&](const auto&, const auto& writer, const auto& device_options) {
+                                 return plan.run(buffers.host.bytes(), writer, device_options);
+                               });
     must(buffers.check(plan));
 
     const bool is_dense =
@@ -239,7 +265,7 @@ TEST_CASE("a reshard through callbacks equals a gather and then a scatter") {
 
     test::ReshardBuffers buffers(move, random);
     RandomBackend(buffers.sources, buffers.targets, random)
-        .run_until_accepted([&](const auto& reader, const auto& writer, const auto& options) {
+        .run_until_accepted(plan, [&](const auto& reader, const auto& writer, const auto& options) {
           return plan.run(reader, writer, options);
         });
     buffers.verify_resharded();
@@ -254,9 +280,10 @@ TEST_CASE("a paged reshard through callbacks equals the reference") {
                                        sm::Span<sm::Bytes> targets) {
       INFO(choices.description());
       RandomBackend(sources, targets, random)
-          .run_until_accepted([&](const auto& reader, const auto& writer, const auto& options) {
-            return plan.run(reader, writer, options);
-          });
+          .run_until_accepted(plan,
+                              [&](const auto& reader, const auto& writer, const auto& options) {
+                                return plan.run(reader, writer, options);
+                              });
       return sm::Result<void>();
     };
     const sm::Result<void> compared =
@@ -300,7 +327,7 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
     buffers.hold_random_tensor(layout, types, options.shards, random);
     must(plan.run(buffers.shard_bytes, host));
     RandomBackend(buffers.shard_bytes, {}, random)
-        .run_until_accepted([&](const auto& reader, const auto&, const auto& device_options) {
+        .run_until_accepted(plan, [&](const auto& reader, const auto&, const auto& device_options) {
           return plan.run(reader, host, device_options);
         });
 

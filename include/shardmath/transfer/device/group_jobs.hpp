@@ -111,14 +111,20 @@ class JobGrouper {
     return larger<std::int64_t>(size_bytes * units_per_byte(slot) / slot.size(), 1);
   }
 
+  // The slots of one outermost tile, or one page's extent, as far as it lies in a box of `extent`.
+  static std::int64_t granule_elements(const Addressing& buffer, DimsView extent) {
+    std::int64_t count = buffer.capacity(buffer.rank);
+    for (std::size_t dim = 0; dim < buffer.rank; ++dim) {
+      count *= smaller(buffer.granule(dim), extent[dim]);
+    }
+    return count;
+  }
+
   // Widens `shape` until it has a run of `size_bytes` in a box of `extent` of the buffer.
   static void widen(Dims& shape, const Addressing& buffer, DimsView extent,
                     std::int64_t size_bytes) {
-    std::int64_t wanted = elements_in(size_bytes, buffer.slot);
-    for (std::size_t dim = 0; dim <= shape.size(); ++dim) {
-      wanted = ceil_div(wanted, dim < shape.size() ? smaller(buffer.granule(dim), extent[dim])
-                                                   : buffer.capacity(dim));
-    }
+    std::int64_t wanted =
+        ceil_div(elements_in(size_bytes, buffer.slot), granule_elements(buffer, extent));
     for (const std::int64_t next : memory_order(buffer)) {
       const std::size_t dim = to_size(next);
       const std::int64_t count = ceil_div(extent[dim], buffer.granule(dim));
@@ -143,6 +149,8 @@ class JobGrouper {
     const Addressing& other = others_.of(work_.other_buffer(*transfer));
     Dims extent;
     for (std::size_t dim = 0; dim < other.rank; ++dim) extent.push_back(other.capacity(dim));
+    // The other side's tiles and pages are kept whole only by steps that are as large.
+    if (granule_elements(other, extent) > elements_in(size_bytes, other.slot)) return shape;
     // In memory, a transposed step needs only a few lines of each row.
     const std::int64_t divisor = work_.stages_both()                         ? 1
                                  : memory_order(lead) == memory_order(other) ? 16
