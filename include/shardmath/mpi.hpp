@@ -1,6 +1,9 @@
 // Runs an all-to-all over an MPI communicator. Opt-in: no other header includes MPI.
 //
-// Every call here is collective, and fails on all ranks or on none, with the same Error.
+// Every call here is collective. While MPI itself works, it fails on all ranks or on none, with the
+// same Error. MPI's own errors come back only under MPI_ERRORS_RETURN, and may leave other ranks
+// waiting. Only the calling thread calls MPI, so an executor needs MPI_THREAD_FUNNELED, and a
+// caller that is not the main thread MPI_THREAD_SERIALIZED.
 #pragma once
 
 #include <mpi.h>
@@ -30,6 +33,14 @@ inline Result<void> check_mpi(const char* call, int code) {
   return fail(ErrorCode::kDevice, call, " failed: ", static_cast<const char*>(text));
 }
 
+// Whether MPI refused the call's arguments, so that this rank never joined the others in it.
+inline bool was_rejected(int code) {
+  int kind = MPI_SUCCESS;
+  if (code != MPI_SUCCESS) MPI_Error_class(code, &kind);
+  return kind == MPI_ERR_ARG || kind == MPI_ERR_BUFFER || kind == MPI_ERR_COMM ||
+         kind == MPI_ERR_COUNT || kind == MPI_ERR_TYPE;
+}
+
 struct World {
   int rank = 0;
   int size = 0;
@@ -40,8 +51,10 @@ inline Result<World> world_of(MPI_Comm communicator) {
   int is_finalized = 0;
   MPI_Initialized(&is_initialized);
   MPI_Finalized(&is_finalized);
-  if (is_initialized == 0 || is_finalized != 0) {
-    return invalid(is_finalized != 0 ? "MPI has been finalized" : "MPI_Init has not been called");
+  if (is_finalized != 0) return invalid("MPI has been finalized");
+  // Before MPI_Init, any communicator but the predefined ones comes from a session.
+  if (is_initialized == 0 && (communicator == MPI_COMM_WORLD || communicator == MPI_COMM_SELF)) {
+    return invalid("MPI_Init has not been called");
   }
   if (communicator == MPI_COMM_NULL) return invalid("the communicator is MPI_COMM_NULL");
   int joins_two_groups = 0;
@@ -173,7 +186,10 @@ class MpiAllToAll {
         });
       };
       if (status.ok()) status = copy(&BoundAllToAll::pack);
-      const Result<void> exchanged = exchange(plan_.rounds()[round]);
+      const int code = exchange(plan_.rounds()[round]);
+      Result<void> exchanged = detail::check_mpi("MPI_Alltoallv", code);
+      // The others are still in that call: any further one would hang, or pair up with it.
+      if (detail::was_rejected(code)) return exchanged;
       if (status.ok()) status = exchanged.ok() ? copy(&BoundAllToAll::unpack) : exchanged;
     }
     return mpi_agree(communicator_, status);
@@ -198,17 +214,15 @@ class MpiAllToAll {
                         " bytes; lower max_buffer_bytes");
   }
 
-  Result<void> exchange(const Round& round) {
+  int exchange(const Round& round) {
     int* next = arguments_.data();
     const auto in_bytes = [&](Span<std::int64_t> units) {
       for (const std::int64_t count : units) *next++ = static_cast<int>(count * plan_.unit_bytes());
       return next - units.size();
     };
-    return detail::check_mpi(
-        "MPI_Alltoallv",
-        MPI_Alltoallv(send_.get(), in_bytes(round.send_counts), in_bytes(round.send_offsets),
-                      MPI_BYTE, receive_.get(), in_bytes(round.receive_counts),
-                      in_bytes(round.receive_offsets), MPI_BYTE, communicator_));
+    return MPI_Alltoallv(send_.get(), in_bytes(round.send_counts), in_bytes(round.send_offsets),
+                         MPI_BYTE, receive_.get(), in_bytes(round.receive_counts),
+                         in_bytes(round.receive_offsets), MPI_BYTE, communicator_);
   }
 
   MPI_Comm communicator_;

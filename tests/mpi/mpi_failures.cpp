@@ -1,5 +1,5 @@
-// On four ranks: whatever goes wrong on one, all get the same error and none is left waiting. A
-// hang is caught by the test's time limit.
+// On four ranks: whatever goes wrong on one while MPI works, all get the same error and none is
+// left waiting. A hang is caught by the test's time limit.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shardmath/dialects/torch/embedding.hpp"
@@ -26,6 +27,8 @@ using Sharding = sm::EmbeddingSharding;
 int this_rank = -1;
 int failure_count = 0;
 int exchanges_until_fault = -1;
+bool rejects_next_exchange = false;
+std::function<int()> rejected_exchange;  // makes that call as it should have been
 bool are_buffers_scarce = false;
 
 void expect(bool holds, const std::string& complaint) {
@@ -149,6 +152,22 @@ void test_runs_that_fail_on_one_rank() {
                "on rank 3, an exception was thrown");
 }
 
+void test_an_exchange_that_mpi_rejects() {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  sm::MpiAllToAll exchange = *plan({rows_to_columns()});
+  Shards shards;
+  rejects_next_exchange = this_rank == 2;
+  sm::Result<void> status = shards.run(exchange);
+  if (this_rank == 2) {
+    // It has the error while the others still wait. A real program would abort; this frees them.
+    expect_error(status, Code::kDevice, "MPI_Alltoallv failed");
+    expect(rejected_exchange() == MPI_SUCCESS, "the exchange could not be made up for");
+    status = sm::mpi_agree(MPI_COMM_WORLD, status);
+  }
+  expect_error(status, Code::kDevice, "on rank 2, MPI_Alltoallv failed");
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 void test_other_communicators() {
   expect_error(sm::plan_mpi_all_to_all(MPI_COMM_NULL, {}), Code::kInvalidArgument, "MPI_COMM_NULL");
   MPI_Comm pair = MPI_COMM_NULL;
@@ -176,13 +195,21 @@ void test_other_communicators() {
 
 }  // namespace
 
-// Through MPI's profiling interface, one rank is told that a call failed.
+// Through MPI's profiling interface, one rank's call gets a type that MPI rejects, or is said to
+// have failed after it has finished.
 extern "C" int MPI_Alltoallv(const void* send, const int send_counts[], const int send_offsets[],
                              MPI_Datatype send_type, void* receive, const int receive_counts[],
                              const int receive_offsets[], MPI_Datatype receive_type,
                              MPI_Comm communicator) {
-  const int code = PMPI_Alltoallv(send, send_counts, send_offsets, send_type, receive,
-                                  receive_counts, receive_offsets, receive_type, communicator);
+  const auto call = [=](MPI_Datatype type) {
+    return PMPI_Alltoallv(send, send_counts, send_offsets, type, receive, receive_counts,
+                          receive_offsets, receive_type, communicator);
+  };
+  if (std::exchange(rejects_next_exchange, false)) {
+    rejected_exchange = [=] { return call(send_type); };
+    return call(MPI_DATATYPE_NULL);
+  }
+  const int code = call(send_type);
   return exchanges_until_fault-- == 0 ? MPI_ERR_OTHER : code;
 }
 
@@ -197,6 +224,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one wou
   test_ranks_that_disagree();
   test_planning_that_fails_on_one_rank();
   test_runs_that_fail_on_one_rank();
+  test_an_exchange_that_mpi_rejects();
   test_other_communicators();
   sm::MpiAllToAll nothing = *plan({});
   expect(nothing.run({}, {}).ok(), "an exchange of nothing failed");
