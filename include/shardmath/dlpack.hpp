@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,12 +63,16 @@ inline Result<void> check_dlpack_storage(const DLTensor& tensor, Element element
                 tensor.dtype.bits * tensor.dtype.lanes, " bits, not of ", element.size(),
                 element.is_packed() ? " bits" : " bytes");
   }
-  const DLDeviceType device = tensor.device.device_type;
+  // As a number: an exporter may know device types that this dlpack.h's enum cannot hold.
+  constexpr std::int32_t kTpuHost = 20;
+  std::int32_t device = 0;
+  static_assert(sizeof(device) == sizeof(tensor.device.device_type));
+  std::memcpy(&device, &tensor.device.device_type, sizeof(device));
   if (device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost ||
-      device == kDLCUDAManaged) {
+      device == kDLCUDAManaged || device == kTpuHost) {
     return {};
   }
-  return fail(ErrorCode::kUnsupported, what, " is on DLPack device type ", static_cast<int>(device),
+  return fail(ErrorCode::kUnsupported, what, " is on DLPack device type ", device,
               ", whose memory the host cannot address; reach it through device callbacks");
 }
 

@@ -173,6 +173,12 @@ TEST_CASE("a DLPack tensor that does not fit is refused") {
     test::must_fail(view(), ErrorCode::kUnsupported, {"device type 2"});
     tensor.device.device_type = kDLCUDAHost;
     CHECK(view().ok());
+    // kDLTPUHost and kDLTPU, which an older dlpack.h lacks.
+    const std::int32_t types[] = {20, 19};
+    std::memcpy(&tensor.device.device_type, &types[0], sizeof(types[0]));
+    CHECK(view().ok());
+    std::memcpy(&tensor.device.device_type, &types[1], sizeof(types[1]));
+    test::must_fail(view(), ErrorCode::kUnsupported, {"device type 19"});
   }
   SECTION("rank") {
     tensor.ndim = -1;
