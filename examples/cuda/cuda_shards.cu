@@ -39,6 +39,7 @@ class GpuShard {
  public:
   GpuShard(int gpu, std::int64_t size_bytes) : gpu_(gpu) {
     check(cudaSetDevice(gpu_));
+    check(cudaDeviceGetAttribute(&max_pitch_, cudaDevAttrMaxPitch, gpu_));
     check(cudaMalloc(&memory_, static_cast<std::size_t>(size_bytes)));
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     for (cudaEvent_t& event : events_) {
@@ -68,14 +69,18 @@ class GpuShard {
   }
 
  private:
-  sm::Result<void> copy(const sm::DeviceRequest& r, void* to, std::int64_t to_pitch,
-                        const void* from, std::int64_t from_pitch, cudaMemcpyKind kind) {
+  sm::Result<void> copy(const sm::DeviceRequest& r, std::byte* to, std::int64_t to_pitch,
+                        const std::byte* from, std::int64_t from_pitch, cudaMemcpyKind kind) {
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
     cudaError_t status = cudaSetDevice(gpu_);
-    if (status == cudaSuccess) {
-      status = r.rows == 1 ? cudaMemcpyAsync(to, from, size(r.row_bytes), kind, stream_)
-                           : cudaMemcpy2DAsync(to, size(to_pitch), from, size(from_pitch),
-                                               size(r.row_bytes), size(r.rows), kind, stream_);
+    const bool is_pitched = r.rows > 1 && to_pitch <= max_pitch_ && from_pitch <= max_pitch_;
+    if (is_pitched && status == cudaSuccess) {
+      status = cudaMemcpy2DAsync(to, size(to_pitch), from, size(from_pitch), size(r.row_bytes),
+                                 size(r.rows), kind, stream_);
+    }
+    for (std::int64_t row = 0; !is_pitched && row < r.rows && status == cudaSuccess; ++row) {
+      status = cudaMemcpyAsync(to + row * to_pitch, from + row * from_pitch, size(r.row_bytes),
+                               kind, stream_);
     }
     if (status == cudaSuccess) status = cudaEventRecord(events_[r.ticket], stream_);
     // A start that fails is not waited for, so it must leave nothing in flight.
@@ -84,6 +89,7 @@ class GpuShard {
   }
 
   int gpu_;
+  int max_pitch_ = 0;  // the most that CUDA promises cudaMemcpy2D takes, just under 2^31
   std::byte* memory_ = nullptr;
   cudaStream_t stream_ = nullptr;
   cudaEvent_t events_[kMaxInFlight] = {};
