@@ -92,6 +92,25 @@ TEST_CASE("ids past the table are dealt round the ranks, as FBGEMM deals them") 
         "[2,1537228672809129299]");
 }
 
+TEST_CASE("int32 ids are read as 32 unsigned bits") {
+  using Ids = std::vector<std::int32_t>;
+  const auto check = [](const Embedding& sharding, std::int64_t rows, const Ids& ranks,
+                        const Ids& local_rows) {
+    Ids ids = {-1, INT32_MIN, INT32_MAX, 11};
+    Ids routed(ids.size());
+    must(must(sm::make_row_router(sharding, rows)).route_int32(ids, routed.data(), ids.data()));
+    CHECK(routed == ranks);
+    CHECK(ids == local_rows);
+  };
+  // FBGEMM 1.9's answers.
+  check(Embedding::row_wise(7), 100, {3, 2, 1, 0}, {613566756, 306783378, 306783378, 11});
+  check(Embedding::row_wise(1), 100, {0, 0, 0, 0}, {-1, INT32_MIN, INT32_MAX, 11});
+  check(Embedding::row_wise_sizes({5, 5, 2}), 12, {0, 2, 1, 2},
+        {1431655765, 715827882, 715827882, 1});
+  const sm::RowRouter far = must(sm::make_row_router(Embedding::table_row_wise(1 << 30, 2), 8));
+  must_fail(far.route_int32({}, nullptr, nullptr), kInvalid, {"rank 2147483649"});
+}
+
 TEST_CASE("only a sharding that cuts the rows has a router") {
   must_fail(sm::make_row_router(Embedding::table_wise(0), 8), ErrorCode::kUnsupported, {"rows"});
   must_fail(sm::make_row_router(Embedding::data_parallel(2), 8), ErrorCode::kUnsupported);

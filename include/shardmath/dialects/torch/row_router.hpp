@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "shardmath/core/vector.hpp"
 #include "shardmath/dialects/torch/divisor.hpp"
@@ -63,12 +64,30 @@ class RowRouter {
  public:
   RowLocation route(std::int64_t id) const {
     RowLocation location;
-    route_all({&id, 1}, &location.rank, &location.local_row);
+    route_all<std::int64_t>({&id, 1}, &location.rank, &location.local_row);
     return location;
   }
 
   // Writes ids.size() values to each output. Either output may be the ids' own array.
   Result<void> route(Span<std::int64_t> ids, std::int64_t* ranks, std::int64_t* local_rows) const {
+    return route_checked(ids, ranks, local_rows);
+  }
+
+  // For ids that FBGEMM gets as int32. It reads them as 32 unsigned bits, so a negative one goes
+  // elsewhere than the same id as int64.
+  Result<void> route_int32(Span<std::int32_t> ids, std::int32_t* ranks,
+                           std::int32_t* local_rows) const {
+    if (last_rank_ > INT32_MAX) return detail::invalid("rank ", last_rank_, " is not an int32");
+    return route_checked(ids, ranks, local_rows);
+  }
+
+ private:
+  friend Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std::int64_t rows);
+
+  RowRouter() = default;
+
+  template <class Id>
+  Result<void> route_checked(Span<Id> ids, Id* ranks, Id* local_rows) const {
     if (!ids.empty() && (ranks == nullptr || local_rows == nullptr)) {
       return detail::invalid(ranks == nullptr ? "ranks" : "local_rows",
                              " is a null pointer, but there are ", ids.size(), " ids");
@@ -77,12 +96,8 @@ class RowRouter {
     return {};
   }
 
- private:
-  friend Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std::int64_t rows);
-
-  RowRouter() = default;
-
-  void route_all(Span<std::int64_t> ids, std::int64_t* ranks, std::int64_t* local_rows) const {
+  template <class Id>
+  void route_all(Span<Id> ids, Id* ranks, Id* local_rows) const {
     if (starts_.empty()) {
       route_by_rule<true>(ids, ranks, local_rows);
     } else {
@@ -90,25 +105,26 @@ class RowRouter {
     }
   }
 
-  template <bool IsEven>
-  void route_by_rule(Span<std::int64_t> ids, std::int64_t* ranks, std::int64_t* local_rows) const {
+  template <bool IsEven, class Id>
+  void route_by_rule(Span<Id> ids, Id* ranks, Id* local_rows) const {
     // Copies, which the compiler knows that the stores below cannot change.
     const detail::RowRules rules = rules_;
     const Span<std::uint64_t> starts = starts_;
     const std::int64_t first_rank = first_rank_;
     for (std::size_t i = 0; i < ids.size(); ++i) {
-      const auto id = static_cast<std::uint64_t>(ids[i]);
+      const std::uint64_t id = static_cast<std::make_unsigned_t<Id>>(ids[i]);
       const RowLocation location = id >= rules.id_limit ? rules.wrap(id)
                                    : IsEven             ? rules.divide(id)
                                                         : detail::RowRules::search(id, starts);
-      ranks[i] = first_rank + location.rank;
-      local_rows[i] = location.local_row;
+      ranks[i] = static_cast<Id>(first_rank + location.rank);
+      local_rows[i] = static_cast<Id>(location.local_row);
     }
   }
 
   detail::RowRules rules_;
   detail::Vector<std::uint64_t> starts_;  // each rank's first row; empty if the split is even
   std::int64_t first_rank_ = 0;
+  std::int64_t last_rank_ = 0;
 };
 
 // For the row-wise kinds, table_row_wise and grid. A grid's ranks are those of its first host; on
@@ -133,6 +149,7 @@ inline Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std:
 
   RowRouter router;
   router.first_rank_ = recipe.groups[0] * rank_count;
+  router.last_rank_ = router.first_rank_ + rank_count - 1;
   detail::RowRules& rules = router.rules_;
   rules.bucket_count = detail::Divisor(to_unsigned(bucket_count));
   rules.buckets_per_rank = detail::Divisor(to_unsigned(bucket_count / rank_count));
