@@ -88,6 +88,14 @@ TEST_CASE("layouts compare and hash by content") {
   must_fail(placed.with_placements({{0}, {-1}}), ErrorCode::kInvalidArgument, {"-1"});
 }
 
+TEST_CASE("a shard with no pieces and no box is named as such") {
+  const std::vector<sm::ShardSpec> shards = {sm::ShardSpec(), {1, {{0}, {4}}}};
+  must_fail(sm::layout_from_boxes({4}, shards), ErrorCode::kInvalidArgument,
+            {"shard 0 has no pieces and no box"});
+  must_fail(sm::bounding_shape(shards), ErrorCode::kInvalidArgument, {"shard 0 has no pieces"});
+  CHECK(sm::layout_from_boxes({}, {sm::ShardSpec()}).ok());
+}
+
 TEST_CASE("the box index finds what comparing every box finds") {
   test::for_each_seed(100, [](std::uint64_t seed) {
     std::mt19937_64 random(seed);

@@ -42,6 +42,7 @@ TEST_CASE("fused parts that do not fit are refused with their values") {
   refuses(sm::FusedSharding::gate_up(2, 4), "add up to 8, but dim 0 has extent 12");
   refuses(sm::FusedSharding::gate_up(2, 6, 1), "no dim 1");
   refuses(sm::FusedSharding::gate_up(0, 6), "world size is 0");
+  refuses(sm::FusedSharding::gate_up(9, 1536), "the 1536 indices of part 0 cannot be shared");
   refuses({2, {{-6, -2}}}, "-6 heads of size -2");
   refuses({2, {}}, "0 parts");
   refuses({sm::kMaxShards, std::vector<sm::FusedPart>(5)}, "5 parts on 4194304 ranks", kLimit);

@@ -67,6 +67,17 @@ inline LayoutBuilder builder_of(DimsView shape, Span<ShardSpec> shards, OverlapC
   return builder;
 }
 
+// A ShardSpec with no pieces falls back on its box, which by default has no dims.
+inline Result<void> check_described(Span<ShardSpec> shards, std::size_t tensor_rank) {
+  for (std::size_t i = 0; i < shards.size() && tensor_rank > 0; ++i) {
+    const Box& box = shards[i].box;
+    if (!shards[i].pieces.empty() || !box.offset.empty() || !box.extent.empty()) continue;
+    return invalid("shard ", i, " has no pieces and no box, in a tensor of rank ", tensor_rank,
+                   "; give an empty shard a box with an extent of 0");
+  }
+  return {};
+}
+
 }  // namespace detail
 
 // Shards keep the order given. Equal boxes are replicas; by default any other overlap is an error,
@@ -74,6 +85,7 @@ inline LayoutBuilder builder_of(DimsView shape, Span<ShardSpec> shards, OverlapC
 inline Result<Layout> layout_from_boxes(DimsView shape, Span<ShardSpec> shards,
                                         const BoxLayoutOptions& options = {}) {
   SHARDMATH_DETAIL_TRY(detail::check_shard_count(detail::to_int64(shards.size())));
+  SHARDMATH_DETAIL_TRY(detail::check_described(shards, shape.size()));
   detail::LayoutBuilder builder = detail::builder_of(shape, shards, nullptr);
   if (options.cut_overlaps && !builder.has_failed()) {
     detail::OverlapCuts cuts(shape);
@@ -92,8 +104,11 @@ inline Result<Layout> layout_from_boxes(DimsView shape, Span<ShardSpec> shards,
 // tensor, and only a lower bound if they do not: pass a declared shape wherever there is one.
 inline Result<Dims> bounding_shape(Span<ShardSpec> shards) {
   if (shards.empty()) return detail::invalid("a shape cannot be inferred from no shards");
-  const ShardSpec& first = shards.front();
-  const std::size_t rank = (first.pieces.empty() ? first.box : first.pieces[0].box).rank();
+  std::size_t rank = 0;
+  for (std::size_t i = 0; i < shards.size() && rank == 0; ++i) {
+    rank = (shards[i].pieces.empty() ? shards[i].box : shards[i].pieces[0].box).rank();
+  }
+  SHARDMATH_DETAIL_TRY(detail::check_described(shards, rank));
   const Dims largest_shape = Dims::filled(rank, kMaxBytes);
   Box bounds(detail::zeros(rank), detail::zeros(rank));
   for (std::size_t shard = 0; shard < shards.size(); ++shard) {

@@ -58,9 +58,10 @@ inline Result<void> check_fused_parts(const FusedSharding& sharding, std::int64_
                      ", which is negative or too large");
     }
     if (part.head_count % ranks != 0 && !(part.may_repeat && ranks % part.head_count == 0)) {
-      return invalid("the ", part.head_count, " heads of part ", i, " cannot be ",
-                     part.may_repeat ? "shared or repeated" : "shared", " equally among ", ranks,
-                     " ranks");
+      return invalid("the ", part.head_count,
+                     part.head_size == 1 && !part.may_repeat ? " indices" : " heads", " of part ",
+                     i, " cannot be ", part.may_repeat ? "shared or repeated" : "shared",
+                     " equally among ", ranks, " ranks");
     }
   }
   if (sharding.parts.empty() || total != dim_size) {
