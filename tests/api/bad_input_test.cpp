@@ -81,6 +81,15 @@ TEST_CASE("a number that is no value of its enum is refused") {
   set(dtensor.strided_cut);
   refuses(sm::make_layout(sm::DTensorSharding({2}, {sm::DTensorPlacement()}), {4}, dtensor),
           "StridedCut");
+  sm::DTensorOptions ordered;
+  set(ordered.mesh_order);
+  refuses(sm::make_layout(sm::DTensorSharding({2}, {sm::DTensorPlacement()}), {4}, ordered),
+          "MeshOrder");
+
+  sm::NamedSharding named;
+  set(named.spec.reduction);
+  refuses(sm::make_layout(named, {4}), "Reduction");
+  refuses(sm::Sharding::unreduced().with_reduction(named.spec.reduction), "Reduction");
 
   sm::QuantizedOptions quantized[2];
   set(quantized[0].host_scale_bias);
@@ -233,6 +242,16 @@ TEST_CASE("every parser reads pasted text as it reads clean text") {
        [](const std::string& text) { return outcome(sm::parse_shardy_sharding(text), kDraw); }},
       {"[Shard(0), Replicate()]",
        [](const std::string& text) { return outcome(sm::parse_dtensor_placements(text), kPrint); }},
+      {"DeviceMesh((dp=2), 'cpu', stride=(3,))",
+       [](const std::string& text) {
+         return outcome(sm::parse_device_mesh(text),
+                        [](const sm::DeviceMesh& mesh) { return sm::to_string(mesh.ranks); });
+       }},
+      {"[ShardMetadata(shard_offsets=[2], shard_sizes=[4], placement=rank:1/cpu)]",
+       [](const std::string& text) {
+         return outcome(sm::parse_shard_metadata(text),
+                        [](const auto& shards) { return sm::to_string(shards[0].box); });
+       }},
       {"row_wise(4)",
        [](const std::string& text) { return outcome(sm::parse_embedding_sharding(text), kDraw); }},
       {"rank:1/cuda:0",
@@ -242,6 +261,8 @@ TEST_CASE("every parser reads pasted text as it reads clean text") {
                                                            {"\xEF\xBB\xBF", "\r\n"},
                                                            {"\"", "\"\n"},
                                                            {"'", "'"},
+                                                           {"'", "',"},
+                                                           {"", ";"},
                                                            {"`", "`"},
                                                            {"\xE2\x80\x9C", "\xE2\x80\x9D"},
                                                            {"\xC2\xA0", "\xC2\xA0"},

@@ -19,10 +19,12 @@ struct Checker {
 void check_cast(const Row& row);
 void check_dtensor(const Row& row);
 void check_embedding(const Row& row);
-void check_routing(const Row& row);
+void check_fsdp_over_tp(const Row& row);
 void check_hlo(const Row& row);
 void check_hlo_text(const Row& row);
 void check_hlo_text_lax(const Row& row);
+void check_named_form(const Row& row);
+void check_pasted_text(const Row& row);
 void check_mesh(const Row& row);
 void check_shardy(const Row& row);
 void check_read_items(const Row& row);
@@ -30,12 +32,13 @@ void check_read_items(const Row& row);
 inline constexpr Checker kCheckers[] = {
     {"casts.tsv", 4, check_cast},
     {"dtensor.tsv", 5, check_dtensor},
-    {"dtensor_strided.tsv", 5, check_dtensor},
+    {"fsdp_over_tp.tsv", 4, check_fsdp_over_tp},
     {"embedding.tsv", 7, check_embedding},
-    {"routing.tsv", 9, check_routing},
     {"hlo.tsv", 4, check_hlo},
     {"hlo_text.tsv", 3, check_hlo_text},
     {"hlo_text_lax.tsv", 3, check_hlo_text_lax},
+    {"named_form.tsv", 5, check_named_form},
+    {"pasted_text.tsv", 3, check_pasted_text},
     {"mesh.tsv", 6, check_mesh},
     {"shardy.tsv", 4, check_shardy},
     {"read_items.tsv", 4, check_read_items},

@@ -144,15 +144,25 @@ void check_embedding(const Row& row) {
   require_equal("shards", table_shards_column(value_of(layout), recorded[0] != '*'), recorded);
 }
 
-void check_routing(const Row& row) {
-  const sm::RowRouter router =
-      value_of(sm::make_row_router(recorded_sharding(row), to_integer(row[1])));
-  const Integers ids = to_integers(row[6]);
-  Integers ranks(ids.size());
-  Integers local_rows(ids.size());
-  require(router.route(ids, ranks.data(), local_rows.data()).ok(), "should be routed");
-  require_equal("ranks", join(ranks), row[7]);
-  require_equal("local rows", join(local_rows), row[8]);
+void check_fsdp_over_tp(const Row& row) {
+  const sm::DTensorSharding sharding(to_integers(row[0]),
+                                     value_of(sm::parse_dtensor_placements(row[1])));
+  const Integers shape = {to_integer(row[2])};
+  const auto rows_held = [&](const sm::DTensorSharding& of) {
+    const sm::Layout layout = value_of(sm::make_layout(of, shape, {sm::StridedCut::kFsdp}));
+    std::string text;
+    for (const sm::Shard& shard : layout.shards()) {
+      require(shard.piece_count() <= 1, "a rank holds several pieces");
+      text += (text.empty() ? "" : ";") + (shard.box.empty() ? "-" : sm::to_string(shard.box));
+    }
+    return text;
+  };
+  require_equal("rows", rows_held(sharding), row[3]);
+
+  sm::DTensorSharding hybrid = sharding;
+  hybrid.mesh_shape.insert(hybrid.mesh_shape.begin(), 2);
+  hybrid.placements.insert(hybrid.placements.begin(), sm::DTensorPlacement::replicate());
+  require_equal("rows behind a replicating mesh dim", rows_held(hybrid), row[3] + ';' + row[3]);
 }
 
 }  // namespace conformance

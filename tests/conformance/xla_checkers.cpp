@@ -124,6 +124,18 @@ void check_hlo_text_lax(const Row& row) {
   xla::require_refused(shardmath::parse_hlo_sharding(row[0]));
 }
 
+void check_named_form(const Row& row) {
+  const auto from_text = value_of(shardmath::parse_hlo_sharding(row[0]));
+  require(value_of(shardmath::parse_op_sharding(xla::from_hex(row[1]))) == from_text,
+          "the bytes do not mean what the text does");
+  const auto layout = value_of(make_layout(from_text, to_integers(row[2]), to_integer(row[3])));
+  std::string boxes;
+  for (const shardmath::Shard& shard : layout.shards()) {
+    boxes += (boxes.empty() ? "" : ";") + to_string(shard.box);
+  }
+  require_equal("boxes", boxes, row[4]);
+}
+
 void check_mesh(const Row& row) {
   const std::vector<std::int64_t> shape = to_integers(row[3]);
   const auto from_text = value_of(shardmath::parse_named_sharding(xla::named_sharding_text(row)));

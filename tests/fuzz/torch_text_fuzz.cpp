@@ -1,5 +1,6 @@
-// PyTorch's text: placement strings, DTensor placements and embedding shardings. Whatever is
-// accepted goes on to be laid out, routed, quantized and drawn, with the input as the title.
+// PyTorch's text: placement strings, meshes, DTensor placements, box lists and embedding shardings.
+// Whatever is accepted goes on to be laid out, routed, quantized and drawn, with the input as the
+// title.
 
 #include <cstddef>
 #include <cstdint>
@@ -71,13 +72,43 @@ void check_dtensor(std::string_view text) {
   const sm::Dims shape{seed % 13, 5, 3};
   sm::Dims mesh;
   bool is_valid = true;
+  bool may_clash = false;
   for (const sm::DTensorPlacement& placement : *placements) {
     mesh.push_back(mesh.size() < 3 ? 2 + seed % 2 : 1);
+    // Only make_layout knows that S(-1) and S(2) cut one dim.
+    if (placement.cut_order >= 0) may_clash = true;
     is_valid = is_valid && placement.dim >= -3 && placement.dim < 3 && placement.split_factor > 0;
   }
   const auto layout = sm::make_layout(sm::DTensorSharding(mesh, *placements), shape);
-  require(layout.ok() == is_valid, "only a bad dim or split factor has no layout");
-  if (layout.ok()) check_drawings(*layout, text);
+  require(layout.ok() == is_valid || (may_clash && is_valid),
+          "only a bad dim, split factor or cut order has no layout");
+  if (!layout.ok()) return;
+  check_drawings(*layout, text);
+
+  std::vector<sm::LocalShape> local_shapes;
+  for (const sm::Shard& shard : layout->shards()) {
+    local_shapes.push_back({shard.device, {shard.buffer_shape.begin(), shard.buffer_shape.end()}});
+  }
+  const auto fitted = sm::layout_from_local_shapes({mesh, *placements}, shape, local_shapes);
+  require(fitted.ok() ? *fitted == *layout
+                      : fitted.error().message().find("ambiguous") != std::string::npos,
+          "local shapes give their own layout, or are ambiguous");
+}
+
+void check_device_mesh(std::string_view text) {
+  const auto mesh = sm::parse_device_mesh(text);
+  if (!mesh.ok()) return check_refusal(mesh.error(), text);
+  require(static_cast<std::int64_t>(mesh->ranks.size()) == sm::element_count(mesh->shape),
+          "a mesh has a rank for each position");
+}
+
+void check_shard_metadata(std::string_view text) {
+  const auto shards = sm::parse_shard_metadata(text);
+  if (!shards.ok()) return check_refusal(shards.error(), text);
+  const auto shape = sm::bounding_shape(*shards);
+  if (!shape.ok()) return;
+  const auto layout = sm::layout_from_boxes(*shape, *shards, {/*allow_gaps=*/true});
+  require(!layout.ok() || layout->shards().size() == shards->size(), "each entry is a shard");
 }
 
 void check_routes(const sm::EmbeddingSharding& sharding, const sm::Layout& table) {
@@ -92,7 +123,7 @@ void check_routes(const sm::EmbeddingSharding& sharding, const sm::Layout& table
 }
 
 void check_embedding(std::string_view text) {
-  const auto sharding = sm::parse_embedding_sharding(text);
+  const auto sharding = sm::parse_embedding_sharding(text, {/*world_size=*/4, /*local_size=*/2});
   if (!sharding.ok()) return check_refusal(sharding.error(), text);
   const std::int64_t ranks = sm::detail::EmbeddingAccess::recipe(*sharding).group_size;
   if (ranks > kMostRanks && ranks <= sm::kMaxShards) return;
@@ -113,6 +144,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view text(reinterpret_cast<const char*>(data), size);
   check_placement(text);
   check_dtensor(text);
+  check_device_mesh(text);
+  check_shard_metadata(text);
   check_embedding(text);
   return 0;
 }

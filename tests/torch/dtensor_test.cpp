@@ -173,7 +173,9 @@ TEST_CASE("malformed placements are refused with a position") {
   refuses("Shard(99999999999999999999)", "below 2^63");
   refuses("Partial('sum)", "position 12");
   refuses("Partial(reduce_op=reduce_op)", "position 18: expected a reduction");
-  refuses("S(0)[1]S(0)[0]", "position 5: cuts apply from left to right", ErrorCode::kUnsupported);
+  refuses("S(0)[1]S(0)[1]", "the cuts of dim 0 must count from 0 to 1", kInvalid);
+  refuses("S(0)[1]S(0)", "must count from 0 to 1", kInvalid);
+  refuses("a: Spec(f32[4](S(0))), b: Spec(f32[4](R))", "ambiguous");
   refuses(std::string(17, 'R'), "at most 16 dims", kLimit);
   refuses(std::string(100000, '['), "position 1:");
   CHECK(must(sm::parse_dtensor_placements(std::string(16, 'R'))).size() == 16);

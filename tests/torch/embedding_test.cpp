@@ -171,10 +171,10 @@ TEST_CASE("malformed embedding text is refused with a position") {
   };
   refuses("", "position 0: expected a kind");
   refuses("rowwise(4)", "found 'rowwise'");
-  refuses("row_wise", "position 8: expected '(' and then world_size");
+  refuses("row_wise", "position 8: expected '('");
   refuses("row_wise(ranks=4)", "position 9: expected a number for world_size");
-  refuses("row_wise(4, 2)", "position 10: expected ')'");
-  refuses("table_row_wise(1)", "position 16: expected ',' and then local_size");
+  refuses("row_wise(4, 2)", "position 12: expected ')'");
+  refuses("table_row_wise(1)", "position 16: expected local_size, in the call or in the options");
   refuses("column_wise(0, 1)", "position 12: expected a list in square brackets for ranks");
   refuses("column_wise([0 1])", "position 15: expected ',' or ']'");
   refuses("column_wise([-1])", "position 13: expected a number in ranks");

@@ -64,8 +64,7 @@ TEST_CASE("an error in HLO text gives the position and what was expected") {
        {"{manual\x01}", parse, "the control character 1"},
        {"{devices=[2]1,1}", invalid, "device 1 is listed twice"},
        {"{{manual}, {devices=[2,2]<=[5]}}", invalid, "12: tile dims [2,2] need 4 devices, but 5"},
-       {"{devices=[0]<=[0]}", invalid, "[0] must be positive"},
-       {"{mesh['a'=2], [{'a'}]}", Code::kUnsupported, "1: the named form"}});
+       {"{devices=[0]<=[0]}", invalid, "[0] must be positive"}});
 }
 
 TEST_CASE("oversized HLO text is refused without recursion or a large allocation") {

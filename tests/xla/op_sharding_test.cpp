@@ -64,8 +64,57 @@ TEST_CASE("bad OpSharding bytes are refused with a position") {
        {"08 03 1a 01 02 22 02 00 01 4a 01 02 52 01 00", invalid, "both an iota and a list"},
        {"08 02 2a 02 08 02", invalid, "4: a tuple holds a tuple"},
        {"08 02 2a 04 2a 02 2a 00", invalid, "4: a tuple holds a tuple"},
-       {repeated("18 01 ", 65), Code::kLimitExceeded, "128: field 3 may hold at most 64"},
-       {"72 00", Code::kUnsupported, "named_sharding"}});
+       {repeated("18 01 ", 65), Code::kLimitExceeded, "128: field 3 may hold at most 64"}});
+}
+
+TEST_CASE("protobuf's text format is refused as text") {
+  for (const std::string text : {"type: OTHER\ntile_assignment_dimensions: 2\n", "{replicated}"}) {
+    must_fail(sm::parse_op_sharding(text), Code::kParse, {"text format", "SerializeAsString"});
+  }
+}
+
+TEST_CASE("a max or a min survives text and bytes") {
+  // What JAX 0.12.1 lowers P('x', unreduced={'y'}, unreduced_kind=max) to.
+  const std::string bytes = wire("08 03 1a 02 02 02 3a 18 0a 11") + "sdy::reduction_op\x12\x03MAX" +
+                            wire("42 01 06 4a 01 04 52 01 00");
+  const sm::Sharding sum = hlo("{devices=[2,2]<=[4] last_tile_dims={unreduced}}");
+  const sm::Sharding greatest = must(sm::parse_op_sharding(bytes));
+  CHECK(greatest.reduction() == sm::Reduction::kMax);
+  CHECK(greatest != sum);
+  CHECK(to_op_sharding(greatest) == bytes);
+  CHECK(hlo(to_string(greatest)) == greatest);
+  CHECK(must(sum.with_reduction(sm::Reduction::kMax)) == greatest);
+  CHECK(hlo("{mesh['x'=2,'y'=2], [{'x'}], unreduced=max{'y'}}") == greatest);
+  const auto named =
+      sm::parse_named_sharding("x=2,y=2 P('x', unreduced={'y'}, unreduced_kind=max)");
+  CHECK(must(to_hlo_sharding(must(named), 1)) == greatest);
+  const auto shardy =
+      sm::parse_shardy_sharding(R"(<mesh<["x"=2, "y"=2]>, [{"x"}], unreduced=max{"y"}>)");
+  CHECK(must(to_hlo_sharding(must(shardy))) == greatest);
+
+  const sm::Sharding least = must(sm::Sharding::unreduced().with_reduction(sm::Reduction::kMin));
+  CHECK(to_string(least) == R"({unreduced metadata={op_type="sdy::reduction_op" op_name="MIN"}})");
+  const sm::Sharding tuple = must(sm::Sharding::tuple({least, sum}));
+  CHECK(must(sm::parse_op_sharding(to_op_sharding(tuple))) == tuple);
+  CHECK(hlo(R"({unreduced metadata={op_type="reduce" op_name="MIN"}})") == hlo("{unreduced}"));
+  CHECK(must(hlo("{manual}").with_reduction(sm::Reduction::kMin)) == hlo("{manual}"));
+  must_fail(tuple.with_reduction(sm::Reduction::kMin), Code::kInvalidArgument, {"tuple"});
+}
+
+TEST_CASE("bad bytes of the named form are refused with a position") {
+  const Code invalid = Code::kInvalidArgument;
+  const std::string mesh = "12 07 0a 05 0a 01 61 10 02 ";  // 'a'=2
+  CHECK(must(parse_wire("72 00")) == sm::Sharding::replicated());
+  CHECK(must(parse_wire("72 0d 1a 02 0a 00 " + mesh)) == hlo("{devices=[2]<=[2]}"));
+  check_refusals(parse_wire,
+                 {{"72 0f " + mesh + "1a 04 0a 02 08 01", invalid, "1 axes has no axis 1"},
+                  {"72 0f " + mesh + "1a 02 0a 00 2a 00", invalid, "'a' overlaps 'a'"},
+                  {"72 0d " + mesh + "2a 02 12 00", invalid, "(0)0 is no sub-axis"},
+                  {"72 0b " + mesh + "40 03", invalid, "3 is not a reduction"},
+                  {"72 04 12 02 0a 00", invalid, "[0] must be positive"},
+                  {"72 22 " + repeated("1a 00 ", 17), Code::kLimitExceeded, "limit of 16"},
+                  {"72 02 12 05", Code::kParse, "5 bytes in field 2"},
+                  {"72 00 72 00", Code::kParse, "given twice"}});
 }
 
 TEST_CASE("a sharding survives its text and its bytes") {

@@ -94,11 +94,12 @@ TEST_CASE("what Shardy's verifier refuses is refused with a position") {
 
 TEST_CASE("oversized Shardy text is refused without recursion or a large allocation") {
   const Code limit = Code::kLimitExceeded;
-  check_refusals(sm::parse_shardy_sharding,
-                 {{R"(<mesh<["x"=1000000000]>, []>)", limit, "1000000000 shards"},
-                  {"<mesh<[" + repeated(R"("x"=1,)", 100000), limit, "at most 64"},
-                  {on_mesh("[" + repeated("{},", 100000)), limit, "at most 16"},
-                  {"sdy.mesh @m = <[]>" + std::string(100000, '{'), Code::kParse, "the end"}});
+  check_refusals(
+      sm::parse_shardy_sharding,
+      {{R"(<mesh<["x"=1000000000]>, []>)", limit, "1000000000 shards"},
+       {"<mesh<[" + repeated(R"("x"=1,)", 100000), limit, "at most 64"},
+       {on_mesh("[" + repeated("{},", 100000)), limit, "at most 16"},
+       {"sdy.mesh @m = <[]>" + std::string(100000, '{'), Code::kParse, "a sharding such"}});
 }
 
 }  // namespace

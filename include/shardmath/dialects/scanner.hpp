@@ -78,11 +78,23 @@ inline std::string_view trim_pasted(std::string_view text) {
   return text;
 }
 
+// The quote that `text` starts with, if any. Text that stands in a string of HLO or MLIR has its
+// own quotes escaped.
+SHARDMATH_DETAIL_COLD inline std::string_view leading_quote(std::string_view text) {
+  static constexpr std::string_view kQuotes[] = {"\"", "'", "\\\"", "\\'", "\\22"};
+  for (const std::string_view quote : kQuotes) {
+    if (starts_with(text, quote)) return quote;
+  }
+  return {};
+}
+
 // Reads tokens, skipping spaces and C++ comments between them. It keeps the first error and from
 // then on matches nothing, so a parser can run straight through and ask finish() once.
 class Scanner {
  public:
-  explicit Scanner(std::string_view text) : origin_(text.data()), rest_(trim_pasted(text)) {
+  explicit Scanner(std::string_view text) : Scanner(text, trim_pasted(text)) {}
+  // Reads only `part`, which lies in `text`.
+  Scanner(std::string_view text, std::string_view part) : origin_(text.data()), rest_(part) {
     skip(0);
   }
 
@@ -90,6 +102,8 @@ class Scanner {
   bool at_end() const { return rest_.empty(); }
   // Of the next token.
   std::size_t position() const { return static_cast<std::size_t>(rest_.data() - origin_); }
+  // Of the end of the last token.
+  std::size_t passed() const { return passed_; }
 
   // A token that ends in a letter does not match the start of a longer word.
   bool sees(std::string_view token) const {
@@ -98,7 +112,8 @@ class Scanner {
            !is_word_char(rest_[token.size()]);
   }
   bool sees_digit() const { return !at_end() && is_digit(rest_[0]); }
-  bool sees_quote() const { return sees("\"") || sees("'"); }
+  bool sees_quote() const { return !leading_quote(rest_).empty(); }
+  std::string_view rest() const { return rest_; }
   // The letters, digits and underscores that come next; empty if there are none.
   std::string_view next_word() const { return leading_word(rest_); }
 
@@ -141,19 +156,22 @@ class Scanner {
   }
 
   // What stands between single or double quotes, with backslash escapes left as they are.
-  std::string_view quoted(std::string_view what) {
+  SHARDMATH_DETAIL_COLD std::string_view quoted(std::string_view what) {
     if (!sees_quote()) {
       expected(what);
       return {};
     }
-    std::size_t end = 1;
-    while (end < rest_.size() && rest_[end] != rest_[0]) end += rest_[end] == '\\' ? 2U : 1U;
+    const std::string_view quote = leading_quote(rest_);
+    std::size_t end = quote.size();
+    while (end < rest_.size() && leading_quote(rest_.substr(end)) != quote) {
+      end += rest_[end] == '\\' ? 2U : 1U;
+    }
     if (end >= rest_.size()) {
       reject(position(), ErrorCode::kParse, "this quote is never closed");
       return {};
     }
-    const std::string_view content = rest_.substr(1, end - 1);
-    skip(end + 1);
+    const std::string_view content = rest_.substr(quote.size(), end - quote.size());
+    skip(end + quote.size());
     return content;
   }
 
@@ -168,6 +186,8 @@ class Scanner {
     stop(at, code, {TextPart(parts)...});
   }
 
+  const Result<void>& status() const { return status_; }
+
   // The first error, which may be that text is left over.
   Result<void> finish() {
     if (!at_end()) expected("the end of the text");
@@ -177,6 +197,7 @@ class Scanner {
  private:
   SHARDMATH_DETAIL_NOINLINE void skip(std::size_t bytes) {
     rest_.remove_prefix(bytes);
+    passed_ = position();
     if (!at_end() && (rest_[0] <= ' ' || rest_[0] == '/' || rest_[0] > '~')) skip_blanks();
   }
 
@@ -225,6 +246,7 @@ class Scanner {
 
   const char* origin_;
   std::string_view rest_;
+  std::size_t passed_ = 0;
   Result<void> status_;
 };
 

@@ -9,6 +9,7 @@
 #include "shardmath/core/hash.hpp"
 #include "shardmath/core/owning_span.hpp"
 #include "shardmath/core/result.hpp"
+#include "shardmath/core/sort.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/box_index.hpp"
 #include "shardmath/layout/rank_order.hpp"
@@ -71,6 +72,19 @@ inline bool hold_same_pieces(const Shard& a, const Shard& b) {
   return true;
 }
 
+inline Result<void> check_device_assignment(Span<std::int64_t> assignment) {
+  SHARDMATH_DETAIL_TRY(check_shard_count(to_int64(assignment.size())));
+  Vector<std::int64_t> ids(assignment.begin(), assignment.end());
+  sort_ascending(ids.data(), ids.size());
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (ids[i] < 0) return invalid("the device assignment holds the negative id ", ids[i]);
+    if (i > 0 && ids[i] == ids[i - 1]) {
+      return invalid("the device assignment lists device ", ids[i], " twice");
+    }
+  }
+  return {};
+}
+
 struct LayoutAccess;
 
 }  // namespace detail
@@ -97,7 +111,7 @@ class Layout {
       return detail::invalid(placements.size(), " placements were given for ", shards().size(),
                              " shards");
     }
-    detail::Vector<Shard> placed = data_->shards;
+    detail::Vector<Shard> placed(shards().begin(), shards().end());
     for (std::size_t i = 0; i < placed.size(); ++i) {
       if (placements[i].rank < 0) {
         return detail::invalid("shard ", i, " has the negative rank ", placements[i].rank);
@@ -105,10 +119,28 @@ class Layout {
       SHARDMATH_DETAIL_TRY(detail::check_device_type(placements[i].device_type));
       placed[i].placement = placements[i];
     }
-    Layout layout(data_);
-    layout.placed_ = std::make_shared<const detail::PlacedShards>(
-        detail::PlacedShards{detail::RankOrder(placed), std::move(placed)});
-    return layout;
+    return with_shards(std::move(placed));
+  }
+
+  // The same layout with each shard's `device` d replaced by assignment[d]: the numbers in a
+  // compiled program's sharding are positions in its device assignment. Shards keep their order and
+  // their replica numbers. Where each device counts as a process, the ranks follow the devices.
+  Result<Layout> with_device_assignment(Span<std::int64_t> assignment) const {
+    SHARDMATH_DETAIL_TRY(detail::check_device_assignment(assignment));
+    detail::Vector<Shard> placed(shards().begin(), shards().end());
+    bool names_processes = false;
+    for (const Shard& shard : placed) {
+      names_processes = names_processes || shard.placement != Placement{shard.device};
+    }
+    for (Shard& shard : placed) {
+      if (shard.device >= detail::to_int64(assignment.size())) {
+        return detail::invalid("the layout names position ", shard.device,
+                               ", but the device assignment has ", assignment.size(), " devices");
+      }
+      shard.device = assignment[detail::to_size(shard.device)];
+      if (!names_processes) shard.placement.rank = shard.device;
+    }
+    return with_shards(std::move(placed));
   }
 
   // The same on every process that runs this release on the same kind of machine.
@@ -149,8 +181,15 @@ class Layout {
 
   explicit Layout(std::shared_ptr<const detail::LayoutData> data) : data_(std::move(data)) {}
 
+  Layout with_shards(detail::Vector<Shard> placed) const {
+    Layout layout(data_);
+    layout.placed_ = std::make_shared<const detail::PlacedShards>(
+        detail::PlacedShards{detail::RankOrder(placed), std::move(placed)});
+    return layout;
+  }
+
   std::shared_ptr<const detail::LayoutData> data_;
-  std::shared_ptr<const detail::PlacedShards> placed_;  // null unless made by with_placements
+  std::shared_ptr<const detail::PlacedShards> placed_;  // null unless made by with_shards
 };
 
 inline detail::OwningSpan<std::int64_t, Layout> Layout::shape() && { return {shape(), *this}; }

@@ -10,6 +10,7 @@
 #include "shardmath/dialects/torch/arguments.hpp"
 #include "shardmath/dialects/torch/dtensor_cut.hpp"
 #include "shardmath/dialects/torch/dtensor_placement.hpp"
+#include "shardmath/dialects/torch/mesh_order.hpp"
 #include "shardmath/layout/layout_builder.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -30,6 +31,7 @@ struct DTensorSharding {
 
 struct DTensorOptions {
   StridedCut strided_cut = StridedCut::kNested;
+  MeshOrder mesh_order = MeshOrder::kAsListed;
 };
 
 namespace detail {
@@ -63,6 +65,29 @@ struct DTensorDim {
   }
 };
 
+// Puts the cuts of one tensor dim, given in mesh order, in the order that they apply.
+inline Result<void> order_cuts(const std::vector<DTensorPlacement>& placements, StridedCut rule,
+                               Vector<DimCut>& cuts) {
+  bool has_order = false;
+  for (const DimCut& cut : cuts) has_order = has_order || placements[cut.mesh_dim].cut_order != -1;
+  Vector<DimCut> ordered(cuts.size(), DimCut{0, 0, 0});
+  for (std::size_t i = 0; i < cuts.size(); ++i) {
+    const DTensorPlacement& placement = placements[cuts[i].mesh_dim];
+    const std::int64_t turn = has_order ? placement.cut_order : to_int64(i);
+    if (turn < 0 || turn >= to_int64(cuts.size()) || ordered[to_size(turn)].rank_count != 0 ||
+        (has_order && placement.kind != DTensorPlacement::Kind::kShard)) {
+      return invalid("in ", to_string(placements), ", the cut orders of dim ", placement.dim,
+                     " must count from 0 to ", cuts.size() - 1, ", on plain shards only");
+    }
+    ordered[to_size(turn)] = cuts[i];
+  }
+  cuts.clear();
+  for (const DimCut& cut : ordered) {
+    if (cut.rank_count > 1) cuts.push_back(cut);
+  }
+  return rule == StridedCut::kFsdp ? order_as_fsdp(cuts) : Result<void>();
+}
+
 inline Result<std::vector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& sharding,
                                                         DimsView shape, StridedCut rule) {
   std::vector<DTensorDim> dims(shape.size());
@@ -81,10 +106,11 @@ inline Result<std::vector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& s
     const bool is_strided = placement.kind == DTensorPlacement::Kind::kStridedShard;
     const std::int64_t factor = is_strided ? placement.split_factor : 1;
     if (factor < 1) return invalid(to_string(placement), " needs a split factor of at least 1");
-    if (rank_count > 1) dims[*dim].cuts.push_back({mesh_dim, rank_count, factor});
+    dims[*dim].cuts.push_back({mesh_dim, rank_count, factor});
   }
 
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    SHARDMATH_DETAIL_TRY(order_cuts(sharding.placements, rule, dims[dim].cuts));
     most_boxes = checked_multiply(most_boxes, most_runs(shape[dim], dims[dim].cuts));
   }
   if (most_boxes == kOverflow || most_boxes > kMaxBoxes) {
@@ -150,6 +176,32 @@ class DTensorShardAdder {
   Vector<Piece> pieces_;
 };
 
+// For each position of the mesh, the position whose local tensor its rank holds.
+inline Result<std::vector<std::int64_t>> held_positions(const DTensorSharding& sharding,
+                                                        Span<DTensorDim> dims, MeshOrder order) {
+  const DimsView mesh = sharding.mesh_shape;
+  const std::int64_t rank_count = element_count(mesh);
+  if (order == MeshOrder::kAsListed || sharding.mesh_ranks.empty())
+    return rank_range(0, rank_count);
+
+  std::vector<std::int64_t> held(to_size(rank_count));
+  for (std::size_t mesh_dim = 0; mesh_dim < mesh.size(); ++mesh_dim) {
+    deal_in_groups(mesh, sharding.mesh_ranks, mesh_dim, cuts_a_dim(sharding.placements[mesh_dim]),
+                   held.data());
+  }
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    for (const DTensorDim& dim : dims) {
+      const std::int64_t kept = dim.held_at(unflatten_index(to_int64(i), mesh)).length;
+      const std::int64_t dealt = dim.held_at(unflatten_index(held[i], mesh)).length;
+      if (kept == dealt) continue;
+      return fail(ErrorCode::kUnsupported, "by ascending rank, rank ", sharding.mesh_ranks[i],
+                  " is dealt a chunk of length ", dealt, ", which PyTorch trims to the length ",
+                  kept, " of its place in the mesh, and so loses data");
+    }
+  }
+  return held;
+}
+
 // A reduction over a mesh dim of one rank is already complete.
 inline ShardValues dtensor_values(const DTensorSharding& sharding) {
   for (std::size_t i = 0; i < sharding.placements.size(); ++i) {
@@ -166,9 +218,13 @@ inline Result<Layout> make_layout(const DTensorSharding& sharding, DimsView shap
                                   const DTensorOptions& options = {}) {
   SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
   SHARDMATH_DETAIL_TRY(detail::check_dtensor_mesh(sharding));
-  SHARDMATH_DETAIL_TRY(detail::check_enum("StridedCut", options.strided_cut, StridedCut::kFlat));
+  SHARDMATH_DETAIL_TRY(detail::check_enum("StridedCut", options.strided_cut, StridedCut::kFsdp));
+  SHARDMATH_DETAIL_TRY(
+      detail::check_enum("MeshOrder", options.mesh_order, MeshOrder::kAscendingRank));
   const auto dims = detail::cut_dtensor_dims(sharding, shape, options.strided_cut);
   SHARDMATH_DETAIL_TRY(dims);
+  const auto held = detail::held_positions(sharding, *dims, options.mesh_order);
+  SHARDMATH_DETAIL_TRY(held);
 
   const std::vector<std::int64_t> ranks =
       sharding.mesh_ranks.empty() ? detail::rank_range(0, element_count(sharding.mesh_shape))
@@ -181,9 +237,15 @@ inline Result<Layout> make_layout(const DTensorSharding& sharding, DimsView shap
       return detail::invalid("rank ", slots[i].rank, " appears twice in the mesh");
     }
     adder.add(slots[i].rank, *dims,
-              unflatten_index(detail::to_int64(slots[i].position), sharding.mesh_shape));
+              unflatten_index((*held)[slots[i].position], sharding.mesh_shape));
   }
-  return std::move(builder).build(detail::dtensor_values(sharding));
+  Result<Layout> layout = std::move(builder).build(detail::dtensor_values(sharding));
+  if (layout.ok() || layout.error().code() != ErrorCode::kGap) return layout;
+  return detail::fail(
+      ErrorCode::kUnsupported,
+      "the mesh's process groups disagree on the order of its ranks, and so PyTorch "
+      "loses data: ",
+      layout.error().message());
 }
 
 SHARDMATH_NAMESPACE_END

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/result.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/tiling/split.hpp"
 
@@ -13,8 +14,9 @@ SHARDMATH_NAMESPACE_BEGIN
 
 // How _StridedShard(d, f) on k ranks cuts a length that k * f does not divide.
 enum class StridedCut {
-  kNested,  // PyTorch 2.14 and 2.16: f chunks, then each chunk into k
-  kFlat,    // PyTorch 2.8 and 2.9: k * f chunks, dealt to the ranks in turn
+  kNested,  // distribute_tensor in PyTorch 2.14 and 2.16: f chunks, then each chunk into k
+  kFlat,    // distribute_tensor in PyTorch 2.8 and 2.9: k * f chunks, dealt to the ranks in turn
+  kFsdp,  // fully_shard: the later mesh dims, of f ranks together, cut first; then each part into k
 };
 
 namespace detail {
@@ -63,6 +65,27 @@ struct DimCut {
   std::int64_t rank_count;
   std::int64_t split_factor;
 };
+
+// Under StridedCut::kFsdp a split factor only says which of the later mesh dims cut first. Turns
+// `cuts`, in mesh order, into plain ones in the order that they apply.
+inline Result<void> order_as_fsdp(Vector<DimCut>& cuts) {
+  for (std::size_t i = cuts.size(); i-- > 0;) {
+    const DimCut cut = cuts[i];
+    std::size_t place = i;
+    std::int64_t outer_parts = 1;
+    for (; outer_parts < cut.split_factor && place + 1 < cuts.size(); ++place) {
+      cuts[place] = cuts[place + 1];
+      outer_parts *= cuts[place].rank_count;
+    }
+    if (outer_parts != cut.split_factor) {
+      return invalid("fully_shard cannot give mesh dim ", cut.mesh_dim, " the split factor ",
+                     cut.split_factor, ": the later mesh dims cut that tensor dim into ",
+                     outer_parts);
+    }
+    cuts[place] = {cut.mesh_dim, cut.rank_count, 1};
+  }
+  return {};
+}
 
 // The source falls into split_factor chunks and each chunk into one part for each rank, both by the
 // ceil rule. Empty chunks and parts are never visited, so the work is within most_runs.

@@ -7,51 +7,13 @@
 #include <utility>
 
 #include "shardmath/core/vector.hpp"
+#include "shardmath/dialects/pasted.hpp"
+#include "shardmath/dialects/xla/hlo_metadata.hpp"
+#include "shardmath/dialects/xla/named_form_text.hpp"
 #include "shardmath/dialects/xla/reading.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-// Reads the fields of one OpMetadata up to its closing brace, and drops them.
-SHARDMATH_DETAIL_COLD inline void skip_metadata_fields(Scanner& in) {
-  static constexpr std::string_view kKeys[] = {
-      "op_type=",           "op_name=",        "source_file=",     "deduplicated_name=",
-      "scheduling_name=",   "source_line=",    "source_end_line=", "source_column=",
-      "source_end_column=", "stack_frame_id=", "profile_type="};
-  constexpr std::size_t kStringKeys = 5;
-  unsigned seen = 0;
-  while (in.ok() && !in.accept("}")) {
-    in.accept(",");
-    const std::size_t position = in.position();
-    std::size_t key = 0;
-    while (key < std::size(kKeys) && !in.accept(kKeys[key])) ++key;
-    if (key == std::size(kKeys)) return in.expected("a metadata key such as 'op_name=', or '}'");
-    if ((seen >> key & 1U) != 0) {
-      return in.reject(position, ErrorCode::kParse, "'", kKeys[key], "' is given twice");
-    }
-    seen |= 1U << key;
-    if (key < kStringKeys) {
-      in.quoted("a string in quotes");
-    } else if (kKeys[key] != "profile_type=") {
-      in.signed_integer("a number");
-    } else {
-      Vector<std::int64_t> types;
-      in.expect("{");
-      if (!in.sees("}")) read_integers(in, "a number", kMaxGridDims, types);
-      close_list(in, "}");
-    }
-  }
-}
-
-inline void skip_metadata(Scanner& in) {
-  in.expect("{");
-  if (!in.sees("{")) return skip_metadata_fields(in);
-  do {
-    in.expect("{");
-    skip_metadata_fields(in);
-  } while (in.accept(","));
-  close_list(in, "}");
-}
 
 // Reads the clauses of one sharding that is no tuple, in any order, up to its closing brace.
 class HloClauses {
@@ -59,19 +21,26 @@ class HloClauses {
   explicit HloClauses(Scanner& in) : in_(in), start_(in.position()) {}
 
   // Meaningless if the scanner has failed.
-  Sharding read() {
+  SHARDMATH_DETAIL_NOINLINE Sharding read() {
+    return value_or_reject(in_, start_,
+                           sees_named_form(in_) ? read_named_form(in_) : read_clauses(),
+                           Sharding::replicated());
+  }
+
+ private:
+  // Each may be given once.
+  enum Clause : unsigned { kKind = 1, kDevice = 2, kSubgroups = 4, kGroup = 8, kMetadata = 16 };
+
+  Result<Sharding> read_clauses() {
     while (in_.ok() && !(kind_ && in_.sees("}"))) read_clause();
     if (in_.ok()) check_clauses_fit();
     in_.expect("}");
     if (!in_.ok()) return Sharding::replicated();
     Result<Sharding> sharding = build();
     if (sharding.ok() && group_) sharding = sharding->with_group(*group_);
-    return value_or_reject(in_, start_, std::move(sharding), Sharding::replicated());
+    if (sharding.ok()) ShardingAccess::set_reduction(*sharding, reduction_);
+    return sharding;
   }
-
- private:
-  // Each may be given once.
-  enum Clause : unsigned { kKind = 1, kDevice = 2, kSubgroups = 4, kGroup = 8, kMetadata = 16 };
 
   void read_clause() {
     if (accept(kKind, "devices=")) return read_tiling();
@@ -87,7 +56,7 @@ class HloClauses {
     }
     if (accept(kDevice, "device=")) return devices_.push_back(in_.integer("a device id"));
     if (accept(kSubgroups, "last_tile_dims=")) return read_subgroups();
-    if (accept(kMetadata, "metadata=")) return skip_metadata(in_);
+    if (accept(kMetadata, "metadata=")) return read_metadata(in_, reduction_);
     const bool is_like = in_.sees("shard_like");
     if (accept(kGroup, is_like ? "shard_like" : "shard_as")) {
       group_ = ShardGroup{in_.integer("a shard group id"), is_like};
@@ -108,14 +77,10 @@ class HloClauses {
   }
 
   SHARDMATH_DETAIL_COLD void reject_clause() {
-    if (in_.sees("mesh") || in_.sees("maximal_mesh")) {
-      in_.reject(in_.position(), ErrorCode::kUnsupported,
-                 "the named form {mesh[...]} is not supported: give the sharding as "
-                 "{devices=...}, as a mesh and a partition spec, or as Shardy text");
-    }
-    in_.expected(kind_ ? "'}', 'last_tile_dim_replicate', 'last_tile_dims=', 'device=', "
-                         "'shard_as', 'shard_like' or 'metadata='"
-                       : "'devices=', 'replicated', 'maximal', 'manual', 'unknown' or 'unreduced'");
+    in_.expected(
+        kind_ ? "'}', 'last_tile_dim_replicate', 'last_tile_dims=', 'device=', "
+                "'shard_as', 'shard_like' or 'metadata='"
+              : "'devices=', 'replicated', 'maximal', 'manual', 'unknown', 'unreduced' or 'mesh'");
   }
 
   SHARDMATH_DETAIL_NOINLINE void read_dims(std::string_view open, const char* what,
@@ -181,6 +146,7 @@ class HloClauses {
   Vector<std::int64_t> permutation_;
   Vector<ShardingKind> subgroups_;
   std::optional<ShardGroup> group_;
+  Reduction reduction_ = Reduction::kSum;
 };
 
 SHARDMATH_DETAIL_COLD inline Sharding read_hlo_tuple(Scanner& in, std::size_t text_bytes) {
@@ -196,17 +162,33 @@ SHARDMATH_DETAIL_COLD inline Sharding read_hlo_tuple(Scanner& in, std::size_t te
   return in.ok() ? *std::move(tuple).build() : Sharding::replicated();
 }
 
+// After a name such as `mhlo.sharding =` or `GSPMDSharding(`, or at the start of a string.
+SHARDMATH_DETAIL_COLD inline bool starts_hlo_sharding(std::string_view before,
+                                                      std::string_view rest) {
+  if (rest[0] != '{') return false;
+  if (ends_with(without_trailing(before, "=:(\"'\\"), "harding")) return true;
+  if (!before.empty() && before.back() != '"' && before.back() != '\'') return false;
+  const std::string_view word = leading_word(rest.substr(starts_with(rest, "{{") ? 2 : 1));
+  for (const char* kind : kShardingKindNames) {
+    if (word == kind) return true;
+  }
+  return word == "devices" || sees_named_form(Scanner(word, word));
+}
+
 }  // namespace detail
 
-// Reads HLO text such as "{devices=[2,4]<=[8]}", with or without `sharding=` before it. Metadata is
-// checked and dropped. Stricter than XLA's parser, which lets repeated ids and wrong counts pass.
+// Reads HLO text such as "{devices=[2,4]<=[8]}" or "{mesh['a'=2], [{'a'}]}", alone or in what it
+// was printed with. Metadata is checked and dropped, but for a reduction. Stricter than XLA's
+// parser, which lets repeated ids and wrong counts pass.
 inline Result<Sharding> parse_hlo_sharding(std::string_view text) {
-  detail::Scanner in(text);
-  in.accept("sharding=");
-  in.expect("{");
-  Sharding sharding = in.sees("{") || in.sees("}") ? detail::read_hlo_tuple(in, text.size())
-                                                   : detail::HloClauses(in).read();
-  SHARDMATH_DETAIL_TRY(in.finish());
+  Sharding sharding = Sharding::replicated();
+  const auto read = [&](detail::Scanner& in) {
+    in.accept("sharding=");
+    in.expect("{");
+    sharding = in.sees("{") || in.sees("}") ? detail::read_hlo_tuple(in, text.size())
+                                            : detail::HloClauses(in).read();
+  };
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"sharding", detail::starts_hlo_sharding}, read));
   return sharding;
 }
 

@@ -43,7 +43,7 @@ inline std::string kind_text(const Sharding& sharding) {
 
 }  // namespace detail
 
-// HLO text, as XLA prints it.
+// HLO text, as XLA prints it. A max or min reduction is printed as the metadata that carries it.
 inline std::string to_string(const Sharding& sharding) {
   std::string text = "{";
   if (sharding.kind() != ShardingKind::kTuple) text += detail::kind_text(sharding);
@@ -53,6 +53,10 @@ inline std::string to_string(const Sharding& sharding) {
   }
   if (const std::optional<ShardGroup> group = sharding.group()) {
     text += detail::concat(group->is_like ? " shard_like " : " shard_as ", group->id);
+  }
+  if (sharding.reduction() != Reduction::kSum) {
+    text += detail::concat(" metadata={op_type=\"", detail::kReductionOpType, "\" op_name=\"",
+                           detail::op_name_of(sharding.reduction()), "\"}");
   }
   return text += '}';
 }

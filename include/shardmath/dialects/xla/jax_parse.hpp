@@ -9,37 +9,13 @@
 #include <vector>
 
 #include "shardmath/core/vector.hpp"
+#include "shardmath/dialects/pasted.hpp"
+#include "shardmath/dialects/python_text.hpp"
+#include "shardmath/dialects/xla/axis_text.hpp"
 #include "shardmath/dialects/xla/named_sharding.hpp"
-#include "shardmath/dialects/xla/reading.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-// Steps through a Python tuple, list, set or argument list, which may end in a comma.
-class PythonItems {
- public:
-  PythonItems(Scanner& in, std::size_t limit) : in_(in), limit_(limit) {
-    close_ = in.accept("[") ? "]" : in.accept("{") ? "}" : ")";
-    if (close_ == ")") in.expect("(");
-  }
-
-  static bool starts_at(const Scanner& in) { return in.sees("(") || in.sees("[") || in.sees("{"); }
-
-  // Whether there is another item for the caller to read.
-  bool next() {
-    if ((count_ > 0 && !in_.accept(",")) || in_.sees(close_)) {
-      close_list(in_, close_);
-      return false;
-    }
-    return has_room(in_, count_++, limit_);
-  }
-
- private:
-  Scanner& in_;
-  std::size_t limit_;
-  std::size_t count_ = 0;
-  std::string_view close_;
-};
 
 // In quotes or bare.
 inline std::string read_axis_name(Scanner& in) {
@@ -56,9 +32,24 @@ inline std::vector<std::string> read_axis_names(Scanner& in) {
   return names;
 }
 
+// The same, perhaps as frozenset({...}).
+inline std::vector<std::string> read_axis_set(Scanner& in) {
+  if (!in.accept("frozenset(") && !in.accept("set(")) return read_axis_names(in);
+  std::vector<std::string> names;
+  if (!in.sees(")")) names = read_axis_names(in);
+  in.expect(")");
+  return names;
+}
+
 inline void skip_jax_module(Scanner& in) {
   if (in.accept("jax")) in.expect(".");
   if (in.accept("sharding")) in.expect(".");
+}
+
+// What may come before the value of one of JAX's enums.
+inline void skip_enum_name(Scanner& in, std::string_view name) {
+  skip_jax_module(in);
+  if (in.accept(name)) in.expect(".");
 }
 
 inline bool sees_partition_spec(const Scanner& in) {
@@ -83,11 +74,14 @@ inline PartitionSpec read_partition_spec(Scanner& in) {
     in.expected("'PartitionSpec', 'P' or '('");
   }
   PartitionSpec spec;
-  for (PythonItems items(in, kMaxRank + 2); items.next();) {
+  for (PythonItems items(in, kMaxRank + 3); items.next();) {
     if (in.accept("unreduced=")) {
-      for (std::string& name : read_axis_names(in)) spec.unreduced.push_back(std::move(name));
+      for (std::string& name : read_axis_set(in)) spec.unreduced.push_back(std::move(name));
     } else if (in.accept("reduced=")) {
-      read_axis_names(in);  // laid out as replicated axes are
+      read_axis_set(in);  // laid out as replicated axes are
+    } else if (in.accept("unreduced_kind=")) {
+      skip_enum_name(in, "UnreducedKind");
+      if (!in.accept("None")) spec.reduction = accept_reduction(in);
     } else if (has_room(in, spec.dims.size(), kMaxRank)) {
       spec.dims.push_back(read_spec_dim(in));
     }
@@ -103,7 +97,10 @@ class JaxMeshReader {
   Mesh read() {
     skip_jax_module(in_);
     if (in_.accept("Mesh") || in_.accept("AbstractMesh") || in_.sees("{")) {
-      for (PythonItems items(in_, 2 * kMaxGridDims); items.next();) read_item();
+      read_items();
+    } else if (in_.accept("OrderedDict(")) {
+      read_items();
+      in_.expect(")");
     } else {
       do {
         read_item();
@@ -113,7 +110,12 @@ class JaxMeshReader {
   }
 
  private:
+  void read_items() {
+    for (PythonItems items(in_, 2 * kMaxGridDims); items.next();) read_item();
+  }
+
   void read_item() {
+    if (in_.sees("(")) return read_tuple(0);
     if (in_.accept("device_ids=")) return read_device_ids();
     if (in_.accept("axis_types=")) return read_axis_types();
     if (in_.accept("device_kind=") || in_.accept("num_cores=") || in_.accept("platform=")) {
@@ -133,6 +135,19 @@ class JaxMeshReader {
     read_size();
   }
 
+  // Sizes, names, or pairs of a name and a size: AbstractMesh((2, 4), ('x', 'y')).
+  void read_tuple(std::size_t depth) {
+    for (PythonItems items(in_, kMaxGridDims); items.next();) {
+      if (in_.sees("(") && depth == 0) {
+        read_tuple(1);
+      } else if (in_.sees_digit()) {
+        read_size();
+      } else if (has_room(in_, names_.size(), kMaxGridDims)) {
+        names_.push_back(read_axis_name(in_));
+      }
+    }
+  }
+
   // JAX prints these bare, as in device_kind=NVIDIA A100-SXM4-80GB.
   void skip_description() {
     do {
@@ -144,101 +159,104 @@ class JaxMeshReader {
     if (has_room(in_, sizes_.size(), kMaxGridDims)) sizes_.push_back(in_.integer("an axis size"));
   }
 
+  // (Auto, Explicit), or up to JAX 0.5.1 {Auto: ('x', 'y')}, where the types had other names too.
   void read_axis_types() {
+    if (in_.accept("None")) return;
     for (PythonItems items(in_, kMaxGridDims); items.next();) {
-      if (in_.sees("Manual")) {
+      skip_enum_name(in_, "AxisType");
+      if (in_.sees("Manual") || in_.sees("Collective")) {
         in_.reject(in_.position(), ErrorCode::kUnsupported,
                    "along a Manual axis there is no global tensor to lay out");
       }
-      if (!in_.accept("Auto") && !in_.accept("Explicit")) in_.expected("'Auto' or 'Explicit'");
+      bool is_known = false;
+      for (const char* type : {"Auto", "Explicit", "User", "Hidden", "Visible"}) {
+        is_known = is_known || in_.accept(type);
+      }
+      if (!is_known) in_.expected("'Auto' or 'Explicit'");
+      if (in_.accept(":")) read_axis_names(in_);
     }
   }
 
   void read_device_ids() {
-    if (!ids_.empty()) in_.reject(start_, ErrorCode::kParse, "device_ids is given twice");
+    if (!grid_.ids().empty()) in_.reject(start_, ErrorCode::kParse, "device_ids is given twice");
     const bool is_array = in_.accept("array(");
-    read_id_rows(0);
+    grid_.read(in_);
     if (is_array) in_.expect(")");
   }
 
-  // A flat or nested list. The nesting gives the sizes of axes that have only names.
-  void read_id_rows(std::size_t depth) {
-    if (!has_room(in_, depth, kMaxGridDims)) return;
-    const std::size_t position = in_.position();
-    if (id_shape_.size() == depth && ids_.empty()) id_shape_.push_back(0);
-    if (id_shape_.size() == depth) return in_.expected("a device id");
-    std::int64_t count = 0;
-    for (PythonItems items(in_, to_size(kMaxShards)); items.next(); ++count) {
-      if (depth + 1 < id_shape_.size() || PythonItems::starts_at(in_)) {
-        read_id_rows(depth + 1);
-      } else if (has_room(in_, ids_.size(), to_size(kMaxShards))) {
-        ids_.push_back(in_.integer("a device id"));
-      }
-    }
-    if (count == 0 || (id_shape_[depth] != 0 && id_shape_[depth] != count)) {
-      in_.reject(position, ErrorCode::kParse,
-                 "the rows of device_ids must be equally long and not empty");
-    }
-    id_shape_[depth] = count;
-  }
-
+  // The nesting of the ids gives the sizes of axes that have only names.
   Result<Mesh> build() {
-    if (sizes_.empty()) sizes_ = id_shape_;
+    const DimsView id_shape = grid_.shape();
+    if (sizes_.empty()) sizes_.append(id_shape);
     if (sizes_.size() != names_.size()) {
       return invalid(names_.size(), " axis names do not fit the mesh sizes ", sizes_);
     }
-    if (id_shape_.size() > 1 && id_shape_ != sizes_) {
-      return invalid("device_ids of shape ", id_shape_, " do not fit the mesh sizes ", sizes_);
+    if (id_shape.size() > 1 && id_shape != sizes_) {
+      return invalid("device_ids of shape ", id_shape, " do not fit the mesh sizes ", sizes_);
     }
     std::vector<MeshAxis> axes(names_.size());
     for (std::size_t i = 0; i < axes.size(); ++i) axes[i] = {std::move(names_[i]), sizes_[i]};
-    return Mesh::make(std::move(axes), ids_);
+    return Mesh::make(std::move(axes), grid_.ids());
   }
 
   Scanner& in_;
   std::size_t start_;
   std::vector<std::string> names_;
   Vector<std::int64_t> sizes_;
-  Vector<std::int64_t> ids_;
-  Vector<std::int64_t> id_shape_;
+  IdGrid grid_{"device_ids", "a device id"};
 };
+
+inline NamedSharding read_named_sharding(Scanner& in) {
+  skip_jax_module(in);
+  const bool is_wrapped = in.accept("NamedSharding(");
+  if (is_wrapped) in.accept("mesh=");
+  NamedSharding sharding{JaxMeshReader(in).read(), {}};
+  if (!in.accept(",")) in.accept(";");
+  if (!in.accept("spec=")) in.accept("partition_spec=");
+  const std::size_t spec_position = in.position();
+  sharding.spec = read_partition_spec(in);
+  if (is_wrapped && in.accept(",") && in.accept("memory_kind=")) read_axis_name(in);
+  if (is_wrapped) in.expect(")");
+  reject_if_failed(in, spec_position, cut_mesh(sharding.mesh, sharding.spec, kMaxRank));
+  return sharding;
+}
+
+inline bool starts_mesh(std::string_view, std::string_view rest) {
+  return starts_call(rest, "Mesh") || starts_call(rest, "AbstractMesh");
+}
+inline bool starts_partition_spec(std::string_view, std::string_view rest) {
+  return starts_call(rest, "PartitionSpec") || starts_call(rest, "P");
+}
+inline bool starts_named_sharding(std::string_view, std::string_view rest) {
+  return starts_call(rest, "NamedSharding");
+}
 
 }  // namespace detail
 
 // Reads "x=2,y=4" or what JAX prints, such as "Mesh('x': 2, 'y': 4)". Either may have one more item
 // that gives the device order, such as "device_ids=[3,1,0,2]".
 inline Result<Mesh> parse_mesh(std::string_view text) {
-  detail::Scanner in(text);
-  Mesh mesh = detail::JaxMeshReader(in).read();
-  SHARDMATH_DETAIL_TRY(in.finish());
+  Mesh mesh;
+  const auto read = [&](detail::Scanner& in) { mesh = detail::JaxMeshReader(in).read(); };
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"mesh", detail::starts_mesh}, read));
   return mesh;
 }
 
 // Reads "PartitionSpec('x', None, ('a', 'b'))", "P(...)" or a bare tuple.
 inline Result<PartitionSpec> parse_partition_spec(std::string_view text) {
-  detail::Scanner in(text);
-  PartitionSpec spec = detail::read_partition_spec(in);
-  SHARDMATH_DETAIL_TRY(in.finish());
+  PartitionSpec spec;
+  const auto read = [&](detail::Scanner& in) { spec = detail::read_partition_spec(in); };
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"spec", detail::starts_partition_spec}, read));
   return spec;
 }
 
 // Reads a mesh and then a spec, as in "x=2,y=4 P('x', None)", or what JAX prints for an array's
 // sharding: "NamedSharding(mesh=Mesh(...), spec=PartitionSpec(...), memory_kind=device)".
 inline Result<NamedSharding> parse_named_sharding(std::string_view text) {
-  detail::Scanner in(text);
-  detail::skip_jax_module(in);
-  const bool is_wrapped = in.accept("NamedSharding(");
-  if (is_wrapped) in.accept("mesh=");
-  NamedSharding sharding{detail::JaxMeshReader(in).read(), {}};
-  if (!in.accept(",")) in.accept(";");
-  in.accept("spec=");
-  const std::size_t spec_position = in.position();
-  sharding.spec = detail::read_partition_spec(in);
-  if (is_wrapped && in.accept(",") && in.accept("memory_kind=")) detail::read_axis_name(in);
-  if (is_wrapped) in.expect(")");
-  detail::reject_if_failed(in, spec_position,
-                           detail::cut_mesh(sharding.mesh, sharding.spec, kMaxRank));
-  SHARDMATH_DETAIL_TRY(in.finish());
+  NamedSharding sharding;
+  const auto read = [&](detail::Scanner& in) { sharding = detail::read_named_sharding(in); };
+  SHARDMATH_DETAIL_TRY(
+      detail::read_pasted(text, {"sharding", detail::starts_named_sharding}, read));
   return sharding;
 }
 

@@ -32,8 +32,9 @@ struct PartitionSpec {
 
   // Dims of the tensor past the last of these are not cut.
   std::vector<Dim> dims;
-  // The mesh axes along which devices hold partial sums.
+  // The mesh axes along which devices hold the terms of a reduction, and which that is.
   std::vector<std::string> unreduced;
+  Reduction reduction = Reduction::kSum;
 };
 
 struct NamedSharding {
@@ -49,14 +50,15 @@ struct HloShardingOptions {
 namespace detail {
 
 // Marks the axis in `used`, a bit for each axis of the mesh.
-inline Result<AxisPart> use_axis(const Mesh& mesh, const std::string& name, std::uint64_t& used) {
-  const Result<std::size_t> axis = find_axis(mesh, name);
-  SHARDMATH_DETAIL_TRY(axis);
-  if ((used >> *axis & 1U) != 0) {
+inline Result<AxisPart> use_axis(const MeshAxes& axes, const std::string& name,
+                                 std::uint64_t& used) {
+  const std::size_t axis = axes.find(name);
+  if (axis == axes.sizes.size()) return axes.missing_axis_error(name);
+  if ((used >> axis & 1U) != 0) {
     return invalid("the partition spec uses mesh axis ", quote_name(name), " twice");
   }
-  used |= std::uint64_t{1} << *axis;
-  return AxisPart{*axis, 1, mesh.axes()[*axis].size};
+  used |= std::uint64_t{1} << axis;
+  return AxisPart{axis, 1, axes.sizes[axis]};
 }
 
 inline Result<MeshCut> cut_mesh(const Mesh& mesh, const PartitionSpec& spec, std::size_t rank) {
@@ -67,23 +69,26 @@ inline Result<MeshCut> cut_mesh(const Mesh& mesh, const PartitionSpec& spec, std
     return invalid("the partition spec has ", spec.dims.size(), " dims, but the tensor has rank ",
                    rank);
   }
-  MeshCut cut;
+  SHARDMATH_DETAIL_TRY(check_enum("Reduction", spec.reduction, Reduction::kMin));
+  const MeshAxes axes = axes_of(mesh);
+  MeshCut cut(axes.sizes);
+  cut.set_reduction(spec.reduction);
   std::uint64_t used = 0;
   for (const PartitionSpec::Dim& dim : spec.dims) {
     cut.start_dim();
     for (const std::string& name : dim.axes) {
-      const Result<AxisPart> part = use_axis(mesh, name, used);
+      const Result<AxisPart> part = use_axis(axes, name, used);
       SHARDMATH_DETAIL_TRY(part);
-      cut.cut_dim(mesh, *part);
+      cut.add({*part, AxisRole::kCuts});
     }
   }
   while (cut.tiles_per_dim().size() < rank) cut.start_dim();
 
   const std::uint64_t cutting = used;
-  for (const std::string& name : spec.unreduced) SHARDMATH_DETAIL_TRY(use_axis(mesh, name, used));
+  for (const std::string& name : spec.unreduced) SHARDMATH_DETAIL_TRY(use_axis(axes, name, used));
   for (std::size_t axis = 0; axis < mesh.axes().size(); ++axis) {
     if (((used ^ cutting) >> axis & 1U) == 0) continue;
-    cut.leave_unreduced(mesh, {axis, 1, mesh.axes()[axis].size});
+    cut.add({{axis, 1, axes.sizes[axis]}, AxisRole::kUnreduced});
   }
   return cut;
 }
@@ -96,8 +101,9 @@ inline Result<Layout> make_layout(const NamedSharding& sharding, DimsView shape)
   SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
   const Result<detail::MeshCut> cut = detail::cut_mesh(sharding.mesh, sharding.spec, shape.size());
   SHARDMATH_DETAIL_TRY(cut);
-  return detail::layout_of_order({shape, cut->tiles_per_dim()}, cut->devices(sharding.mesh),
-                                 cut->replica_count(sharding.mesh), cut->values());
+  return detail::layout_of_order({shape, cut->tiles_per_dim()},
+                                 detail::devices_of(*cut, sharding.mesh), cut->replica_count(),
+                                 detail::values_of(*cut));
 }
 
 // What JAX lowers the sharding to for a tensor of rank `rank`.
@@ -106,8 +112,8 @@ inline Result<Sharding> to_hlo_sharding(const NamedSharding& sharding, std::size
   const Mesh& mesh = sharding.mesh;
   const Result<detail::MeshCut> cut = detail::cut_mesh(mesh, sharding.spec, rank);
   SHARDMATH_DETAIL_TRY(cut);
-  if (!options.use_device_ids) return cut->to_sharding(mesh, cut->positions(mesh));
-  return cut->to_sharding(mesh, detail::DeviceOrder::of_list(cut->devices(mesh).expanded()));
+  if (!options.use_device_ids) return cut->to_sharding(cut->positions());
+  return cut->to_sharding(detail::DeviceOrder::of_list(detail::devices_of(*cut, mesh).expanded()));
 }
 
 SHARDMATH_NAMESPACE_END

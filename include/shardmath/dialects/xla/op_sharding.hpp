@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "shardmath/core/vector.hpp"
+#include "shardmath/dialects/xla/named_form_wire.hpp"
 #include "shardmath/dialects/xla/reading.hpp"
 #include "shardmath/dialects/xla/wire_format.hpp"
 
@@ -23,6 +25,7 @@ class OpShardingFields {
     kDevices = 4,
     kTupleElements = 5,
     kReplicateOnLastDim = 6,
+    kMetadata = 7,
     kLastTileDims = 8,
     kReshapeDims = 9,
     kPermutation = 10,
@@ -76,10 +79,16 @@ class OpShardingFields {
       case kShardGroupType:
         scalars_[in.field()] = in.number();
         return;
+      case kMetadata:
+        return read_metadata(in.message(), reduction_);
       case kNamedSharding:
-        // Skipping it would make a named sharding read as replicated.
-        return in.reject(in.field_position(), ErrorCode::kUnsupported,
-                         "the named form (field 14, named_sharding) is not supported");
+        // Protobuf would merge the two, and each could expand an iota.
+        if (named_.has_value()) {
+          return in.reject(in.field_position(), ErrorCode::kParse, "named_sharding is given twice");
+        }
+        named_ = value_or_reject(in, in.field_position(), NamedShardingFields::read(in.message()),
+                                 Sharding::replicated());
+        return;
       default:
         return in.skip_field();
     }
@@ -98,7 +107,10 @@ class OpShardingFields {
     if (*kind == ShardingKind::kTuple) {
       return tuple != nullptr ? std::move(*tuple).build() : nested_tuple_error();
     }
-    Result<Sharding> sharding = build_single(*kind);
+    Result<Sharding> sharding = named_.has_value() ? *named_ : build_single(*kind);
+    if (sharding.ok() && reduction_ != Reduction::kSum) {
+      ShardingAccess::set_reduction(*sharding, reduction_);
+    }
     if (!sharding.ok() || scalars_[kIsShardGroup] == 0) return sharding;
     return sharding->with_group({scalars_[kShardGroupId], scalars_[kShardGroupType] != 0});
   }
@@ -142,16 +154,34 @@ class OpShardingFields {
   Vector<std::int64_t> last_tile_dims_;
   Vector<std::int64_t> reshape_dims_;
   Vector<std::int64_t> permutation_;
+  Reduction reduction_ = Reduction::kSum;
+  std::optional<Sharding> named_;
 };
+
+// A message of more than a few bytes has lengths or small numbers, which are not printable.
+inline bool looks_like_text(ConstBytes bytes) {
+  constexpr std::size_t kFewest = 4;
+  const std::string_view text =
+      trim_spaces({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  for (const char c : text) {
+    if ((c < ' ' || c > '~') && !is_ascii_space(c)) return false;
+  }
+  return text.size() >= kFewest;
+}
 
 }  // namespace detail
 
-// Reads what OpSharding::SerializeAsString() gives. No bytes at all mean replicated. Metadata and
-// unknown fields are skipped.
+// Reads what OpSharding::SerializeAsString() gives. No bytes at all mean replicated. Unknown fields
+// are skipped, as is metadata but for a reduction. The named form is read as its tile grid.
 inline Result<Sharding> parse_op_sharding(ConstBytes bytes) {
   Result<void> status;
   detail::TupleBuilder tuple(bytes.size());
   Sharding sharding = detail::OpShardingFields::read(detail::WireReader(bytes, status), &tuple);
+  if (!status.ok() && detail::looks_like_text(bytes)) {
+    return detail::fail(ErrorCode::kParse,
+                        "position 0: expected a serialized message, found text, such as protobuf's "
+                        "text format; give what SerializeAsString() returns");
+  }
   SHARDMATH_DETAIL_TRY(status);
   return sharding;
 }
@@ -167,9 +197,15 @@ inline std::string to_op_sharding(const Sharding& sharding) {
   for (const Sharding& element : sharding.elements()) {
     detail::write_message(out, Fields::kTupleElements, to_op_sharding(element));
   }
-  if (detail::replicates_on_last_dim_only(sharding)) {
-    detail::write_number(out, Fields::kReplicateOnLastDim, 1);
-  } else {
+  const bool only_replicates = detail::replicates_on_last_dim_only(sharding);
+  detail::write_number(out, Fields::kReplicateOnLastDim, only_replicates ? 1 : 0);
+  if (sharding.reduction() != Reduction::kSum) {
+    std::string metadata;
+    detail::write_message(metadata, detail::kOpType, std::string(detail::kReductionOpType));
+    detail::write_message(metadata, detail::kOpName, detail::op_name_of(sharding.reduction()));
+    detail::write_message(out, Fields::kMetadata, metadata);
+  }
+  if (!only_replicates) {
     Dims types;
     for (const ShardingKind kind : sharding.subgroups()) types.push_back(static_cast<int>(kind));
     detail::write_packed(out, Fields::kLastTileDims, types);

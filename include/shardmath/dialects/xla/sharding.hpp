@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,8 +24,11 @@ enum class ShardingKind {
   kTiled,      // OpSharding's OTHER
   kManual,     // each device holds values of its own
   kUnknown,    // left to the compiler; its data moves as if replicated
-  kUnreduced,  // each device holds one term of a sum
+  kUnreduced,  // each device holds one term of a reduction
 };
+
+// How the terms of an unreduced value combine. Numbered as in XLA.
+enum class Reduction { kSum, kMax, kMin };
 
 // `shard_as ID` or `shard_like ID`: a hint to the compiler, which moves no data.
 struct ShardGroup {
@@ -48,6 +52,19 @@ constexpr const char* name_of(ShardingKind kind) {
 // The kinds that a subgroup may have, in canonical order.
 inline constexpr ShardingKind kSubgroupKinds[] = {ShardingKind::kManual, ShardingKind::kUnreduced,
                                                   ShardingKind::kReplicated};
+
+// Outside the named form, XLA keeps a max or a min in the metadata: under this op_type, as op_name.
+inline constexpr std::string_view kReductionOpType = "sdy::reduction_op";
+constexpr const char* op_name_of(Reduction reduction) {
+  return reduction == Reduction::kMax ? "MAX" : "MIN";
+}
+// Changes `reduction` if one entry of the metadata names one.
+inline void note_reduction(std::string_view op_type, std::string_view op_name,
+                           Reduction& reduction) {
+  if (op_type != kReductionOpType) return;
+  if (op_name == op_name_of(Reduction::kMax)) reduction = Reduction::kMax;
+  if (op_name == op_name_of(Reduction::kMin)) reduction = Reduction::kMin;
+}
 
 struct ShardingAccess;
 
@@ -115,6 +132,15 @@ class Sharding {
     return grouped;
   }
 
+  // A sharding with no unreduced part has nothing to reduce, and stays as it is.
+  Result<Sharding> with_reduction(Reduction reduction) const {
+    SHARDMATH_DETAIL_TRY(detail::check_enum("Reduction", reduction, Reduction::kMin));
+    if (kind_ == ShardingKind::kTuple) return detail::invalid("a tuple has no reduction");
+    Sharding reducing = *this;
+    reducing.set_reduction(reduction);
+    return reducing;
+  }
+
   ShardingKind kind() const { return kind_; }
   // The whole grid, subgroup dims included. Empty unless tiled.
   DimsView tile_dims() const SHARDMATH_DETAIL_BORROWED { return tile_dims_; }
@@ -136,6 +162,7 @@ class Sharding {
     return {elements_.data(), elements_.size()};
   }
   std::optional<ShardGroup> group() const { return group_; }
+  Reduction reduction() const { return reduction_; }
 
   // An iota and a list of the same devices hash alike, so this reads ever sparser positions.
   std::size_t hash() const {
@@ -146,6 +173,7 @@ class Sharding {
       hasher.add(order_.at(position));
     }
     if (group_) hasher.add(group_->id).add(group_->is_like);
+    hasher.add(reduction_);
     for (const Sharding& element : elements_) hasher.add(element.hash());
     return hasher.value();
   }
@@ -153,7 +181,8 @@ class Sharding {
   // As in XLA, an iota equals the list of its devices.
   friend bool operator==(const Sharding& a, const Sharding& b) {
     return a.kind_ == b.kind_ && a.tile_dims_ == b.tile_dims_ && a.subgroups_ == b.subgroups_ &&
-           a.group_ == b.group_ && a.order_ == b.order_ && a.elements_ == b.elements_;
+           a.group_ == b.group_ && a.reduction_ == b.reduction_ && a.order_ == b.order_ &&
+           a.elements_ == b.elements_;
   }
   friend bool operator!=(const Sharding& a, const Sharding& b) { return !(a == b); }
 
@@ -161,6 +190,13 @@ class Sharding {
   friend struct detail::ShardingAccess;
 
   explicit Sharding(ShardingKind kind) : kind_(kind) {}
+
+  void set_reduction(Reduction reduction) {
+    if (kind_ == ShardingKind::kUnreduced) reduction_ = reduction;
+    for (const ShardingKind kind : subgroups_) {
+      if (kind == ShardingKind::kUnreduced) reduction_ = reduction;
+    }
+  }
 
   static Result<void> check_grid(DimsView tile_dims, std::int64_t device_count,
                                  Span<ShardingKind> subgroups) {
@@ -231,6 +267,7 @@ class Sharding {
   }
 
   ShardingKind kind_;
+  Reduction reduction_ = Reduction::kSum;
   detail::Vector<std::int64_t> tile_dims_;
   detail::Vector<ShardingKind> subgroups_;
   detail::DeviceOrder order_;
@@ -244,6 +281,10 @@ struct ShardingAccess {
   static const DeviceOrder& order(const Sharding& sharding) { return sharding.order_; }
   // For the kinds that name no device.
   static Sharding of_kind(ShardingKind kind) { return Sharding(kind); }
+  // with_reduction, in place.
+  static void set_reduction(Sharding& sharding, Reduction reduction) {
+    sharding.set_reduction(reduction);
+  }
   // For dims, devices and subgroups that fit each other.
   static Result<Sharding> canonical(DimsView tile_dims, DeviceOrder order,
                                     Span<ShardingKind> subgroups) {

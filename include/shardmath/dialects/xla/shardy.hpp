@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "shardmath/dialects/xla/hlo_layout.hpp"
-#include "shardmath/dialects/xla/shardy_axes.hpp"
 #include "shardmath/dialects/xla/shardy_parse.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -28,16 +27,21 @@ class ShardySharding {
   detail::MeshCut cut_;
 };
 
-// Reads any number of mesh declarations and then one sharding:
+// Reads any number of mesh declarations and one sharding, alone or in the text of a module:
 //
 //   sdy.mesh @mesh = <["x"=2, "y"=4]>
 //   #sdy.sharding<@mesh, [{"x"}, {"y":(1)2, ?}], replicated={"y":(2)2}>
 inline Result<ShardySharding> parse_shardy_sharding(std::string_view text) {
-  detail::Scanner in(text);
+  detail::DeclaredMeshes declared;
+  SHARDMATH_DETAIL_TRY(declared.read(text));
   ShardySharding sharding;
-  sharding.mesh_ = detail::read_shardy_head(in);
-  sharding.cut_ = detail::ShardyAxesReader(in, sharding.mesh_).read();
-  SHARDMATH_DETAIL_TRY(in.finish());
+  const auto read = [&](detail::Scanner& in) {
+    sharding.mesh_ = detail::read_shardy_head(in, declared);
+    sharding.cut_ = detail::read_shardy_cut(in, sharding.mesh_);
+  };
+  // An operation's attributes or its type may follow.
+  const detail::Notation notation{"sharding", detail::starts_shardy_sharding, "{:"};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 
@@ -53,15 +57,16 @@ inline Result<Layout> make_layout(const ShardySharding& sharding, DimsView shape
     return detail::invalid("the sharding has ", tiles.size(), " dims, but shape ", shape,
                            " has rank ", shape.size());
   }
-  detail::DeviceOrder devices = cut.devices(mesh);
-  SHARDMATH_DETAIL_TRY(devices.sort_groups(cut.replica_count(mesh)));
-  return detail::layout_of_order({shape, tiles}, devices, cut.replica_count(mesh), cut.values());
+  detail::DeviceOrder devices = detail::devices_of(cut, mesh);
+  SHARDMATH_DETAIL_TRY(devices.sort_groups(cut.replica_count()));
+  return detail::layout_of_order({shape, tiles}, devices, cut.replica_count(),
+                                 detail::values_of(cut));
 }
 
 inline Result<Sharding> to_hlo_sharding(const ShardySharding& sharding) {
   const Mesh& mesh = sharding.mesh_;
   if (sharding.is_maximal()) return Sharding::maximal(mesh.device_ids()[0]);
-  return sharding.cut_.to_sharding(mesh, sharding.cut_.devices(mesh));
+  return sharding.cut_.to_sharding(detail::devices_of(sharding.cut_, mesh));
 }
 
 SHARDMATH_NAMESPACE_END

@@ -1,4 +1,4 @@
-// Shardy's mesh declarations, and a sharding's text as far as its mesh.
+// Shardy's text: mesh declarations, and the sharding that uses one.
 #pragma once
 
 #include <cstddef>
@@ -9,46 +9,33 @@
 #include <vector>
 
 #include "shardmath/core/vector.hpp"
+#include "shardmath/dialects/pasted.hpp"
+#include "shardmath/dialects/xla/axis_text.hpp"
 #include "shardmath/dialects/xla/mesh.hpp"
-#include "shardmath/dialects/xla/reading.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-inline Result<Mesh> make_shardy_mesh(std::vector<MeshAxis> axes, Span<std::int64_t> device_ids) {
-  const bool is_maximal = axes.empty();
-  Result<Mesh> mesh = Mesh::make(std::move(axes), device_ids);
-  if (!mesh.ok() || is_maximal) return mesh;
-  for (const std::int64_t id : device_ids) {
-    if (id >= mesh->device_count()) {
-      return invalid("device_ids must be a permutation of 0..", mesh->device_count() - 1,
-                     ", but holds ", id);
-    }
-  }
-  return mesh;
-}
-
 // <["x"=2, "y"=2], device_ids=[3, 1, 0, 2]>
 inline Mesh read_shardy_mesh(Scanner& in) {
   const std::size_t start = in.position();
-  std::vector<MeshAxis> axes;
+  MeshAxes axes;
   Vector<std::int64_t> device_ids;
   in.expect("<");
-  in.expect("[");
-  for (bool more = !in.sees("]"); more && has_room(in, axes.size(), kMaxGridDims);
-       more = in.accept(",")) {
-    std::string name(in.quoted("an axis name in quotes"));
-    in.expect("=");
-    axes.push_back({std::move(name), in.integer("an axis size")});
-  }
-  close_list(in, "]");
+  read_mesh_axes(in, axes);
   if (in.accept(",")) {
     for (const char* token : {"device_ids", "=", "["}) in.expect(token);
     read_integers(in, "a device id", to_size(kMaxShards), device_ids);
     close_list(in, "]");
   }
   in.expect(">");
-  return value_or_reject(in, start, make_shardy_mesh(std::move(axes), device_ids), Mesh());
+  reject_if_failed(in, start, axes.check_as_permutation(device_ids));
+  if (!in.ok()) return {};
+  std::vector<MeshAxis> owned(axes.sizes.size());
+  for (std::size_t i = 0; i < owned.size(); ++i) {
+    owned[i] = {std::string(axes.names[i]), axes.sizes[i]};
+  }
+  return *Mesh::make(std::move(owned), device_ids);
 }
 
 // What follows the @ of a mesh's name.
@@ -59,54 +46,96 @@ inline std::string read_symbol(Scanner& in) {
   return name;
 }
 
-// JAX puts {stablehlo.mesh = {...}} after a mesh declaration.
-inline void skip_attributes(Scanner& in) {
-  for (std::size_t depth = in.accept("{") ? 1 : 0; depth > 0 && in.ok();) {
-    if (in.accept("{")) {
-      ++depth;
-    } else if (in.accept("}")) {
-      --depth;
-    } else if (in.sees_quote()) {
-      in.quoted("a string");
-    } else {
-      bool is_mark = false;
-      for (const char* mark : {".", ",", "=", ":", "[", "]"}) is_mark = is_mark || in.accept(mark);
-      if (!is_mark) in.word("an attribute or '}'");
-    }
+// `sdy.mesh @name = <...>` in MLIR, or `name = #sdy.mesh<...>` in an HLO module's attributes.
+inline bool starts_mesh_declaration(std::string_view before, std::string_view rest) {
+  if (starts_with(rest, "sdy.mesh")) {
+    return leading_word(rest.substr(4)) == "mesh" && !ends_with(before, "#");
   }
+  const std::size_t name_size = leading_word(rest).size();
+  return name_size > 0 && starts_with(rest.substr(name_size), " = #sdy.mesh<");
 }
 
-// Reads the mesh declarations and the sharding as far as its mesh, and gives that mesh.
-inline Mesh read_shardy_head(Scanner& in) {
-  constexpr std::size_t kMaxMeshes = 1024;
-  std::vector<std::pair<std::string, Mesh>> declared;
-  while (in.accept("sdy.mesh") && has_room(in, declared.size(), kMaxMeshes)) {
-    const std::size_t position = in.position();
-    in.expect("@");
-    std::string name = read_symbol(in);
-    for (const auto& earlier : declared) {
-      if (earlier.first != name) continue;
-      in.reject(position, ErrorCode::kInvalidArgument, "two meshes are named ", quote_name(name));
+class DeclaredMeshes {
+ public:
+  // Reads every declaration in the text, wherever it stands.
+  Result<void> read(std::string_view text) {
+    constexpr std::size_t kMaxMeshes = 1024;
+    for (std::size_t at = find_value(text, 0, starts_mesh_declaration); at < text.size();) {
+      Scanner in(text, text.substr(at));
+      const bool is_operation = in.accept("sdy.mesh");
+      has_room(in, meshes_.size(), kMaxMeshes);
+      const std::size_t position = in.position();
+      if (is_operation) in.expect("@");
+      std::string name = read_symbol(in);
+      if (find(name) != nullptr) {
+        in.reject(position, ErrorCode::kInvalidArgument, "two meshes are named ", quote_name(name));
+      }
+      in.expect("=");
+      in.accept("#sdy.mesh");
+      meshes_.emplace_back(std::move(name), read_shardy_mesh(in));
+      SHARDMATH_DETAIL_TRY(in.status());
+      at = find_value(text, in.position(), starts_mesh_declaration);
     }
-    in.expect("=");
-    declared.emplace_back(std::move(name), read_shardy_mesh(in));
-    skip_attributes(in);
-    in.accept(";");
+    return {};
   }
-  if (in.accept("sdy.sharding")) in.expect("=");
-  if (!in.accept("#sdy.sharding") && !in.sees("<")) in.expected("'sdy.mesh' or '#sdy.sharding'");
+
+  bool empty() const { return meshes_.empty(); }
+
+  // Null if there is none.
+  const Mesh* find(std::string_view name) const {
+    for (const auto& [declared_name, mesh] : meshes_) {
+      if (declared_name == name) return &mesh;
+    }
+    return nullptr;
+  }
+
+ private:
+  std::vector<std::pair<std::string, Mesh>> meshes_;
+};
+
+inline bool starts_shardy_sharding(std::string_view before, std::string_view rest) {
+  if (rest[0] != '<') return false;
+  const std::string_view inner = trim_spaces(rest.substr(1, 64));
+  return starts_with(inner, "@") || leading_word(inner) == "mesh" ||
+         ends_with(without_trailing(before, ""), "#sdy.sharding");
+}
+
+// A sharding as far as its mesh: `<@name` or `<mesh<...>`.
+inline Mesh read_shardy_head(Scanner& in, const DeclaredMeshes& declared) {
+  if (!in.accept("#sdy.sharding") && !in.sees("<")) {
+    in.expected(declared.empty() ? "'sdy.mesh' or '#sdy.sharding'"
+                                 : "a sharding such as '#sdy.sharding<...>' as well as the meshes");
+  }
   in.expect("<");
   if (in.accept("mesh")) return read_shardy_mesh(in);
 
   const std::size_t position = in.position();
   if (!in.accept("@")) in.expected("'@' or 'mesh'");
   const std::string name = read_symbol(in);
-  for (auto& [declared_name, mesh] : declared) {
-    if (declared_name == name) return std::move(mesh);
-  }
+  if (const Mesh* mesh = declared.find(name)) return *mesh;
   in.reject(position, ErrorCode::kInvalidArgument, "no mesh is named ", quote_name(name),
             ": put its sdy.mesh line before the sharding");
   return {};
+}
+
+// The rest of it: , [{"x", ?}p1, {}], replicated={"y"}, unreduced={"z"}>
+inline MeshCut read_shardy_cut(Scanner& in, const Mesh& mesh) {
+  const MeshAxes axes = axes_of(mesh);
+  MeshCut cut(axes.sizes);
+  AxisReader reader(in, axes, cut);
+  in.expect(",");
+  const std::size_t position = in.position();
+  reader.read_dims();
+  if (mesh.axes().empty() && !mesh.device_ids().empty() && !cut.tiles_per_dim().empty()) {
+    in.reject(position, ErrorCode::kParse, "expected '[]', since a maximal mesh takes no dims");
+  }
+  while (in.accept(",")) {
+    if (!reader.accept_list(AxisRole::kReplicated) && !reader.accept_list(AxisRole::kUnreduced)) {
+      in.expected("'replicated' or 'unreduced', each at most once");
+    }
+  }
+  close_list(in, ">");
+  return cut;
 }
 
 }  // namespace detail

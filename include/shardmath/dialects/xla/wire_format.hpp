@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "shardmath/core/bytes.hpp"
 #include "shardmath/core/result.hpp"
@@ -64,6 +65,15 @@ class WireReader {
     return ok();
   }
 
+  // The same, skipping all but the field `wanted`.
+  bool next_field(std::uint64_t wanted) {
+    while (next_field()) {
+      if (field() == wanted) return true;
+      skip_field();
+    }
+    return false;
+  }
+
   std::int64_t number() {
     require_type(WireType::kVarint);
     return static_cast<std::int64_t>(varint());
@@ -84,6 +94,13 @@ class WireReader {
     advance(size);
     nested.end_ = position_;
     return nested;
+  }
+
+  // Points into the bytes that are being read.
+  std::string_view text() {
+    const WireReader nested = message();
+    return {reinterpret_cast<const char*>(bytes_) + nested.position_,
+            nested.end_ - nested.position_};
   }
 
   void skip_field() {
