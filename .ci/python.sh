@@ -12,20 +12,22 @@ need_tools() {
   "$environments/tools/bin/pip" install -q --disable-pip-version-check uv==0.13.15 nanobind==3.1.0
 }
 
-# Makes $environments/NAME hold exactly what .ci/requirements/NAME.txt lists.
+# Makes $environments/NAME hold exactly what .ci/requirements/NAME.txt lists. A second argument
+# names another Python for it.
 need_environment() {
   need_tools
   local uv=$environments/tools/bin/uv folder=$environments/$1
-  [[ -d $folder ]] || "$uv" venv -q --python "$environments/tools/bin/python" "$folder"
+  [[ -d $folder ]] || "$uv" venv -q --python "${2:-$environments/tools/bin/python}" "$folder"
   "$uv" pip sync -q --python "$folder/bin/python" ".ci/requirements/$1.txt"
 }
 
-# Builds the nanobind project in the first folder into the second, once for all environments.
+# Builds the nanobind project in the first folder into the second, once for all environments of
+# one Python. A third argument names another Python.
 build_extension() {
   need_packages cmake ninja-build g++
   need_tools
   local python=$environments/tools/bin/python
-  cmake -S "$1" -B "$2" -G Ninja -DPython_EXECUTABLE="$python" -DCMAKE_CXX_FLAGS="-O2 -DNDEBUG" \
+  cmake -S "$1" -B "$2" -G Ninja -DPython_EXECUTABLE="${3:-$python}" -DCMAKE_CXX_FLAGS="-O2 -DNDEBUG" \
     -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)" >/dev/null
   cmake --build "$2"
 }

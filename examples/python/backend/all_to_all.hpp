@@ -18,10 +18,10 @@ class AllToAll {
   using Move = std::tuple<sm::Layout, sm::Layout, std::int64_t>;
 
   AllToAll(const std::vector<Move>& moves, std::int64_t rank, std::int64_t world_size,
-           std::int64_t max_buffer_bytes)
+           std::int64_t max_buffer_bytes, sm::WireOrder wire_order)
       : moves_(to_tensor_moves(moves)),
-        plan_(value_of(sm::plan_all_to_all(moves_, rank, world_size,
-                                           {max_buffer_bytes, sm::WireOrder::kRowMajor, {}}))) {}
+        plan_(value_of(
+            sm::plan_all_to_all(moves_, rank, world_size, {max_buffer_bytes, wire_order, {}}))) {}
 
   const sm::AllToAllPlan& plan() const { return plan_; }
 
@@ -73,9 +73,13 @@ class AllToAll {
 inline void bind_all_to_all(nb::module_& module) {
   using nb::arg;
   using Int = std::int64_t;
+  nb::enum_<sm::WireOrder>(module, "WireOrder")
+      .value("ROW_MAJOR", sm::WireOrder::kRowMajor)
+      .value("TORCHREC", sm::WireOrder::kTorchRec);
   nb::class_<AllToAll>(module, "AllToAll")
-      .def(nb::init<const std::vector<AllToAll::Move>&, Int, Int, Int>(), arg("moves"), arg("rank"),
-           arg("world_size"), arg("max_buffer_bytes"))
+      .def(nb::init<const std::vector<AllToAll::Move>&, Int, Int, Int, sm::WireOrder>(),
+           arg("moves"), arg("rank"), arg("world_size"), arg("max_buffer_bytes"),
+           arg("wire_order") = sm::WireOrder::kRowMajor)
       .def_prop_ro("send_bytes",
                    [](const AllToAll& self) { return self.plan().send_buffer_bytes(); })
       .def_prop_ro("receive_bytes",

@@ -1,9 +1,13 @@
 // Each framework's notation, lowered to a Layout.
 #pragma once
 
+#include <nanobind/stl/pair.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "convert.hpp"
@@ -22,6 +26,10 @@ inline void bind_layout(nb::module_& module) {
 
   nb::class_<sm::Layout>(module, "Layout")
       .def_prop_ro("shape", [](const sm::Layout& layout) { return to_tuple(layout.shape()); })
+      .def("with_device_assignment",
+           [](const sm::Layout& layout, const Integers& devices) {
+             return value_of(layout.with_device_assignment(devices));
+           })
       .def_prop_ro("shards", [](nb::pointer_and_handle<sm::Layout> layout) {
         // A Shard points into its Layout, so each keeps that alive.
         nb::list shards;
@@ -32,6 +40,11 @@ inline void bind_layout(nb::module_& module) {
       });
 }
 
+inline nb::bytes to_bytes(const sm::Sharding& sharding) {
+  const std::string message = sm::to_op_sharding(sharding);
+  return nb::bytes(message.data(), message.size());
+}
+
 inline void bind_xla_notations(nb::module_& module) {
   module.def("hlo_layout", [](std::string_view text, const Integers& shape, std::int64_t devices) {
     return value_of(sm::make_layout(value_of(sm::parse_hlo_sharding(text)), shape, devices));
@@ -40,6 +53,15 @@ inline void bind_xla_notations(nb::module_& module) {
                                       std::int64_t devices) {
     const sm::ConstBytes bytes(message.data(), message.size());
     return value_of(sm::make_layout(value_of(sm::parse_op_sharding(bytes)), shape, devices));
+  });
+  module.def("op_sharding_of_text", [](std::string_view text) {
+    return to_bytes(value_of(sm::parse_hlo_sharding(text)));
+  });
+  module.def("rewritten_op_sharding", [](const nb::bytes& message) {
+    return to_bytes(value_of(sm::parse_op_sharding({message.data(), message.size()})));
+  });
+  module.def("op_sharding_of_named", [](std::string_view text, std::size_t rank) {
+    return to_bytes(value_of(sm::to_hlo_sharding(value_of(sm::parse_named_sharding(text)), rank)));
   });
   module.def("named_layout", [](std::string_view text, const Integers& shape) {
     return value_of(sm::make_layout(value_of(sm::parse_named_sharding(text)), shape));
@@ -55,41 +77,80 @@ inline void bind_xla_notations(nb::module_& module) {
 
 inline sm::Layout embedding_layout(std::string_view text, const Integers& shape,
                                    const Integers& ranks, std::string_view device_type,
-                                   std::int64_t local_size) {
+                                   std::int64_t local_size, std::int64_t world_size) {
   const sm::EmbeddingOptions options{ranks, value_of(sm::parse_placement(device_type)).device_type,
                                      local_size};
-  return value_of(sm::make_layout(value_of(sm::parse_embedding_sharding(text)), shape, options));
+  const auto sharding = value_of(sm::parse_embedding_sharding(text, {world_size, local_size}));
+  return value_of(sm::make_layout(sharding, shape, options));
 }
 
 inline void route_rows(std::string_view text, std::int64_t rows, const Source& ids,
                        const Target& ranks, const Target& local_rows) {
   const sm::RowRouter router =
       value_of(sm::make_row_router(value_of(sm::parse_embedding_sharding(text)), rows));
-  const auto data_of = [&](const auto& array) {
-    if (array.dtype() != nb::dtype<std::int64_t>() || array.size() != ids.size()) {
-      throw nb::value_error("ids, ranks and local_rows must be int64 arrays of one size");
-    }
-    return array.data();
+  const bool is_int32 = ids.dtype() == nb::dtype<std::int32_t>();
+  const auto fits = [&](const auto& array) {
+    return array.dtype() == (is_int32 ? nb::dtype<std::int32_t>() : nb::dtype<std::int64_t>()) &&
+           array.size() == ids.size();
   };
-  const auto* const id_data = static_cast<const std::int64_t*>(data_of(ids));
-  auto* const rank_data = static_cast<std::int64_t*>(data_of(ranks));
-  auto* const row_data = static_cast<std::int64_t*>(data_of(local_rows));
+  if (!fits(ids) || !fits(ranks) || !fits(local_rows)) {
+    throw nb::value_error("ids, ranks and local_rows must be int32 or int64 arrays of one size");
+  }
   const nb::gil_scoped_release unlocked;
-  value_of(router.route({id_data, ids.size()}, rank_data, row_data));
+  if (is_int32) {
+    return value_of(router.route_int32({static_cast<const std::int32_t*>(ids.data()), ids.size()},
+                                       static_cast<std::int32_t*>(ranks.data()),
+                                       static_cast<std::int32_t*>(local_rows.data())));
+  }
+  value_of(router.route({static_cast<const std::int64_t*>(ids.data()), ids.size()},
+                        static_cast<std::int64_t*>(ranks.data()),
+                        static_cast<std::int64_t*>(local_rows.data())));
+}
+
+inline void bind_dtensor(nb::module_& module) {
+  nb::enum_<sm::StridedCut>(module, "StridedCut")
+      .value("NESTED", sm::StridedCut::kNested)
+      .value("FLAT", sm::StridedCut::kFlat)
+      .value("FSDP", sm::StridedCut::kFsdp);
+  nb::enum_<sm::MeshOrder>(module, "MeshOrder")
+      .value("AS_LISTED", sm::MeshOrder::kAsListed)
+      .value("ASCENDING_RANK", sm::MeshOrder::kAscendingRank);
+  module.def("device_mesh", [](std::string_view text) {
+    const sm::DeviceMesh mesh = value_of(sm::parse_device_mesh(text));
+    return std::pair(mesh.shape, mesh.ranks);
+  });
+  nb::class_<sm::DTensorSharding>(module, "DTensorSharding")
+      .def("__init__",
+           [](sm::DTensorSharding* self, const Integers& mesh_shape, const Integers& mesh_ranks,
+              std::string_view placements) {
+             new (self) sm::DTensorSharding(
+                 mesh_shape, value_of(sm::parse_dtensor_placements(placements)), mesh_ranks);
+           })
+      .def("layout",
+           [](const sm::DTensorSharding& self, const Integers& shape, sm::StridedCut cut,
+              sm::MeshOrder order) {
+             return value_of(sm::make_layout(self, shape, {cut, order}));
+           })
+      .def("fitted_layout", [](const sm::DTensorSharding& self, const Integers& shape,
+                               const std::vector<Integers>& shapes_by_rank) {
+        std::vector<sm::LocalShape> shapes;
+        shapes.reserve(shapes_by_rank.size());
+        for (const Integers& local : shapes_by_rank) {
+          shapes.push_back({static_cast<std::int64_t>(shapes.size()), local});
+        }
+        return value_of(sm::layout_from_local_shapes(self, shape, shapes));
+      });
 }
 
 inline void bind_torch_notations(nb::module_& module) {
   using nb::arg;
-  module.def("dtensor_layout", [](const Integers& mesh_shape, const Integers& mesh_ranks,
-                                  std::string_view placements, const Integers& shape,
-                                  bool cuts_flat) {
-    const sm::DTensorSharding sharding(
-        mesh_shape, value_of(sm::parse_dtensor_placements(placements)), mesh_ranks);
-    const sm::DTensorOptions options{cuts_flat ? sm::StridedCut::kFlat : sm::StridedCut::kNested};
-    return value_of(sm::make_layout(sharding, shape, options));
+  bind_dtensor(module);
+  module.def("shard_metadata_layout", [](std::string_view text, const Integers& shape) {
+    return value_of(sm::layout_from_boxes(shape, value_of(sm::parse_shard_metadata(text))));
   });
   module.def("embedding_layout", embedding_layout, arg("text"), arg("shape"),
-             arg("ranks") = Integers(), arg("device_type") = "cpu", arg("local_size") = 0);
+             arg("ranks") = Integers(), arg("device_type") = "cpu", arg("local_size") = 0,
+             arg("world_size") = 0);
   module.def("quantized_layout", [](const sm::Layout& table, std::int64_t bits) {
     return value_of(sm::make_quantized_layout(table, bits));
   });

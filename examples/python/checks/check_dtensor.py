@@ -1,23 +1,30 @@
-"""DTensor on eight gloo ranks."""
+"""DTensor on eight gloo ranks, made in each of the ways that users make one."""
 
 import functools
+import logging
+import math
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
 import shardmath_backend as backend
 import torch
 import torch.distributed as dist
-from torch.distributed.device_mesh import DeviceMesh
+from shardmath_backend import MeshOrder, StridedCut
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import Placement, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.distributed.tensor.placement_types import _StridedShard
 
 import cases
-from cases import Shape
+from cases import MismatchError, Shape, require_equal
 from ranks import run_on_ranks
 from tensors import gather, random_bits, require_same_bits, scatter
 
 WORLD_SIZE = 8
-CUTS_FLAT = torch.__version__.startswith("2.9.")  # the older rule for uneven strided shards
+IS_OLD = torch.__version__.startswith("2.9.")
+DISTRIBUTE_CUT = StridedCut.FLAT if IS_OLD else StridedCut.NESTED
 
 
 @dataclass(frozen=True)
@@ -63,26 +70,156 @@ def mesh_of(mesh_shape: Shape, ranks: Shape) -> DeviceMesh:
     return DeviceMesh("cpu", torch.tensor(ranks).reshape(mesh_shape))
 
 
-def check(case: Case) -> None:
+def sharding_of(tensor: Any, placements: str = "") -> backend.DTensorSharding:
+    mesh = tensor.device_mesh
+    ranks = mesh.mesh.flatten().tolist()
+    if ranks == sorted(ranks):  # or else the text may hide them
+        require_equal("the mesh", backend.device_mesh(repr(tensor)), (list(mesh.shape), ranks))
+    return backend.DTensorSharding(mesh.shape, ranks, placements or repr(tensor))
+
+
+def locals_of(tensor: Any) -> list[torch.Tensor]:
+    every_local: list[Any] = [None] * WORLD_SIZE
+    dist.all_gather_object(every_local, tensor.to_local().detach().contiguous().clone())
+    return every_local
+
+
+def compare(tensor: Any, host: torch.Tensor, cut: StridedCut, order: MeshOrder) -> None:
+    sharding, theirs = sharding_of(tensor), locals_of(tensor)
+    layouts = [
+        sharding.layout(host.shape, cut, order),
+        sharding_of(tensor, str(tensor._spec)).layout(host.shape, cut, order),
+    ]
+    try:
+        layouts.append(sharding.fitted_layout(host.shape, [local.shape for local in theirs]))
+    except ValueError as error:
+        if "ambiguous" not in str(error):
+            raise
+    rank = dist.get_rank()
+    for layout in layouts:
+        require_same_bits("the local tensor", scatter(layout, host)[rank], theirs[rank])
+        require_same_bits("gather of the local tensors", gather(layout, theirs), host)
+
+
+def check_local_split(case: Case) -> None:
     host = random_bits(case.shape, case.dtype)
     mesh = mesh_of(case.mesh_shape, case.ranks)
     tensor = distribute_tensor(host, mesh, case.placements, src_data_rank=None)
-    layout = backend.dtensor_layout(
-        mesh.shape, mesh.mesh.flatten().tolist(), repr(tensor.placements), tensor.shape, CUTS_FLAT
-    )
-    local = tensor.to_local().contiguous()
-    require_same_bits("the local tensor", scatter(layout, host)[dist.get_rank()], local)
+    compare(tensor, host, DISTRIBUTE_CUT, MeshOrder.AS_LISTED)
 
-    every_local = [None] * WORLD_SIZE if dist.get_rank() == 0 else None
-    dist.gather_object(local.clone(), every_local)
-    if every_local:
-        require_same_bits("gather of the local tensors", gather(layout, every_local), host)
+
+REVERSED = tuple(reversed(range(WORLD_SIZE)))
+ORDERS = [tuple(range(WORLD_SIZE)), REVERSED, (0, 7, 1, 6, 5, 2, 3, 4), (3, 1, 2, 0, 4, 5, 7, 6)]
+PLAIN = [
+    Case((8,), (8,), (Shard(0),), REVERSED),
+    Case((15,), (8,), (Shard(0),), REVERSED),  # PyTorch loses a row
+    Case((4, 4), (2, 4), (Replicate(), Shard(1)), ORDERS[3]),
+    Case((8,), (4, 2), (Shard(0), Shard(0)), ORDERS[2]),  # the columns' orders differ
+    Case((4, 4), (4, 2), (Shard(0), Replicate()), ORDERS[3]),  # PyTorch loses rows
+]
+
+
+def draw_plain(random: Random) -> Case:
+    """No strided shards, and most sizes even."""
+    shape = tuple(
+        random.choice([8, 16, random.randint(8, 30)]) for _ in range(random.randint(1, 2))
+    )
+    mesh_shape = random.choice([(8,), (2, 4), (4, 2), (2, 2, 2)])
+    choices = [Replicate(), *map(Shard, range(len(shape)))]
+    placements = tuple(random.choice(choices) for _ in mesh_shape)
+    return Case(shape, mesh_shape, placements, random.choice(ORDERS))
+
+
+def counting(shape: Shape) -> torch.Tensor:
+    """From 1, so that padding shows."""
+    return torch.arange(1.0, math.prod(shape) + 1).reshape(shape)
+
+
+def check_default_arguments(case: Case) -> None:
+    host, mesh = counting(case.shape), mesh_of(case.mesh_shape, case.ranks)
+    sharding = backend.DTensorSharding(case.mesh_shape, case.ranks, repr(case.placements))
+    try:
+        sharding.layout(case.shape, DISTRIBUTE_CUT, MeshOrder.ASCENDING_RANK)
+    except ValueError as error:
+        # In other cases, ranks may post collectives of different sizes.
+        if case in PLAIN or all(extent % WORLD_SIZE == 0 for extent in case.shape):
+            tensor = distribute_tensor(host.clone(), mesh, case.placements)
+            held = torch.cat([local.flatten() for local in locals_of(tensor)])
+            if torch.isin(host, held).all():
+                raise MismatchError("refused, but PyTorch lost no data") from error
+        return
+    tensor = distribute_tensor(host.clone(), mesh, case.placements)
+    compare(tensor, host, DISTRIBUTE_CUT, MeshOrder.ASCENDING_RANK)
+
+
+def check_redistribute(case: Case) -> None:
+    """From copies each rank cuts out its own part. From shards, ranks exchange them."""
+    host, mesh = counting(case.shape), mesh_of(case.mesh_shape, case.ranks)
+    starts = [Replicate(), Shard(-1)] if case.ranks == ORDERS[0] else [Replicate()]
+    for start in starts:
+        before = distribute_tensor(host.clone(), mesh, [start] * mesh.ndim)
+        after = before.redistribute(mesh, case.placements)
+        compare(after, host, DISTRIBUTE_CUT, MeshOrder.AS_LISTED)
+
+
+def check_cut_order(rows: int) -> None:
+    """PyTorch has no public call yet that cuts out of mesh order, but prints such specs."""
+    from torch.distributed.tensor._dtensor_spec import DTensorSpec, ShardOrderEntry
+    from torch.distributed.tensor._redistribute import redistribute_local_tensor
+
+    host, mesh = counting((rows,)), mesh_of((2, 2, 2), ORDERS[0])
+    copies = distribute_tensor(host, mesh, [Replicate()] * 3)
+    order = (ShardOrderEntry(0, tuple(Random(rows).sample(range(3), 3))),)
+    spec = DTensorSpec(mesh, (Shard(0),) * 3, copies._spec.tensor_meta, shard_order=order)
+    theirs = redistribute_local_tensor(host, copies._spec, spec)
+    layout = sharding_of(copies, str(spec)).layout(host.shape, DISTRIBUTE_CUT, MeshOrder.AS_LISTED)
+    require_same_bits(str(spec), scatter(layout, host)[dist.get_rank()], theirs)
+
+
+@dataclass(frozen=True)
+class Layer:
+    rows: int
+    mesh_shape: Shape  # (dp, tp), or (replicate, dp, tp)
+    by_columns: bool = True
+
+
+LAYERS = [Layer(7, (4, 2)), Layer(50257, (4, 2)), Layer(13, (2, 2, 2)), Layer(9, (2, 4), False)]
+
+
+def draw_layer(random: Random) -> Layer:
+    mesh_shape = random.choice([(4, 2), (2, 4), (2, 2, 2), (8, 1)])
+    return Layer(random.randint(1, 60), mesh_shape, random.random() < 0.8)
+
+
+@functools.cache
+def named_mesh_of(mesh_shape: Shape) -> DeviceMesh:
+    names = ("replicate", "dp", "tp")[-len(mesh_shape) :]
+    return init_device_mesh("cpu", mesh_shape, mesh_dim_names=names)
+
+
+def check_fully_shard(layer: Layer) -> None:
+    host, mesh = counting((layer.rows, 4)), named_mesh_of(layer.mesh_shape)
+    module = torch.nn.Linear(4, layer.rows, bias=False)
+    module.weight = torch.nn.Parameter(host.clone())
+    style = ColwiseParallel() if layer.by_columns else RowwiseParallel()
+    parallelize_module(module, mesh["tp"], style)
+    fully_shard(module, mesh=mesh[mesh.mesh_dim_names[:-1]])
+    compare(module.weight, host, StridedCut.FSDP, MeshOrder.AS_LISTED)
 
 
 def check_on_rank() -> None:
-    name = f"DTensor {torch.__version__}"
-    cases.run_cases(name, check, FIXED, draw, 200, quiet=dist.get_rank() != 0)
+    def run(way: str, *arguments: Any) -> None:
+        name = f"DTensor {torch.__version__}, {way}"
+        cases.run_cases(name, *arguments, quiet=dist.get_rank() != 0)
+
+    run("fully_shard", check_fully_shard, LAYERS, draw_layer, 40)
+    run("default arguments", check_default_arguments, PLAIN, draw_plain, 60)
+    run("redistribute", check_redistribute, PLAIN, draw_plain, 30)
+    run("src_data_rank=None", check_local_split, FIXED, draw, 100)
+    if not IS_OLD:
+        run("cut orders", check_cut_order, [5], lambda random: random.randint(1, 60), 20)
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # redistribute warns of slow collectives on every rank
     run_on_ranks(WORLD_SIZE, check_on_rank)

@@ -30,6 +30,7 @@ class Case:
 FIXED = [
     Case(10, 4),  # id 10 is past the table but within the last block
     Case(5, 4),
+    Case(100, 7),  # id -1 goes to rank 1, but as an int32 to rank 3
     Case(48, 4, bucket_count=8),
     Case(42, 4, bucket_count=7),
     Case(12, 4, sizes=(0, 10, 0, 2)),
@@ -60,14 +61,14 @@ def bucketize(case: Case, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor
     elif case.bucket_count % case.world_size:
         boundaries = _get_bucketize_row_pos(case.world_size, [case.bucket_count], [block_size])
     counts, local_rows, _, _, positions = torch.ops.fbgemm.block_bucketize_sparse_features(
-        lengths=torch.tensor([len(ids)]),
+        lengths=ids.new_tensor([len(ids)]),
         indices=ids,
         bucketize_pos=False,
         sequence=True,
-        block_sizes=torch.tensor([block_size]),
+        block_sizes=ids.new_tensor([block_size]),
         my_size=case.world_size,
-        total_num_blocks=torch.tensor([case.bucket_count]) if case.bucket_count else None,
-        block_bucketize_pos=boundaries,
+        total_num_blocks=ids.new_tensor([case.bucket_count]) if case.bucket_count else None,
+        block_bucketize_pos=boundaries and [boundaries[0].to(ids.dtype)],
     )
     return torch.repeat_interleave(counts)[positions], local_rows[positions]
 
@@ -78,7 +79,12 @@ def check(case: Case) -> None:
     near_edges = (edges[:, None] + torch.arange(-20, 21)).flatten()
     any_ids = random_bits([500], torch.int64)
     ids = torch.cat([near_edges, any_ids % case.rows, any_ids % (3 * case.rows), any_ids])
+    compare(case, ids)
+    if case.rows < 2**31:
+        compare(case, ids.to(torch.int32))
 
+
+def compare(case: Case, ids: torch.Tensor) -> None:
     ranks, local_rows = torch.empty_like(ids), torch.empty_like(ids)
     backend.route_rows(case.text(), case.rows, ids, ranks, local_rows)
     their_ranks, their_rows = bucketize(case, ids)

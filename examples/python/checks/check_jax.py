@@ -1,7 +1,6 @@
 """JAX on 12 CPU devices, of which a mesh may use any."""
 
 import math
-import re
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -60,23 +59,19 @@ def as_integers(array: Any) -> Any:
     return array.view(f"u{array.itemsize}")
 
 
-def shardy_text(array: jax.Array) -> str:
-    """The mesh and the sharding, as they stand in a program that takes `array`."""
-    program = jax.jit(jax.numpy.copy, keep_unused=True).lower(array).as_text()
-    mesh = re.findall(r"sdy\.mesh @\w+ = <.*?>", program)[0]
-    return f"{mesh}\n{re.findall(r'#sdy.sharding<.*?>', program)[0]}"
-
-
 def layouts_of(array: jax.Array) -> dict[str, backend.Layout]:
     """From each notation that JAX writes. All of them name a device by its place in the mesh."""
     sharding, shape = array.sharding, array.shape
     hlo = sharding._to_xla_hlo_sharding(array.ndim)
     message = hlo.to_proto().SerializeToString()
+    lowered = jax.jit(lambda _: None, keep_unused=True).lower(array)
     return {
         "NamedSharding": backend.named_layout(repr(sharding), shape),
         "HLO text": backend.hlo_layout(str(hlo), shape, sharding.num_devices),
         "OpSharding": backend.op_sharding_layout(message, shape, sharding.num_devices),
-        "Shardy": backend.shardy_layout(shardy_text(array), shape),
+        "Shardy in a module": backend.shardy_layout(lowered.as_text(debug_info=True), shape),
+        "Shardy in HLO": backend.shardy_layout(lowered.as_text("hlo"), shape),
+        "an HLO module": backend.hlo_layout(lowered.as_text("hlo"), shape, sharding.num_devices),
     }
 
 
@@ -91,7 +86,9 @@ def check(case: Case) -> None:
     theirs = [by_device[device] for device in devices]
 
     for notation, layout in layouts_of(array).items():
-        for shard, their_shard in zip(layout.shards, theirs, strict=True):
+        assigned = layout.with_device_assignment([device.id for device in mesh.devices.flat])
+        for shard in assigned.shards:
+            their_shard = by_device[jax.devices()[shard.device]]
             offset = tuple(part.start or 0 for part in their_shard.index)
             require_equal(
                 f"{notation}: offset, extent and replica of shard {shard.device}",

@@ -60,16 +60,17 @@ def require_same_placements(layout: backend.Layout, plan: ParameterSharding) -> 
         require_equal("placements", [shard.placement for shard in layout.shards], theirs)
 
 
-HELPERS = {
-    "table_wise": helpers.table_wise,
-    "data_parallel": lambda _world_size: helpers.data_parallel(),
-    "row_wise": lambda _world_size: helpers.row_wise(),
-    "row_wise_sizes": lambda sizes: helpers.row_wise((sizes, "cuda")),
-    "row_wise_buckets": lambda _world_size, count: helpers.row_wise(num_buckets=count),
-    "column_wise": lambda ranks: helpers.column_wise(ranks=ranks),
-    "column_wise_sizes": lambda widths: helpers.column_wise(size_per_rank=widths),
-    "table_row_wise": lambda host, _local_size: helpers.table_row_wise(host),
-    "grid": lambda hosts, _local_size: helpers.grid_shard(hosts),
+# Each of our kinds as a call of TorchRec's helpers.
+SPELLINGS = {
+    "table_wise": "table_wise(rank={0})",
+    "data_parallel": "data_parallel()",
+    "row_wise": "row_wise()",
+    "row_wise_sizes": "row_wise(({0}, 'cuda'))",
+    "row_wise_buckets": "row_wise(num_buckets={1})",
+    "column_wise": "column_wise(ranks={0})",
+    "column_wise_sizes": "column_wise(size_per_rank={0})",
+    "table_row_wise": "table_row_wise(host_index={0})",
+    "grid": "grid_shard(host_indexes={0})",
 }
 
 HELPER_CASES = [
@@ -97,7 +98,7 @@ def draw_for_helper(random: Random) -> Case:
     world_size = local_size * host_count
     rows, columns = random.choice([20, 10**7]), 4 * random.randint(1, 100)
     rows = random.randint(1, rows)
-    kind = random.choice(list(HELPERS))
+    kind = random.choice(list(SPELLINGS))
     arguments: tuple[Any, ...] = (world_size,)
     match kind:
         case "table_wise":
@@ -121,9 +122,10 @@ def draw_for_helper(random: Random) -> Case:
 
 
 def check_helper(case: Case) -> None:
+    spelling = SPELLINGS[case.kind].format(*case.arguments)
     plan = helpers.construct_module_sharding_plan(
         tables_of([case.shape]),
-        {"t0": HELPERS[case.kind](*case.arguments)},
+        {"t0": eval(spelling, vars(helpers))},
         EmbeddingBagCollectionSharder(),
         case.local_size,
         case.world_size,
@@ -132,6 +134,12 @@ def check_helper(case: Case) -> None:
     require_same_plan(case.layout(), plan)
     if case.kind != "row_wise_sizes":  # whose placements are the caller's own
         require_same_placements(case.layout(), plan)
+    sizes = {"local_size": case.local_size, "world_size": case.world_size}
+    require_same_plan(backend.embedding_layout(spelling, case.shape, (), "cpu", **sizes), plan)
+    if plan.sharding_spec is not None:
+        printed = backend.shard_metadata_layout(repr(plan), case.shape)
+        require_same_plan(printed, plan)
+        require_same_placements(printed, plan)
 
 
 def draw_by_memory(random: Random) -> Case:
