@@ -58,9 +58,10 @@ TEST_CASE("a list of ShardMetadata gives boxes and placements") {
   const std::string right =
       "ShardMetadata(shard_offsets=[0, 8], shard_sizes=[64, 8], placement=rank:1/cuda:1)";
   const std::string list = '[' + left + ", " + right + ']';
-  for (const std::string& text :
-       {list, left + '\n' + right, "ShardedTensorMetadata(shards_metadata=" + list + ", size=())",
-        left + ", ShardMetadata([0, 8], [64, 8], \"rank:1/cuda:1\")"}) {
+  const std::string texts[] = {list, left + '\n' + right,
+                               "ShardedTensorMetadata(shards_metadata=" + list + ", size=())",
+                               left + ", ShardMetadata([0, 8], [64, 8], \"rank:1/cuda:1\")"};
+  for (const std::string& text : texts) {
     const std::vector<sm::ShardSpec> shards = must(sm::parse_shard_metadata(text));
     CHECK(holdings(sm::layout_from_boxes({64, 16}, shards)) == "3:[0,64)x[0,8) 1:[0,64)x[8,16)");
     CHECK(shards[0].placement == sm::Placement{3, sm::DeviceType::kPrivateUse1, 0});

@@ -41,10 +41,10 @@ struct RankSlot {
 };
 
 inline Vector<RankSlot> in_rank_order(Span<std::int64_t> ranks) {
-  Vector<RankSlot> slots(ranks.size());
-  for (std::size_t i = 0; i < ranks.size(); ++i) slots[i] = {ranks[i], i};
-  sort_ascending(slots.data(), slots.size());
-  return slots;
+  Vector<RankSlot> sorted(ranks.size());
+  for (std::size_t i = 0; i < ranks.size(); ++i) sorted[i] = {ranks[i], i};
+  sort_ascending(sorted.data(), sorted.size());
+  return sorted;
 }
 
 }  // namespace detail

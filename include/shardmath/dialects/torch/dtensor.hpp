@@ -231,13 +231,13 @@ inline Result<Layout> make_layout(const DTensorSharding& sharding, DimsView shap
                                   : sharding.mesh_ranks;
   detail::LayoutBuilder builder(shape);
   detail::DTensorShardAdder adder(builder, shape);
-  const detail::Vector<detail::RankSlot> slots = detail::in_rank_order(ranks);
-  for (std::size_t i = 0; i < slots.size() && !builder.has_failed(); ++i) {
-    if (i > 0 && slots[i].rank == slots[i - 1].rank) {
-      return detail::invalid("rank ", slots[i].rank, " appears twice in the mesh");
+  const detail::Vector<detail::RankSlot> sorted = detail::in_rank_order(ranks);
+  for (std::size_t i = 0; i < sorted.size() && !builder.has_failed(); ++i) {
+    if (i > 0 && sorted[i].rank == sorted[i - 1].rank) {
+      return detail::invalid("rank ", sorted[i].rank, " appears twice in the mesh");
     }
-    adder.add(slots[i].rank, *dims,
-              unflatten_index((*held)[slots[i].position], sharding.mesh_shape));
+    adder.add(sorted[i].rank, *dims,
+              unflatten_index((*held)[sorted[i].position], sharding.mesh_shape));
   }
   Result<Layout> layout = std::move(builder).build(detail::dtensor_values(sharding));
   if (layout.ok() || layout.error().code() != ErrorCode::kGap) return layout;

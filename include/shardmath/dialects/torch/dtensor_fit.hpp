@@ -64,7 +64,7 @@ class DTensorFitter {
       if (refusal_.ok()) refusal_ = layout.error();
       return {};
     }
-    const Result<void> fits = check_local_shapes(*layout, local_shapes_, sorted_);
+    Result<void> fits = check_local_shapes(*layout, local_shapes_, sorted_);
     if (!fits.ok()) {
       if (fits.error().code() != ErrorCode::kBufferMismatch) return fits;
       if (misfits_.find(fits.error().message()) != std::string::npos) return {};

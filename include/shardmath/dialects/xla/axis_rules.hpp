@@ -11,7 +11,7 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 SHARDMATH_DETAIL_COLD inline std::string text_of(const MeshAxes& axes, AxisPart part) {
-  const std::string name = quote_name(axes.names[part.axis]);
+  std::string name = quote_name(axes.names[part.axis]);
   if (part.size == axes.sizes[part.axis]) return name;
   return concat(name, ":(", part.pre_size, ")", part.size);
 }

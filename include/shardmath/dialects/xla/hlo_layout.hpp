@@ -82,8 +82,8 @@ inline Layout layout_of_order(const TileGrid<CeilSplit>& grid, const DeviceOrder
     return slot;
   };
   if (order.is_iota()) {
-    IotaSlots slots(order.axes(), copies);
-    return make_grid_layout(grid, copies, values, [&] { return numbered(slots.next()); });
+    IotaSlots odometer(order.axes(), copies);
+    return make_grid_layout(grid, copies, values, [&] { return numbered(odometer.next()); });
   }
   const Vector<std::uint32_t> positions = positions_by_device(order.list());
   const auto group = static_cast<std::uint32_t>(copies);
