@@ -11,7 +11,6 @@
 #include <climits>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <memory>
 #include <new>
 #include <optional>
@@ -19,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/guarded_call.hpp"
 #include "shardmath/transfer/all_to_all.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -72,17 +72,8 @@ inline Result<World> world_of(MPI_Comm communicator) {
 
 // A rank that left by an exception would keep the others waiting.
 inline Result<void> without_throwing(FunctionRef<Result<void>()> step) {
-#ifdef __cpp_exceptions
-  try {
-    return step();
-  } catch (const std::exception& exception) {
-    return fail(ErrorCode::kDevice, "an exception was thrown: ", exception.what());
-  } catch (...) {
-    return fail(ErrorCode::kDevice, "an exception was thrown");
-  }
-#else
-  return step();
-#endif
+  const Outcome outcome = call_guarded(step);
+  return outcome.ok() ? Result<void>() : outcome.to_error(ErrorCode::kDevice);
 }
 
 // Every rank gives as many values. `describe` names the first that is not the same on all.
@@ -100,6 +91,16 @@ inline Result<void> check_same_everywhere(MPI_Comm communicator, Span<std::int64
   return {};
 }
 
+// The same in every process, so a custom converter counts only by its elements.
+inline std::int64_t hash_conversion(const TensorMove& tensor) {
+  if (!tensor.conversion) return 0;
+  const Conversion& conversion = *tensor.conversion;
+  Hasher hasher;
+  if (conversion.source_type()) hasher.add(*conversion.source_type());
+  if (conversion.target_type()) hasher.add(*conversion.target_type());
+  return to_int64(hasher.add(std::hash<Element>()(conversion.target_element())).value());
+}
+
 // A hash of all that the ranks must agree on, if they do.
 inline Result<std::int64_t> agree_on_inputs(MPI_Comm communicator, Span<TensorMove> tensors,
                                             const AllToAllOptions& options) {
@@ -112,12 +113,13 @@ inline Result<std::int64_t> agree_on_inputs(MPI_Comm communicator, Span<TensorMo
 
   std::vector<std::int64_t> hashes;
   for (const TensorMove& tensor : tensors) {
-    hashes.insert(hashes.end(), {to_int64(tensor.source.hash()), to_int64(tensor.target.hash()),
-                                 to_int64(std::hash<Element>()(tensor.element))});
+    hashes.insert(hashes.end(),
+                  {to_int64(tensor.source.hash()), to_int64(tensor.target.hash()),
+                   to_int64(std::hash<Element>()(tensor.element)), hash_conversion(tensor)});
   }
   SHARDMATH_DETAIL_TRY(check_same_everywhere(communicator, hashes, [](std::size_t i) {
-    const char* const names[] = {"source layout", "target layout", "element size"};
-    return concat("the ", names[i % 3], " of tensor ", i / 3);
+    const char* const names[] = {"source layout", "target layout", "element size", "conversion"};
+    return concat("the ", names[i % 4], " of tensor ", i / 4);
   }));
   return to_int64(Hasher().add(settings).add(hashes).value());
 }
@@ -149,9 +151,9 @@ Result<void> mpi_agree(MPI_Comm communicator, const Result<T>& local) {
 
 class MpiAllToAll;
 
-// Checks that all ranks gave the same layouts, elements, cap and wire order, plans this rank's
-// part, and allocates its two buffers. A cap above INT_MAX counts as INT_MAX. The communicator is
-// borrowed.
+// Checks that all ranks gave the same layouts, elements, conversions, cap and wire order, plans
+// this rank's part, and allocates its two buffers. A cap above INT_MAX counts as INT_MAX. The
+// communicator is borrowed.
 inline Result<MpiAllToAll> plan_mpi_all_to_all(MPI_Comm communicator, Span<TensorMove> tensors,
                                                const AllToAllOptions& options = {});
 

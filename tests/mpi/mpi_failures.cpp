@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <new>
 #include <stdexcept>
@@ -93,6 +94,9 @@ void test_ranks_that_disagree() {
   });
   differ_in("the element size of tensor 1",
             [](Moves& moves, auto&) { moves[1].element = sm::Element::bits(1); });
+  differ_in("the conversion of tensor 1", [](Moves& moves, auto&) {
+    moves[1].conversion = sm::Conversion{sm::DType::kU8, sm::DType::kS8};
+  });
   differ_in("max_buffer_bytes", [](Moves&, auto& options) { options.max_buffer_bytes = 64; });
   differ_in("the wire order",
             [](Moves&, auto& options) { options.wire_order = sm::WireOrder::kTorchRec; });
@@ -104,6 +108,21 @@ void test_ranks_that_disagree() {
                "the ranks disagree about the plan to run");
   shards.expect_success(at_once);
   shards.expect_success(in_rounds);
+}
+
+// Each process has its own copy of a custom converter, at its own address.
+void test_conversions() {
+  sm::TensorMove move = rows_to_columns();
+  move.conversion = sm::Conversion::custom(
+      move.element, move.element,
+      [](sm::ConstBytes from, sm::Bytes to) { std::memcpy(to.data(), from.data(), to.size()); });
+  sm::Result<sm::MpiAllToAll> exchange = plan({move});
+  expect(exchange.ok(), "equal custom conversions were refused");
+  if (exchange.ok()) Shards().expect_success(*exchange);
+
+  move.conversion =
+      sm::Conversion{this_rank == 1 ? sm::DType::kU8 : sm::DType::kS8, sm::DType::kS16};
+  expect_error(plan({move}), Code::kInvalidArgument, "disagree about the conversion of tensor 0");
 }
 
 void test_planning_that_fails_on_one_rank() {
@@ -147,9 +166,9 @@ void test_runs_that_fail_on_one_rank() {
   Shards large_shards(kRowsForTwoThreads);
   ThrowingExecutor executor;
   expect_error(large_shards.run(large, {this_rank == 1 ? &executor : nullptr}), Code::kDevice,
-               "on rank 1, an exception was thrown: the pool is closed");
+               "on rank 1, exception: the pool is closed");
   expect_error(large_shards.run(large, {this_rank == 3 ? &executor : nullptr}), Code::kDevice,
-               "on rank 3, an exception was thrown");
+               "on rank 3, an exception that is not");
 }
 
 void test_an_exchange_that_mpi_rejects() {
@@ -222,6 +241,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one wou
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &this_rank);
   test_ranks_that_disagree();
+  test_conversions();
   test_planning_that_fails_on_one_rank();
   test_runs_that_fail_on_one_rank();
   test_an_exchange_that_mpi_rejects();
