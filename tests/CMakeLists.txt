@@ -60,7 +60,7 @@ add_test(NAME conformance_fails_on_wrong_answers COMMAND shardmath_conformance)
 set_tests_properties(conformance_counts_wrong_answers conformance_fails_on_wrong_answers PROPERTIES
   ENVIRONMENT SHARDMATH_CORPUS_DIR=${CMAKE_CURRENT_SOURCE_DIR}/conformance/wrong_answers)
 set_tests_properties(conformance_counts_wrong_answers PROPERTIES
-  PASS_REGULAR_EXPRESSION "\n0 passed, 49 failed")
+  PASS_REGULAR_EXPRESSION "\n0 passed, 54 failed")
 set_tests_properties(conformance_fails_on_wrong_answers PROPERTIES WILL_FAIL ON)
 add_subdirectory(mpi)
 add_subdirectory(fuzz)

@@ -28,6 +28,7 @@ void check_pasted_text(const Row& row);
 void check_mesh(const Row& row);
 void check_shardy(const Row& row);
 void check_read_items(const Row& row);
+void check_tiled(const Row& row);
 
 inline constexpr Checker kCheckers[] = {
     {"casts.tsv", 4, check_cast},
@@ -42,6 +43,8 @@ inline constexpr Checker kCheckers[] = {
     {"mesh.tsv", 6, check_mesh},
     {"shardy.tsv", 4, check_shardy},
     {"read_items.tsv", 4, check_read_items},
+    {"tiled.tsv", 4, check_tiled},
+    {"tiled_ttnn.tsv", 4, check_tiled},
 };
 
 inline void require(bool condition, const std::string& complaint) {
