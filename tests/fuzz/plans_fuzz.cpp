@@ -1,4 +1,5 @@
-// Plans and kernels against the reference, for any notation, types, formats, options and alignment.
+// Plans and kernels against the reference, for any notation, types, formats, options and alignment,
+// in memory, in batches, by descriptors and through devices.
 
 #include <algorithm>
 #include <cstddef>
@@ -6,7 +7,8 @@
 #include <vector>
 
 #include "kit_case.hpp"
-#include "support/paged_properties.hpp"
+#include "support/descriptor_replay.hpp"
+#include "support/random_backend.hpp"
 
 namespace plans_fuzz {
 namespace {
@@ -46,6 +48,13 @@ sm::Result<void> check_any_plan(kit::Choices& choices) {
   // The reference takes most of the time, so large tensors are rare.
   bounds.max_elements = choices.chance(5) ? 30000 : choices.pick({300, 3000});
   bounds.max_shards = choices.pick({4, 16, 40});
+  if (choices.chance(35)) {
+    bounds.max_elements = 300;
+    return test::batch_matches_reference(
+        choices, bounds,
+        choices.pick({test::run_through_callbacks, test::run_through_callbacks,
+                      test::replay_descriptors, test::run_in_memory}));
+  }
   if (choices.chance(15)) return test::any_paged_plan_matches_reference(choices, bounds);
   if (choices.chance(10)) return test::copy_matches_reference(choices, bounds);
   if (choices.chance(25)) return test::reshard_matches_reference(choices, bounds);

@@ -88,7 +88,8 @@ class PagedCase {
 };
 
 inline sm::Result<void> paged_gather_matches_reference(kit::Choices& choices,
-                                                       const kit::RandomOptions& bounds) {
+                                                       const kit::RandomOptions& bounds,
+                                                       const PlanRunner& runner = {}) {
   const PagedCase paged(choices, bounds);
   const sm::Layout layout = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
   const kit::ElementOrConversion types = random_types(choices);
@@ -96,11 +97,12 @@ inline sm::Result<void> paged_gather_matches_reference(kit::Choices& choices,
   sm::GatherOptions options{paged.host_options(layout, types, Direction::kGather)};
   options.allow_missing = options.addressable_devices.has_value();
   Random random = buffer_randomness(choices);
-  return compare_gather(layout, types, random, options, {}, paged.request());
+  return compare_gather(layout, types, random, options, {}, paged.request(), runner);
 }
 
 inline sm::Result<void> paged_scatter_matches_reference(kit::Choices& choices,
-                                                        const kit::RandomOptions& bounds) {
+                                                        const kit::RandomOptions& bounds,
+                                                        const PlanRunner& runner = {}) {
   const PagedCase paged(choices, bounds);
   const sm::Layout layout = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
   const kit::ElementOrConversion types = random_types(choices);
@@ -108,12 +110,12 @@ inline sm::Result<void> paged_scatter_matches_reference(kit::Choices& choices,
   const sm::ScatterOptions options{paged.host_options(layout, types, Direction::kScatter),
                                    random_padding(choices, types.target_element())};
   Random random = buffer_randomness(choices);
-  return compare_scatter(layout, types, random, options, {}, paged.request());
+  return compare_scatter(layout, types, random, options, {}, paged.request(), runner);
 }
 
 inline sm::Result<void> paged_reshard_matches_reference(kit::Choices& choices,
                                                         const kit::RandomOptions& bounds,
-                                                        const ReshardRunner& run = run_in_memory) {
+                                                        const PlanRunner& runner = {}) {
   const PagedCase paged(choices, bounds);
   const sm::Layout from = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
   const sm::Layout to = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
@@ -126,11 +128,12 @@ inline sm::Result<void> paged_reshard_matches_reference(kit::Choices& choices,
   options.padding = random_padding(choices, types.target_element());
   options.copy = random_copy_options(choices);
   Random random = buffer_randomness(choices);
-  return compare_reshard(from, to, types, random, options, paged.request(), run);
+  return compare_reshard(from, to, types, random, options, paged.request(), runner);
 }
 
 inline sm::Result<void> paged_copy_matches_reference(kit::Choices& choices,
-                                                     const kit::RandomOptions& bounds) {
+                                                     const kit::RandomOptions& bounds,
+                                                     const PlanRunner& runner = {}) {
   const PagedCase paged(choices, bounds);
   const kit::ElementOrConversion types = random_types(choices);
   choices.note("paged copy from");
@@ -142,20 +145,38 @@ inline sm::Result<void> paged_copy_matches_reference(kit::Choices& choices,
   const sm::PlanCopyOptions options{random_padding(choices, types.target_element()),
                                     random_copy_options(choices)};
   Random random = buffer_randomness(choices);
-  return compare_copy(paged.shape, types, source, target, random, options, paged.request());
+  return compare_copy(paged.shape, types, source, target, random, options, paged.request(), runner);
 }
 
 inline sm::Result<void> any_paged_plan_matches_reference(kit::Choices& choices,
-                                                         const kit::RandomOptions& bounds) {
+                                                         const kit::RandomOptions& bounds,
+                                                         const PlanRunner& runner = {}) {
   switch (choices.index(4)) {
     case 0:
-      return paged_copy_matches_reference(choices, bounds);
+      return paged_copy_matches_reference(choices, bounds, runner);
     case 1:
-      return paged_gather_matches_reference(choices, bounds);
+      return paged_gather_matches_reference(choices, bounds, runner);
     case 2:
-      return paged_scatter_matches_reference(choices, bounds);
+      return paged_scatter_matches_reference(choices, bounds, runner);
     default:
-      return paged_reshard_matches_reference(choices, bounds);
+      return paged_reshard_matches_reference(choices, bounds, runner);
+  }
+}
+
+inline sm::Result<void> any_plan_matches_reference(kit::Choices& choices,
+                                                   const kit::RandomOptions& bounds,
+                                                   const PlanRunner& runner) {
+  switch (choices.index(5)) {
+    case 0:
+      return copy_matches_reference(choices, bounds, runner);
+    case 1:
+      return gather_matches_reference(choices, kit::random_layout(choices, bounds), runner);
+    case 2:
+      return scatter_matches_reference(choices, kit::random_layout(choices, bounds), runner);
+    case 3:
+      return reshard_matches_reference(choices, bounds, runner);
+    default:
+      return any_paged_plan_matches_reference(choices, bounds, runner);
   }
 }
 

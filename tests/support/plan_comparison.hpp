@@ -15,6 +15,18 @@
 
 namespace test {
 
+// A plan with its buffers, as plan_batch would take them.
+struct PlanRun {
+  const sm::detail::AnyPlan& plan;
+  const kit::ElementOrConversion& types;
+  sm::Padding padding;
+  sm::Span<sm::Bytes> sources;
+  sm::Span<sm::Bytes> targets;
+};
+
+// Does what the plan's run() does, some other way. If it is null, run() is called.
+using PlanRunner = std::function<sm::Result<void>(const PlanRun&)>;
+
 inline sm::Result<void> check_buffer(const std::string& what, const GuardedBuffer& buffer,
                                      std::int64_t planned_bytes) {
   if (static_cast<std::size_t>(planned_bytes) == buffer.bytes().size()) return buffer.check(what);
@@ -100,13 +112,16 @@ inline sm::Result<void> compare_gather(const sm::Layout& layout,
                                        const kit::ElementOrConversion& types, Random& random,
                                        const sm::GatherOptions& options,
                                        const sm::RunOptions& run = {},
-                                       const std::optional<kit::ReferencePages>& pages = {}) {
+                                       const std::optional<kit::ReferencePages>& pages = {},
+                                       const PlanRunner& runner = {}) {
   const auto plan = gather_plan(layout, types, options, pages);
   SHARDMATH_DETAIL_TRY(plan);
   PlanBuffers buffers(layout, types, options, random, Direction::kGather);
   kit::reference_gather(layout, types, buffers.expected_shard_bytes, buffers.host.expected(),
                         options, pages.value_or(kit::ReferencePages{}));
-  SHARDMATH_DETAIL_TRY(plan->run(buffers.shard_bytes, buffers.host.bytes(), run));
+  SHARDMATH_DETAIL_TRY(runner
+                           ? runner({*plan, types, {}, buffers.shard_bytes, {buffers.host.bytes()}})
+                           : plan->run(buffers.shard_bytes, buffers.host.bytes(), run));
   return buffers.check(*plan);
 }
 
@@ -114,30 +129,24 @@ inline sm::Result<void> compare_scatter(const sm::Layout& layout,
                                         const kit::ElementOrConversion& types, Random& random,
                                         const sm::ScatterOptions& options,
                                         const sm::RunOptions& run = {},
-                                        const std::optional<kit::ReferencePages>& pages = {}) {
+                                        const std::optional<kit::ReferencePages>& pages = {},
+                                        const PlanRunner& runner = {}) {
   const auto plan = scatter_plan(layout, types, options, pages);
   SHARDMATH_DETAIL_TRY(plan);
   PlanBuffers buffers(layout, types, options, random, Direction::kScatter);
   kit::reference_scatter(layout, types, buffers.host.expected(), buffers.expected_shard_bytes,
                          options, pages.value_or(kit::ReferencePages{}));
-  SHARDMATH_DETAIL_TRY(plan->run(buffers.host.bytes(), buffers.shard_bytes, run));
+  SHARDMATH_DETAIL_TRY(
+      runner ? runner({*plan, types, options.padding, {buffers.host.bytes()}, buffers.shard_bytes})
+             : plan->run(buffers.host.bytes(), buffers.shard_bytes, run));
   return buffers.check(*plan);
-}
-
-// Runs a plan from the first list of buffers to the second.
-using ReshardRunner = std::function<sm::Result<void>(const sm::ReshardPlan&, sm::Span<sm::Bytes>,
-                                                     sm::Span<sm::Bytes>)>;
-
-inline sm::Result<void> run_in_memory(const sm::ReshardPlan& plan, sm::Span<sm::Bytes> sources,
-                                      sm::Span<sm::Bytes> targets) {
-  return plan.run(sources, targets);
 }
 
 inline sm::Result<void> compare_reshard(const sm::Layout& from, const sm::Layout& to,
                                         const kit::ElementOrConversion& types, Random& random,
                                         const sm::ReshardOptions& options,
                                         const std::optional<kit::ReferencePages>& pages = {},
-                                        const ReshardRunner& run = run_in_memory) {
+                                        const PlanRunner& runner = {}) {
   const auto plan = reshard_plan(from, to, types, options, pages);
   SHARDMATH_DETAIL_TRY(plan);
   const kit::ReferencePages tables = pages.value_or(kit::ReferencePages{});
@@ -146,7 +155,9 @@ inline sm::Result<void> compare_reshard(const sm::Layout& from, const sm::Layout
   sources.hold_random_tensor(from, types, options.source, random, tables);
   kit::reference_reshard(from, to, types, sources.shard_bytes, targets.expected_shard_bytes,
                          options, tables);
-  SHARDMATH_DETAIL_TRY(run(*plan, sources.shard_bytes, targets.shard_bytes));
+  SHARDMATH_DETAIL_TRY(
+      runner ? runner({*plan, types, options.padding, sources.shard_bytes, targets.shard_bytes})
+             : plan->run(sources.shard_bytes, targets.shard_bytes));
   for (std::size_t i = 0; i < sources.shards.size(); ++i) {
     SHARDMATH_DETAIL_TRY(
         check_buffer("source " + std::to_string(i), sources.shards[i], plan->source_bytes(i)));
@@ -162,7 +173,8 @@ inline sm::Result<void> compare_copy(sm::DimsView shape, const kit::ElementOrCon
                                      const sm::BufferFormat& source_format,
                                      const sm::BufferFormat& target_format, Random& random,
                                      const sm::PlanCopyOptions& options,
-                                     const std::optional<kit::ReferencePages>& pages = {}) {
+                                     const std::optional<kit::ReferencePages>& pages = {},
+                                     const PlanRunner& runner = {}) {
   const auto plan = plan_with(types, pages, [&](const auto& type) {
     return sm::plan_copy(shape, type, source_format, target_format, options);
   });
@@ -174,7 +186,9 @@ inline sm::Result<void> compare_copy(sm::DimsView shape, const kit::ElementOrCon
   prepare_source(types, source);
   kit::reference_copy(shape, types, source_format, target_format, source.expected(),
                       target.expected(), options.padding, pages.value_or(kit::ReferencePages{}));
-  SHARDMATH_DETAIL_TRY(plan->run(source.bytes(), target.bytes(), sm::RunOptions{}));
+  SHARDMATH_DETAIL_TRY(
+      runner ? runner({*plan, types, options.padding, {source.bytes()}, {target.bytes()}})
+             : plan->run(source.bytes(), target.bytes(), sm::RunOptions{}));
   SHARDMATH_DETAIL_TRY(check_buffer("the source", source, plan->source_bytes()));
   return check_buffer("the target", target, plan->target_bytes());
 }

@@ -14,7 +14,8 @@ namespace test {
 // Decides the alignment and the contents of the buffers.
 inline Random buffer_randomness(kit::Choices& choices) { return Random(choices.index(256)); }
 
-inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm::Layout& whole) {
+inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm::Layout& whole,
+                                                 const PlanRunner& runner = {}) {
   const bool has_gaps = choices.chance(10);
   const sm::Layout layout = has_gaps ? random_subset(choices, whole) : whole;
   const kit::ElementOrConversion types = random_types(choices);
@@ -23,20 +24,22 @@ inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm
   options.allow_missing = has_gaps || options.addressable_devices.has_value();
   choices.note("gather, preferring replica " + std::to_string(options.preferred_replica));
   Random random = buffer_randomness(choices);
-  return compare_gather(layout, types, random, options);
+  return compare_gather(layout, types, random, options, {}, {}, runner);
 }
 
-inline sm::Result<void> scatter_matches_reference(kit::Choices& choices, const sm::Layout& layout) {
+inline sm::Result<void> scatter_matches_reference(kit::Choices& choices, const sm::Layout& layout,
+                                                  const PlanRunner& runner = {}) {
   const kit::ElementOrConversion types = random_types(choices);
   const sm::ScatterOptions options{random_host_options(choices, layout, types, Direction::kScatter),
                                    random_padding(choices, types.target_element())};
   choices.note("scatter");
   Random random = buffer_randomness(choices);
-  return compare_scatter(layout, types, random, options);
+  return compare_scatter(layout, types, random, options, {}, {}, runner);
 }
 
 inline sm::Result<void> reshard_matches_reference(kit::Choices& choices,
-                                                  const kit::RandomOptions& bounds) {
+                                                  const kit::RandomOptions& bounds,
+                                                  const PlanRunner& runner = {}) {
   const auto [whole, to] = kit::random_layout_pair(choices, bounds);
   const bool has_gaps = choices.chance(15);
   choices.note("reshard from");
@@ -50,11 +53,12 @@ inline sm::Result<void> reshard_matches_reference(kit::Choices& choices,
   options.padding = random_padding(choices, types.target_element());
   options.copy = random_copy_options(choices);
   Random random = buffer_randomness(choices);
-  return compare_reshard(from, to, types, random, options);
+  return compare_reshard(from, to, types, random, options, {}, runner);
 }
 
 inline sm::Result<void> copy_matches_reference(kit::Choices& choices,
-                                               const kit::RandomOptions& bounds) {
+                                               const kit::RandomOptions& bounds,
+                                               const PlanRunner& runner = {}) {
   const sm::Dims shape = kit::random_shape(choices, bounds);
   const kit::ElementOrConversion types = random_types(choices);
   const sm::BufferFormat source =
@@ -65,7 +69,7 @@ inline sm::Result<void> copy_matches_reference(kit::Choices& choices,
                                     random_copy_options(choices)};
   choices.note("copy");
   Random random = buffer_randomness(choices);
-  return compare_copy(shape, types, source, target, random, options);
+  return compare_copy(shape, types, source, target, random, options, {}, runner);
 }
 
 }  // namespace test

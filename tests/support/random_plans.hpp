@@ -1,6 +1,7 @@
 // Valid options for the plans, drawn from the kit's choices and noted in its description.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -24,6 +25,42 @@ inline kit::ElementOrConversion random_types(kit::Choices& choices) {
   return kit::random_element(choices);
 }
 
+struct TuningRange {
+  const char* name;
+  std::int64_t sm::Tuning::*field;
+  std::int64_t least;
+  std::int64_t most;
+};
+
+inline constexpr TuningRange kTuningRanges[] = {
+    {"streaming_bytes", &sm::Tuning::streaming_bytes, 0, INT64_MAX},
+    {"long_run_bytes", &sm::Tuning::long_run_bytes, 64, 4096},
+    {"slice_bytes", &sm::Tuning::slice_bytes, 256, 4096},
+    {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
+    {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
+    {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},
+    {"task_bytes", &sm::Tuning::task_bytes, 1, INT64_MAX}};
+
+// A row of tuning_rows(), or each value at an end of its range or at some odd place between.
+inline sm::Tuning random_tuning(kit::Choices& choices) {
+  if (!choices.chance(80)) {
+    const sm::TuningRow& row = sm::tuning_rows()[choices.index(sm::tuning_rows().size())];
+    choices.note(sm::detail::concat("tuning ", row.name));
+    return row.tuning;
+  }
+  sm::Tuning tuning;
+  tuning.prefetch = static_cast<sm::Prefetch>(choices.index(4));
+  std::string text = sm::detail::concat("tuning with prefetch ", static_cast<int>(tuning.prefetch));
+  for (const TuningRange& range : kTuningRanges) {
+    tuning.*range.field = choices.chance(30)
+                              ? choices.size(range.least, std::min<std::int64_t>(range.most, 16384))
+                              : choices.pick({range.most, range.least});
+    text += sm::detail::concat(", ", range.name, " ", tuning.*range.field);
+  }
+  choices.note(text);
+  return tuning;
+}
+
 // A set that this processor lacks gives way to the portable one, so that a case makes the same
 // choices everywhere.
 inline sm::CopyOptions random_copy_options(kit::Choices& choices) {
@@ -31,8 +68,10 @@ inline sm::CopyOptions random_copy_options(kit::Choices& choices) {
   const Set set = choices.pick({Set::kBest, Set::kPortable, Set::kAvx2, Set::kBest});
   const bool streams = choices.chance(40);
   choices.note(sm::detail::concat(to_string(set), " kernels", streams ? ", streaming" : ""));
-  return {sm::is_supported(set) ? set : Set::kPortable,
-          streams ? sm::Streaming::kAlways : sm::Streaming::kBySize};
+  sm::CopyOptions options{sm::is_supported(set) ? set : Set::kPortable,
+                          streams ? sm::Streaming::kAlways : sm::Streaming::kBySize};
+  if (choices.chance(40)) options.tuning = random_tuning(choices);
+  return options;
 }
 
 inline bool random_spread(kit::Choices& choices, sm::Element element, const std::string& what) {

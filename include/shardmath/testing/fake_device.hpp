@@ -8,6 +8,7 @@
 #include <cstring>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "shardmath/testing/choices.hpp"
@@ -25,6 +26,12 @@ struct FakeDeviceOptions {
   std::optional<std::size_t> failing_transfer;
   // An asynchronous failure is otherwise learnt only by waiting.
   bool fails_at_start = false;
+  // For a batch: where each tensor's buffers start among the device's.
+  std::vector<std::size_t> first_buffers = {};
+  // The buffers are files, and DeviceRequest::file is a position in their list.
+  bool holds_files = false;
+  // Reads must be of whole blocks, and the last may reach past the end.
+  std::int64_t read_block_bytes = 1;
 };
 
 struct FakeTransfer {
@@ -33,15 +40,18 @@ struct FakeTransfer {
   ConstBytes host;  // to compare addresses: the memory may be gone
   // How many transfers had finished before it did. None while it is in flight.
   std::optional<std::size_t> finished_after;
+  bool is_last = false;  // of a write
 };
 
 // An asynchronous transfer moves its bytes only during some later wait, and until then a read's
 // destination holds junk. The callbacks may be called from any threads; the rest between runs.
 class FakeDevice {
  public:
-  // One buffer for each shard, borrowed.
-  explicit FakeDevice(Span<Bytes> shards, const FakeDeviceOptions& options = {})
-      : shards_(shards.begin(), shards.end()), options_(options), choices_(options.seed) {}
+  // One buffer for each shard, or for each file, borrowed.
+  explicit FakeDevice(Span<Bytes> shards, FakeDeviceOptions options = {})
+      : shards_(shards.begin(), shards.end()),
+        options_(std::move(options)),
+        choices_(options_.seed) {}
 
   // Valid while the device lives.
   DeviceReader reader() { return copy_now_; }
@@ -56,12 +66,14 @@ class FakeDevice {
   std::size_t most_in_flight() const { return most_in_flight_; }
 
  private:
+  static constexpr int kJunk = 0xdb;
+
   struct Callback {
     Result<void> operator()(const ReadRequest& request) const {
       return (device->*method)({request, false, request.destination, {}});
     }
     Result<void> operator()(const WriteRequest& request) const {
-      return (device->*method)({request, true, request.source, {}});
+      return (device->*method)({request, true, request.source, {}, request.is_last});
     }
 
     FakeDevice* device;
@@ -72,10 +84,26 @@ class FakeDevice {
     return detail::fail(ErrorCode::kDevice, "the fake device refused ", reason);
   }
 
+  std::size_t buffer_of(const DeviceRequest& r) const {
+    if (options_.holds_files) return static_cast<std::size_t>(r.file);
+    if (options_.first_buffers.empty()) return r.shard;
+    return r.tensor < options_.first_buffers.size() ? options_.first_buffers[r.tensor] + r.shard
+                                                    : shards_.size();
+  }
+
   Result<void> check(const FakeTransfer& transfer) const {
     const DeviceRequest& r = transfer.request;
-    if (r.shard >= shards_.size()) return refuse("a shard that it does not have");
-    const std::int64_t buffer_bytes = detail::to_int64(shards_[r.shard].size());
+    if (buffer_of(r) >= shards_.size()) return refuse("a shard that it does not have");
+    if (transfer.is_last) {
+      if (r.row_bytes == 0 && transfer.host.size() == 0) return {};
+      return refuse("a last write that has bytes");
+    }
+    const std::int64_t block_bytes = transfer.is_write ? 1 : options_.read_block_bytes;
+    if (r.byte_offset % block_bytes != 0 || r.row_bytes % block_bytes != 0) {
+      return refuse("a read that is not of whole blocks");
+    }
+    const std::int64_t buffer_bytes =
+        detail::round_up(detail::to_int64(shards_[buffer_of(r)].size()), block_bytes);
     if (r.rows < 1 || r.row_bytes < 1 ||
         detail::smaller(r.host_pitch_bytes, r.shard_pitch_bytes) < r.row_bytes ||
         (r.rows - 1) * r.host_pitch_bytes + r.row_bytes != detail::to_int64(transfer.host.size())) {
@@ -104,11 +132,17 @@ class FakeDevice {
 
   void move_bytes(const FakeTransfer& transfer) const {
     const DeviceRequest& r = transfer.request;
-    for (std::int64_t row = 0; row < r.rows; ++row) {
+    const Bytes buffer = shards_[buffer_of(r)];
+    for (std::int64_t row = 0; row < r.rows && !transfer.is_last; ++row) {
+      const std::size_t offset = detail::to_size(r.byte_offset + row * r.shard_pitch_bytes);
+      const std::size_t size = detail::to_size(r.row_bytes);
       std::byte* const host = host_row(transfer, row);
-      std::byte* const shard = shards_[r.shard].data() + r.byte_offset + row * r.shard_pitch_bytes;
-      std::memcpy(transfer.is_write ? shard : host, transfer.is_write ? host : shard,
-                  detail::to_size(r.row_bytes));
+      if (transfer.is_write) {
+        std::memcpy(buffer.data() + offset, host, size);
+      } else {
+        std::memset(host, kJunk, size);
+        std::memcpy(host, buffer.data() + offset, detail::smaller(size, buffer.size() - offset));
+      }
     }
   }
 
@@ -142,7 +176,7 @@ class FakeDevice {
       return outcome(number);
     }
     for (std::int64_t row = 0; !transfer.is_write && row < transfer.request.rows; ++row) {
-      std::memset(host_row(transfer, row), 0xdb, detail::to_size(transfer.request.row_bytes));
+      std::memset(host_row(transfer, row), kJunk, detail::to_size(transfer.request.row_bytes));
     }
     unfinished_.push_back(number);
     unwaited_.push_back(number);

@@ -82,7 +82,7 @@ inline void add_random_tiles(Choices& choices, Span<Dims> shapes, BufferFormat& 
 // "minor_to_major [0,1], tiles [8,128][2,1], tail multiple 16"
 inline std::string describe_dense_format(const BufferFormat& format) {
   std::string tiles;
-  for (const std::vector<std::int64_t>& tile : format.tiles) tiles += to_string(tile);
+  for (const std::vector<std::int64_t>& tile : format.tiles) tiles += shardmath::to_string(tile);
   return concat("minor_to_major ", DimsView(format.minor_to_major), ", tiles ",
                 tiles.empty() ? "none" : tiles, ", tail multiple ", format.tail_multiple);
 }

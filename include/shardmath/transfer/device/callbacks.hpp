@@ -201,7 +201,8 @@ struct DeviceOptions : RunOptions {
   bool mark_last_writes = false;
 
   // None, or one for each buffer of that side. With targets in memory and no executor, the sources
-  // are then read in the order of their files and offsets.
+  // are then read in the order of their files and offsets. Reads step back only within a source
+  // that has tiles, pages or unusual strides, or of which several boxes lie side by side.
   std::vector<FilePlace> source_places = {};
   std::vector<FilePlace> target_places = {};
   // A power of two that divides the byte_offset and the size of every read of a source, as direct

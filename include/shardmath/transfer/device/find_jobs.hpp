@@ -110,6 +110,9 @@ class JobFinder {
                 options_.reads == RequestKind::kPitched ? kMaxPitchedGapBytes : kHugeBytes);
     const bool is_raised = options_.max_gap_bytes > DeviceOptions().max_gap_bytes;
     const std::int64_t free_bytes = 2 * needed_bytes >= held_bytes ? 0 : Work::kFreeGapBytes;
+    if (work_.stages_both() && free_bytes == 0 && !is_raised) {
+      rules.max_gap_bytes = smaller(rules.max_gap_bytes, Work::kFreeGapBytes);
+    }
     rules.free_gap_bytes =
         is_raised ? rules.max_gap_bytes : smaller(rules.max_gap_bytes, free_bytes);
     rules.alignment_bytes = options_.alignment_bytes;

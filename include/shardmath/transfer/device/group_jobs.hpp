@@ -156,6 +156,12 @@ class JobGrouper {
                                  : memory_order(lead) == memory_order(other) ? 16
                                                                              : 128;
     widen(shape, other, extent, larger(size_bytes / divisor, smaller(size_bytes, kLineBytes)));
+    // A thin last chunk would take as many reads as a whole one, so the others share it out.
+    for (std::size_t dim = 0; work_.stages_both() && dim < lead.rank; ++dim) {
+      if (shape[dim] >= reach[dim]) continue;
+      const std::int64_t even = ceil_div(reach[dim], reach[dim] / shape[dim]);
+      shape[dim] = smaller(round_up(even, other.granule(dim)), reach[dim]);
+    }
     // Many small transfers, each cut by many steps, would cost more than their bytes do.
     if (work_.clusters[work_.jobs[job].cluster].transfers.size() > 1 &&
         element_count(transfer->box.extent) <= elements_in(size_bytes / 16, lead.slot)) {
@@ -222,20 +228,14 @@ class JobGrouper {
     const Addressing& buffer = leads_.of(job.buffer);
     const BoxView box = work_.job_boxes[number];
     Box chunk = chunk_of(buffer, box, shape, zeros(shape.size()));
-    RegionRules rules = work_.rules_of(job);
     const bool is_exact =
         job.ownership == Ownership::kExact || job.ownership == Ownership::kCarried;
     for (std::size_t dim = 0; dim < shape.size(); ++dim) {
       chunk.extent[dim] = smaller(shape[dim], box.end(dim) - chunk.offset[dim]);
     }
     if (is_exact) chunk = intersect(chunk, box);
-    std::int64_t bytes = Region(buffer, chunk, rules).size_bytes();
+    const std::int64_t bytes = Region(buffer, chunk, work_.rules_of(job)).size_bytes();
     if (job.is_whole_buffer) return setup_.staging_bytes_for(bytes);
-    // At an edge, a chunk may be too narrow for its gaps to be crossed.
-    if (job.ownership == Ownership::kReadBack) {
-      rules.max_gap_bytes = rules.free_gap_bytes = 0;
-      bytes += Region(buffer, chunk, rules).size_bytes();
-    }
     // A later chunk of packed elements may start inside a byte, in each of its runs.
     const bool may_shift = buffer.slot.is_packed() && job.ownership != Ownership::kExact;
     return setup_.staging_bytes_for(job.ownership == Ownership::kCarried ? bytes + 1

@@ -269,7 +269,9 @@ inline Result<void> check_staging(const Schedule& schedule, Bytes given) {
   if (schedule.staging_bytes <= cap_bytes) return {};
   return fail(
       ErrorCode::kLimitExceeded, "this run needs ", schedule.staging_bytes, " bytes of staging",
-      setup.has_whole_buffers() ? ", to hold whole buffers, but " : ", but ",
+      setup.has_whole_buffers()
+          ? ", to hold whole buffers, but "
+          : ", to hold one tile or page of a target, or one aligned element, but ",
       given.size() > 0 ? "the aligned part of the given staging has " : "max_staging_bytes is ",
       cap_bytes);
 }

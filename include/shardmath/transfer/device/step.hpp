@@ -245,7 +245,11 @@ class StepBuilder {
     first_source_byte_ = used_bytes_;
     BoxList boxes(clips_.rank());
     boxes.reserve(clips_.size());
-    for (std::size_t i = 0; i < clips_.size(); ++i) boxes.push_back(source_box(clips_[i]));
+    spare_bytes_ = 0;
+    for (std::size_t i = 0; i < clips_.size(); ++i) {
+      boxes.push_back(source_box(clips_[i]));
+      if (work_->stages_both()) spare_bytes_ += source_bytes(boxes[i]);
+    }
     const Vector<std::uint32_t> by_buffer =
         sorted_numbers(clips_.size(), [&](std::uint32_t a, std::uint32_t b) {
           return clips_[a].source_shard < clips_[b].source_shard;
@@ -273,16 +277,37 @@ class StepBuilder {
     }
   }
 
+  std::int64_t source_bytes(BoxView box) const {
+    return work_->plan.source.element.bytes_for(element_count(box.extent));
+  }
+
+  // A chunk's edge may take a sliver of each row of a source. The rest of those rows is read
+  // too, while the step reads at most twice what it needs.
+  SHARDMATH_DETAIL_NOINLINE RegionRules choose_rules(const Addressing& buffer, BoxView box,
+                                                     double density) const {
+    RegionRules rules = work_->read_rules;
+    if (spare_bytes_ <= 0 || buffer.rank == 0) return rules;
+    const std::int64_t row_bytes =
+        buffer.slot.bytes_for(buffer.capacity(to_size(memory_order(buffer)[0])));
+    rules.free_gap_bytes =
+        larger(rules.free_gap_bytes,
+               smaller(rules.max_gap_bytes, smaller(row_bytes, Work::kFreeGapBytes)));
+    const std::int64_t extra_bytes =
+        Region(buffer, box, rules, density).size_bytes() - source_bytes(box);
+    return extra_bytes <= spare_bytes_ ? rules : work_->read_rules;
+  }
+
   // False if the box's region is larger than any pass.
   SHARDMATH_DETAIL_NOINLINE bool place_source(BoxView box, double density) {
     const Addressing& buffer = lowering_->source.of(source_);
-    const Region region(buffer, box, work_->read_rules, density);
+    const Region region(buffer, box, choose_rules(buffer, box, density), density);
     const std::int64_t size_bytes = work_->setup.staging_bytes_for(region.size_bytes());
     if (size_bytes > phase_.slot_bytes - first_source_byte_) return false;
     if (size_bytes > phase_.slot_bytes - used_bytes_) {
       end_pass();
       used_bytes_ = first_source_byte_;
     }
+    spare_bytes_ -= larger<std::int64_t>(region.size_bytes() - source_bytes(box), 0);
     Route route = route_to(source_, false);
     route.per_byte = units_per_byte(buffer.slot);
     route.limit = buffer.size_bytes * route.per_byte;
@@ -345,6 +370,7 @@ class StepBuilder {
   std::size_t source_ = 0;  // the buffer being staged
   std::int64_t used_bytes_ = 0;
   std::int64_t first_source_byte_ = 0;
+  std::int64_t spare_bytes_ = 0;  // what the step may still read that it does not need
 };
 
 }  // namespace detail::io

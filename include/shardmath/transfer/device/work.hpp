@@ -90,9 +90,13 @@ struct Work {
     rules.is_whole_buffer = job.is_whole_buffer;
     rules.has_spare = fills_padding();
     if (!plan.compares) rules.block_bytes = 1;
+    // What is read back crosses every gap that rounding could fill. So no two runs share a byte,
+    // and no part of a chunk takes more staging than all of it.
+    const std::int64_t rounding_bytes = rules.alignment_bytes + 2 * rules.block_bytes;
     rules.max_gap_bytes = rules.free_gap_bytes =
-        job.ownership == Ownership::kReadBack ? smaller(read_rules.max_gap_bytes, kFreeGapBytes)
-                                              : 0;
+        job.ownership == Ownership::kReadBack
+            ? larger(smaller(read_rules.max_gap_bytes, kFreeGapBytes), rounding_bytes)
+            : 0;
     return rules;
   }
 

@@ -111,12 +111,19 @@ class Worker {
     std::uint64_t reads_ahead = setup_.sources == Reach::kAsynchronous ? slots_.size() : 1;
     if (setup_.targets == Reach::kAsynchronous) reads_ahead -= reads_ahead / 2;
     for (;;) {
-      while (begun_count_ - copied_count_ < reads_ahead && begin_step()) ++begun_count_;
+      while (may_read_ahead(reads_ahead) && begin_step()) ++begun_count_;
       if (copied_count_ == begun_count_) break;
       copy_step(slot(copied_count_++));
       if (setup_.targets != Reach::kAsynchronous) end_step();
     }
     while (ended_count_ < begun_count_) end_step();
+  }
+
+  // In file order, no step may overtake the later passes of the one before it.
+  bool may_read_ahead(std::uint64_t most_steps) {
+    return begun_count_ == copied_count_ ||
+           (begun_count_ - copied_count_ < most_steps &&
+            (!setup_.is_in_file_order() || slot(begun_count_ - 1).step->passes.size() == 1));
   }
 
   Slot& slot(std::uint64_t number) {
