@@ -1,0 +1,144 @@
+// Page tables, descriptors and batches, on the cases that a KV cache has.
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "reshard/cases.hpp"
+
+namespace test {
+namespace {
+
+// 40 tokens of 8 heads of 4 bytes, from 4 ranks with pages of 4 to 2 ranks with pages of 6.
+sm::ReshardPlan kv_plan(bool is_paged = true) {
+  sm::ReshardOptions options;
+  if (is_paged) {
+    options.source.formats.emplace_back().paging = sm::Paging{0, 4, 12};
+    options.target.formats.emplace_back().paging = sm::Paging{0, 6, 9};
+  }
+  return must(sm::plan_reshard(grid(1, 4, {40, 8}), grid(1, 2, {40, 8}), kFloat, options));
+}
+
+Integers counting_from(std::int64_t first, std::size_t count) {
+  Integers values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+TEST_CASE("a bad page table is refused with its entry and position") {
+  constexpr sm::ErrorCode kInvalid = sm::ErrorCode::kInvalidArgument;
+  const sm::ReshardPlan plan = kv_plan();
+  must_fail(plan.with_pages({{0, 1}, {0, 1}, 9}), kInvalid,
+            {"source table has 2 entries", "needs 3"});
+  must_fail(plan.with_pages({{0, 1, 2}, {0}, 9}), kInvalid,
+            {"target table has 1 entries", "needs 2"});
+  must_fail(plan.with_pages({{0, -7, 2}, {0, 1}, 9}), kInvalid,
+            {"has -7 at position 1", "negative"});
+  must_fail(plan.with_pages({{0, 1, 12}, {0, 1}, 9}), kInvalid,
+            {"has 12 at position 2", "12 pages"});
+  must_fail(plan.with_pages({{0, 1, 2}, {9, 1}, 9}), kInvalid,
+            {"target table has 9 at position 0"});
+  must_fail(plan.with_pages({{0, 1, 2, 3}, {5, 1, 5}, 13}), kInvalid,
+            {"page 5 twice, at position 0 and at position 2"});
+  must_fail(plan.with_pages({{}, {}, 41}), kInvalid, {"extent is 41", "for 40 indices"});
+  must_fail(plan.with_pages({{}, {}, -1}), kInvalid, {"extent is -1"});
+  // A source page may be shared, and entries past the extent are not looked at.
+  must(plan.with_pages({std::vector<std::int32_t>{11, 11, -1}, {8, 0, 0}, 8}));
+
+  must_fail(plan.run(sm::SourceBuffers(), sm::Span<sm::Bytes>()), kInvalid, {"call with_pages"});
+  must_fail(plan.descriptors(), kInvalid, {"call with_pages"});
+  must_fail(plan.prepare(sm::Reach::kBlocking, sm::Reach::kMemory), kInvalid, {"call with_pages"});
+  must_fail(kv_plan(false).with_pages({}), kInvalid, {"no paging"});
+  sm::BufferFormat pool;
+  pool.paging = sm::Paging{0, 4, 12};
+  must_fail(must(sm::plan_copy({8}, kByte, {}, pool)).with_pages({{0}, {0}, 4}), kInvalid,
+            {"the source has no pages"});
+  sm::ReshardOptions cut;
+  cut.source.formats = {pool};
+  must_fail(sm::plan_reshard(grid(1, 2, {8, 8}), grid(2, 1, {8, 8}), kByte, cut),
+            sm::ErrorCode::kUnsupported, {"dim 0 is paged"});
+}
+
+TEST_CASE("consecutive pages give as few descriptors as a buffer without pages") {
+  const sm::Descriptors unpaged = must(kv_plan(false).descriptors());
+  const sm::Descriptors paged = must(
+      must(kv_plan().with_pages({counting_from(2, 10), counting_from(1, 7), 40})).descriptors());
+  CHECK(unpaged.size() == 4);
+  CHECK(paged.size() == 4);
+  const sm::Descriptor last = paged[paged.size() - 1];
+  CHECK(Integers{last.source_offset_bytes, last.source_stride_bytes, last.target_offset_bytes,
+                 last.target_stride_bytes, last.size_bytes,
+                 last.count} == Integers{2 * 4 * 8, 8, 6 * 16 + 8, 16, 8, 40});
+
+  sm::BufferFormat pool;
+  pool.paging = sm::Paging{0, 4, 12};
+  const sm::CopyPlan whole_pages = must(sm::plan_copy({40, 8}, kFloat, pool, pool));
+  const auto flat_size = [&](const Integers& table) {
+    const sm::CopyPlan request = must(whole_pages.with_pages({counting_from(0, 10), table, 38}));
+    return must(must(request.descriptors()).flat_size());
+  };
+  CHECK(flat_size(counting_from(2, 10)) == 1);
+  CHECK(flat_size({7, 8, 9, 0, 1, 2, 3, 4, 11, 5}) == 4);
+}
+
+TEST_CASE("descriptors say what they cannot describe, and flatten checks its arrays") {
+  const sm::Conversion narrows{sm::DType::kF32, sm::DType::kBF16};
+  must_fail(must(sm::plan_copy({4}, narrows, {}, {})).descriptors(), sm::ErrorCode::kUnsupported,
+            {"converts"});
+  must_fail(must(sm::plan_copy({3}, sm::Element::bits(4), {}, {})).descriptors(),
+            sm::ErrorCode::kUnsupported, {"4-bit", "whole bytes"});
+
+  const sm::Descriptors one = must(must(sm::plan_copy({10}, kByte, {}, {})).descriptors());
+  std::uint64_t from[3] = {};
+  std::uint64_t to[3] = {};
+  std::uint64_t sizes[3] = {};
+  const std::uint64_t base[] = {1000};
+  must_fail(one.flatten(base, base, {from, to, sizes, 2}, {4}), sm::ErrorCode::kBufferMismatch,
+            {"3 entries", "room for 2"});
+  must_fail(one.flatten(base, base, {from, nullptr, sizes, 3}), sm::ErrorCode::kBufferMismatch);
+  must_fail(one.flatten({}, base, {from, to, sizes, 3}), sm::ErrorCode::kBufferMismatch,
+            {"0 source bases"});
+  must_fail(one.flat_size({0}), sm::ErrorCode::kInvalidArgument, {"max_size_bytes is 0"});
+  CHECK(sizes[0] == 0);
+  CHECK(must(one.flatten(base, base, {from, to, sizes, 3}, {4})) == 3);
+  CHECK((from[2] == 1008 && sizes[2] == 2));
+}
+
+TEST_CASE("a batch gives one request's tables to all its layers, and names the tensor at fault") {
+  sm::BufferFormat pool;
+  pool.paging = sm::Paging{0, 2, 3};
+  const sm::CopyPlan layer = must(sm::plan_copy({6}, kByte, {}, pool));
+  const sm::CopyPlan unpaged = must(sm::plan_copy({6}, kByte, {}, {}));
+  const sm::BatchPlan batch = must(sm::plan_batch({{layer, 2}, {layer, 0}, unpaged}));
+  CHECK((batch.tensor_count() == 3 && batch.source_count() == 3 && batch.target_count() == 3));
+  const std::vector<std::string> tokens = {"abcdef", "ghijkl", "mnopqr"};
+  std::vector<std::string> pools(3, "......");
+  const std::vector<sm::ConstBytes> sources(tokens.begin(), tokens.end());
+  std::vector<sm::Bytes> targets(pools.begin(), pools.end());
+  must_fail(batch.run(sources, targets), sm::ErrorCode::kInvalidArgument, {"call with_pages"});
+
+  const sm::BatchPlan request = must(batch.with_pages({{}, {2, 0}, 3}));
+  must_fail(request.run(sources, {targets[0]}), sm::ErrorCode::kBufferMismatch,
+            {"1 buffers were given for 3 target buffers of 3 tensors"});
+  must_fail(request.run(sources, {targets[0], {targets[1].data(), 5}, targets[2]}),
+            sm::ErrorCode::kBufferMismatch, {"tensor 1: the target has 5 bytes but needs 6"});
+  CHECK(pools[0] == "......");
+  must(request.run(sources, targets));
+  CHECK(pools == std::vector<std::string>{"c...ab", "i...gh", "mnopqr"});
+
+  must_fail(sm::plan_batch({layer, {layer, -1}}), sm::ErrorCode::kInvalidArgument,
+            {"entry 1", "count -1"});
+  must_fail(sm::plan_batch({{layer, INT64_MAX}}), sm::ErrorCode::kLimitExceeded, {"entry 0"});
+  must_fail(must(sm::plan_batch({unpaged})).with_pages({}), sm::ErrorCode::kInvalidArgument,
+            {"no format has paging"});
+  const sm::BatchPlan empty = must(sm::plan_batch({}));
+  const auto never = [](const sm::DeviceRequest&) -> sm::Result<void> {
+    return sm::Error(sm::ErrorCode::kDevice, "called");
+  };
+  must(empty.run(never, never));
+  CHECK(must(empty.descriptors()).empty());
+}
+
+}  // namespace
+}  // namespace test
