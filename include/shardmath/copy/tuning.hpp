@@ -23,8 +23,8 @@ struct Tuning {
   Prefetch prefetch = Prefetch::kAllLevels;
   // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
   std::int64_t long_run_bytes = 1024;
-  // How much of a long run is copied while as much again is prefetched. From 256 to 4,096.
-  std::int64_t slice_bytes = 2048;
+  // How far ahead a long run is prefetched. From 64 to 4,096.
+  std::int64_t ahead_bytes = 768;
   // What a block aims for in all, and in each contiguous range of its source and its target. From
   // 64 to 16,384.
   std::int64_t block_bytes = 4096;
@@ -35,7 +35,7 @@ struct Tuning {
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
-           a.long_run_bytes == b.long_run_bytes && a.slice_bytes == b.slice_bytes &&
+           a.long_run_bytes == b.long_run_bytes && a.ahead_bytes == b.ahead_bytes &&
            a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
            a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes;
   }

@@ -25,58 +25,52 @@ inline std::int64_t offset_in_line(const std::byte* address) {
   return static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(address) % kLineBytes);
 }
 
-// The lines to prefetch, as numbers, because they may lie outside every buffer. A streaming kernel
-// issues one for each line that it writes: memory is fastest when reads and writes alternate.
-struct Hints {
-  const std::uintptr_t* next = nullptr;
-  const std::uintptr_t* end = nullptr;
-  Prefetch kind = Prefetch::kAllLevels;
+// A place in memory, as a number: it may be the sum of two others, or lie outside every buffer.
+using Address = std::uintptr_t;
 
-  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
-    if (next == end) return;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced
-    [[maybe_unused]] const void* const line = reinterpret_cast<const void*>(*next++);
+inline Address address_of(const std::byte* byte) { return reinterpret_cast<Address>(byte); }
+inline Address moved(Address address, std::int64_t bytes) {
+  return address + static_cast<Address>(bytes);
+}
+inline std::byte* byte_at(Address address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch([[maybe_unused]] Address address,
+                                             [[maybe_unused]] Prefetch kind) {
 #ifdef __GNUC__
-    if (__builtin_expect(kind == Prefetch::kAllLevels, 1)) {
-      __builtin_prefetch(line, 0, 3);
-    } else if (kind == Prefetch::kSecondLevel) {
-      __builtin_prefetch(line, 0, 2);
-    } else {
-      __builtin_prefetch(line, 0, 0);
-    }
+  if (__builtin_expect(kind == Prefetch::kAllLevels, 1)) {
+    __builtin_prefetch(byte_at(address), 0, 3);
+  } else if (kind == Prefetch::kSecondLevel) {
+    __builtin_prefetch(byte_at(address), 0, 2);
+  } else if (kind == Prefetch::kNonTemporal) {
+    __builtin_prefetch(byte_at(address), 0, 0);
+  }
 #endif
-  }
+}
 
-  void issue_all_but(std::int64_t count) {
-    while (end - next > count) issue_one();
-  }
-};
-
-// Two loops around a run of bytes.
-struct MoveJob {
-  const std::byte* source;
-  std::byte* target;
+// Two loops around a run of bytes. To a weave they are a matrix of cells: `inner` goes down the
+// rows, each of which is contiguous on one side, and `outer` across the columns, each of which is
+// contiguous on the other side and starts `columns[i]` after that side's address.
+struct Matrix {
   std::int64_t run_bytes;
   Loop inner;
   Loop outer;
 };
-using MoveKernel = void (*)(const MoveJob&);
 
-// A matrix of cells, whose columns each lie contiguous somewhere, and whose rows each lie
-// contiguous, row_stride_bytes apart. Interleaving reads the columns, and de-interleaving the rows.
-struct WeaveJob {
-  std::byte* const* columns;
-  std::int64_t column_count;
-  std::byte* rows;
-  std::int64_t row_count;
-  std::int64_t row_stride_bytes;
-};
-using WeaveKernel = void (*)(const WeaveJob&);
+// What changes from call to call comes in registers. A load of what has just been stored in pieces
+// would have to wait for every streaming store before it.
+using Kernel = void (*)(const Matrix& matrix, Address source, Address target,
+                        const Address* columns);
+
+enum class Weaving { kDeinterleave, kInterleave, kInterleaveWide };
 
 struct WeaveKernels {
   // By whether they interleave, by log2 of the cell's bytes, and by log2 of the columns that they
   // take at once, less 1.
-  WeaveKernel by_shape[2][4][4];
+  const Kernel (*by_shape[2])[4];
+  // By the cell alone: those that interleave rows of a register or more.
+  Kernel wide[4];
   std::int64_t register_bytes;
 };
 
@@ -97,20 +91,68 @@ struct Seam {
   std::byte* end;                   // null if nothing is held
 };
 
-// Ranges that lie end to end in the source. The first takes the first seam, and so on.
-struct StreamJob {
-  const std::byte* source;
-  std::byte* target;
-  std::int64_t range_bytes;
-  std::int64_t range_count;
-  std::int64_t target_stride_bytes;
-  Seam* seams;
-  bool shares_seam;  // all take the first
+// Streaming kernels prefetch a line for each that they write: memory is fastest when reads and
+// writes alternate. For a block, a table says which: an offset from one of the next block's
+// cursors.
+struct BlockHints {
+  static constexpr int kCursorBits = 9;
+
+  static std::int64_t entry(std::size_t cursor, std::int64_t offset_bytes) {
+    return advanced(to_int64(cursor), offset_bytes, 1 << kCursorBits);
+  }
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    if (next == end) return;
+    prefetch(moved(cursors[*next & ((1 << kCursorBits) - 1)], *next >> kCursorBits), kind);
+    ++next;
+  }
+
+  // One that a kernel's stores cannot alias. `next` is loaded alone, as it was stored.
+  BlockHints copy() const {
+    return {*static_cast<const std::int64_t* const volatile*>(&next), end, cursors, kind};
+  }
+
+  const std::int64_t* next;
+  const std::int64_t* end;
+  const Address* cursors;
+  Prefetch kind;
+};
+
+// For a long run: further along its source, and then the start of the next run's.
+struct RunHints {
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    const Address line = at < end ? at : at - end + next_run;
+    prefetch(line, kind);
+    if (step_bytes > kLineBytes) prefetch(moved(line, step_bytes / 2), kind);
+    at = moved(at, step_bytes);
+  }
+
+  Address at;
+  Address end;
+  Address next_run;
+  std::int64_t step_bytes;  // of the source, for each line of the target
+  Prefetch kind;
+};
+
+// A contiguous part of a block's target. In scratch, it follows the range before it.
+struct TargetRange {
+  std::int64_t offset;      // from a cursor, in the target's units
+  std::int32_t size_bytes;  // in scratch
+  std::uint16_t cursor;
+  std::uint16_t seam;
 };
 
 // Streaming stores bypass the cache, and go out fastest as whole lines.
 struct StreamKernels {
-  void (*stream)(const StreamJob& job, Hints& hints);
+  // Returns where the last range ends in scratch.
+  const std::byte* (*stream_block)(Span<TargetRange> ranges, const Address* cursors,
+                                   const std::byte* scratch, Seam* seams, BlockHints& hints);
+  // For ranges that start on a lane, and are whole lanes of the source: they need no scratch.
+  // `lanes` has the offset of each from `source`.
+  void (*stream_lanes)(Span<TargetRange> ranges, const Address* cursors, Address source,
+                       const Address* lanes, Seam* seams, BlockHints& hints);
+  void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
+                     std::int64_t size_bytes, RunHints& hints);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };
@@ -125,7 +167,7 @@ inline Processor unknown_processor() { return {0, 0}; }
 struct Kernels {
   InstructionSet instruction_set;
   Processor (*identify_processor)();
-  MoveKernel (*find_move)(std::int64_t run_bytes);
+  Kernel (*find_move)(std::int64_t run_bytes);
   void (*move_bits)(const BitJob& job);
   // The rest are null where the set lacks them. These two do what they can of `byte_count` packed
   // bytes, and return how many that was.
@@ -137,14 +179,16 @@ struct Kernels {
 
   // Null if there is none. The columns must fill a register, and the rows a lane, unless they are
   // dense and a power of two long.
-  WeaveKernel find_weave(bool interleaves, std::int64_t cell_bytes, std::int64_t columns,
-                         std::int64_t rows, bool has_dense_rows) const {
-    constexpr std::int8_t kLog2[] = {-1, 0, 1, -1, 2, -1, -1, -1, 3, -1, -1, -1, -1, -1, -1, -1, 4};
+  Kernel find_weave(bool interleaves, std::int64_t cell_bytes, std::int64_t columns,
+                    std::int64_t rows, bool has_dense_rows) const {
+    static constexpr int kLog2[] = {-1, 0, 1, -1, 2, -1, -1, -1, 3, -1, -1, -1, -1, -1, -1, -1, 4};
     if (weaves == nullptr || cell_bytes > 8 || kLog2[cell_bytes] < 0) return nullptr;
     const std::int64_t most_ways = kLaneBytes >> kLog2[cell_bytes];
     const int ways_log2 = kLog2[smaller(columns, most_ways)];
     if (ways_log2 < 1 || (columns < most_ways && !has_dense_rows)) return nullptr;
     if (rows * cell_bytes < weaves->register_bytes) return nullptr;
+    if (interleaves && columns * cell_bytes >= weaves->register_bytes)
+      return weaves->wide[kLog2[cell_bytes]];
     return weaves->by_shape[interleaves ? 1 : 0][kLog2[cell_bytes]][ways_log2 - 1];
   }
 };

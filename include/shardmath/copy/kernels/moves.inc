@@ -18,31 +18,33 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte*
 }
 
 template <std::int64_t Head, std::int64_t Tail>
-inline void move_runs(const MoveJob& given) {
-  const MoveJob job = given;  // a copy, which the stores cannot alias
-  SHARDMATH_DETAIL_DEBUG_ASSERT(job.run_bytes >= larger(Head, Tail) && job.inner.count > 0);
-  SHARDMATH_DETAIL_DEBUG_ASSERT(Head == 0 || job.run_bytes <= Head + Tail);
-  for (std::int64_t outer = 0; outer < job.outer.count; ++outer) {
-    const std::byte* source = job.source + outer * job.outer.source_stride;
-    std::byte* target = job.target + outer * job.outer.target_stride;
-    const std::int64_t source_step = job.inner.source_stride;
-    const std::int64_t target_step = job.inner.target_stride;
-    std::int64_t left = job.inner.count;
-    // Where a run is one short move, the loop would cost more than it does.
-    for (; Head > 0 && Head <= 4 && left > 2; left -= 2) {
-      move_run<Head, Tail>(target, source, job.run_bytes);
-      move_run<Head, Tail>(target + target_step, source + source_step, job.run_bytes);
-      source += 2 * source_step;
-      target += 2 * target_step;
+inline void move_runs(const Matrix& matrix, Address source, Address target,
+                      const Address* /*columns*/) {
+  const std::int64_t run_bytes = matrix.run_bytes;  // copies, which the stores cannot alias
+  const Loop inner = matrix.inner;
+  SHARDMATH_DETAIL_DEBUG_ASSERT(run_bytes >= larger(Head, Tail) && inner.count > 0);
+  SHARDMATH_DETAIL_DEBUG_ASSERT(Head == 0 || run_bytes <= Head + Tail);
+  for (std::int64_t outer = matrix.outer.count; outer > 0; --outer) {
+    Address from = source;
+    Address to = target;
+    const auto step = [&]() {
+      from = moved(from, inner.source_stride);
+      to = moved(to, inner.target_stride);
+    };
+    std::int64_t left = inner.count;
+    // Where a run is one or two short moves, the loop would cost more than they do.
+    for (; Head > 0 && Head <= 16 && left >= 4; left -= 4) {
+      SHARDMATH_DETAIL_UNROLL(4)
+      for (int i = 0; i < 4; ++i, step())
+        move_run<Head, Tail>(byte_at(to), byte_at(from), run_bytes);
     }
-    for (;; source += source_step, target += target_step) {
-      move_run<Head, Tail>(target, source, job.run_bytes);
-      if (--left == 0) break;
-    }
+    for (; left > 0; --left, step()) move_run<Head, Tail>(byte_at(to), byte_at(from), run_bytes);
+    source = moved(source, matrix.outer.source_stride);
+    target = moved(target, matrix.outer.target_stride);
   }
 }
 
-inline MoveKernel find_move(std::int64_t run_bytes) {
+inline Kernel find_move(std::int64_t run_bytes) {
   if (run_bytes > 128) return move_runs<0, 64>;
   if (run_bytes > 64) return move_runs<64, 64>;
   if (run_bytes > 48) return move_runs<32, 32>;

@@ -22,7 +22,7 @@ inline constexpr std::int64_t kLaneCount = 1;
 
 using portable::move;
 
-inline Lanes load_lanes(const std::byte* first, std::int64_t /*step_bytes*/) {
+inline Lanes load_lanes(const std::byte* first, const std::byte* /*last*/) {
   return vld1q_u8(reinterpret_cast<const std::uint8_t*>(first));
 }
 
@@ -30,7 +30,7 @@ inline void store_lane(std::byte* target, Lanes lanes, std::int64_t /*index*/) {
   vst1q_u8(reinterpret_cast<std::uint8_t*>(target), lanes);
 }
 
-inline Lanes load_register(const std::byte* source) { return load_lanes(source, 0); }
+inline Lanes load_register(const std::byte* source) { return load_lanes(source, source); }
 inline void store_register(std::byte* target, Lanes lanes) { store_lane(target, lanes, 0); }
 inline Lanes low_bytes(Pairs a, Pairs b) { return vuzp1q_u8(Lanes(a), Lanes(b)); }
 

@@ -26,8 +26,10 @@ inline std::int64_t pack_nibbles(std::byte* target, const std::byte* source,
   constexpr std::int64_t kStep = sizeof(Lanes);
   if (byte_count < kStep) return 0;
   for (std::int64_t at = 0;; at = smaller(at + kStep, byte_count - kStep)) {
-    const auto a = Pairs(load_lanes(source + 2 * at, 2 * kLaneBytes));
-    const auto b = Pairs(load_lanes(source + 2 * at + kLaneBytes, 2 * kLaneBytes));
+    const std::byte* const first = source + 2 * at;
+    const std::byte* const last = first + 2 * (kStep - kLaneBytes);
+    const auto a = Pairs(load_lanes(first, last));
+    const auto b = Pairs(load_lanes(first + kLaneBytes, last + kLaneBytes));
     store_register(target + at,
                    low_bytes((a & 0x0f) | (a >> 4 & 0xf0), (b & 0x0f) | (b >> 4 & 0xf0)));
     if (at == byte_count - kStep) return byte_count;

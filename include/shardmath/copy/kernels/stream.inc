@@ -1,50 +1,100 @@
 // Streaming, included after moves.inc into each namespace that supplies:
 //
 //   stream_line(target, source)   for a target that is aligned to a line
+//   stream_lane(target, source)       for a target that is aligned to a lane
 //   fence()
 //
 // A line that a range only partly covers may hold other bytes too, so it gets ordinary stores.
 
-inline void close_seam(Seam& seam) {
+SHARDMATH_DETAIL_NOINLINE inline void close_seam(Seam& seam) {
   if (seam.end == nullptr) return;
   const std::int64_t held = offset_in_line(seam.end);
   std::memcpy(seam.end - held, seam.bytes + kLineBytes - held, to_size(held));
   seam.end = nullptr;
 }
 
-inline void stream(const StreamJob& given, Hints& given_hints) {
-  const StreamJob job = given;  // copies, which the stores cannot alias
-  Hints hints = given_hints;
-  const std::int64_t bytes = job.range_bytes;
-  for (std::int64_t range = 0; range < job.range_count; ++range) {
-    const std::byte* const source = job.source + range * bytes;
-    std::byte* const target = job.target + range * job.target_stride_bytes;
-    Seam& seam = job.seams[job.shares_seam ? 0 : range];
-    if (seam.end != target || bytes < kLineBytes) close_seam(seam);
-    if (bytes < kLineBytes) {
-      std::memcpy(target, source, to_size(bytes));
-      continue;
-    }
-    const std::int64_t head = -offset_in_line(target) & (kLineBytes - 1);
-    if (seam.end != nullptr) {
-      move<kLineBytes>(seam.bytes + kLineBytes, source);
-    } else if (head > 0) {
-      std::memcpy(target, source, to_size(head));
-    }
-    std::int64_t at = head;
-    for (; at + kLineBytes <= bytes; at += kLineBytes) {
-      hints.issue_one();
-      stream_line(target + at, source + at);
-    }
-    // Last, since a load that spans two recent stores has to wait for them.
-    if (seam.end != nullptr) {
-      hints.issue_one();
-      stream_line(target + head - kLineBytes, seam.bytes + head);
-    }
-    seam.end = at < bytes ? target + bytes : nullptr;
-    if (at < bytes) move<kLineBytes>(seam.bytes, source + bytes - kLineBytes);
+template <class Hints>
+SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target,
+                                                 const std::byte* source, std::int64_t bytes,
+                                                 Hints& hints) {
+  if (seam.end != nullptr && (seam.end != target || bytes < kLineBytes)) close_seam(seam);
+  if (bytes < kLineBytes) {
+    std::memcpy(target, source, to_size(bytes));
+    return;
   }
-  given_hints.next = hints.next;
+  const bool continues = seam.end != nullptr;
+  const std::int64_t head = -offset_in_line(target) & (kLineBytes - 1);
+  if (continues) {
+    move<kLineBytes>(seam.bytes + kLineBytes, source);
+  } else if (head > 0) {
+    std::memcpy(target, source, to_size(head));
+  }
+  std::int64_t at = head;
+  for (; at + kLineBytes <= bytes; at += kLineBytes) {
+    hints.issue_one();
+    stream_line(target + at, source + at);
+  }
+  // Last, since a load that spans two recent stores has to wait for them.
+  if (continues) {
+    hints.issue_one();
+    stream_line(target + head - kLineBytes, seam.bytes + head);
+  }
+  seam.end = at < bytes ? target + bytes : nullptr;
+  if (at < bytes) move<kLineBytes>(seam.bytes, source + bytes - kLineBytes);
+}
+
+inline const std::byte* stream_block(Span<TargetRange> ranges, const Address* cursors,
+                                     const std::byte* scratch, Seam* seams, BlockHints& given) {
+  BlockHints hints = given.copy();
+  for (const TargetRange range : ranges) {
+    stream_range(seams[range.seam], byte_at(moved(cursors[range.cursor], range.offset)), scratch,
+                 range.size_bytes, hints);
+    scratch += range.size_bytes;
+  }
+  given.next = hints.next;
+  return scratch;
+}
+
+inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Address source,
+                         const Address* lane, Seam* seams, BlockHints& given) {
+  BlockHints hints = given.copy();
+  const auto source_of = [source](Address offset) { return byte_at(source + offset); };
+  for (const TargetRange range : ranges) {
+    Seam& seam = seams[range.seam];
+    std::byte* target = byte_at(moved(cursors[range.cursor], range.offset));
+    std::byte* const end = target + range.size_bytes;
+    SHARDMATH_DETAIL_DEBUG_ASSERT(range.size_bytes >= kLineBytes &&
+                                  (offset_in_line(target) | range.size_bytes) % kLaneBytes == 0);
+    if (seam.end == target) {
+      hints.issue_one();
+      for (std::int64_t held = offset_in_line(target); held > 0; held -= kLaneBytes) {
+        stream_lane(target - held, seam.bytes + kLineBytes - held);
+      }
+      for (; offset_in_line(target) != 0; target += kLaneBytes)
+        stream_lane(target, source_of(*lane++));
+    } else {
+      if (seam.end != nullptr) close_seam(seam);
+      for (; offset_in_line(target) != 0; target += kLaneBytes)
+        move<kLaneBytes>(target, source_of(*lane++));
+    }
+    for (; end - target >= kLineBytes; target += kLineBytes, lane += 4) {
+      hints.issue_one();
+      SHARDMATH_DETAIL_UNROLL(4)
+      for (std::int64_t i = 0; i < 4; ++i) stream_lane(target + i * kLaneBytes, source_of(lane[i]));
+    }
+    seam.end = target != end ? end : nullptr;
+    for (; target != end; target += kLaneBytes) {
+      move<kLaneBytes>(seam.bytes + kLineBytes - (end - target), source_of(*lane++));
+    }
+  }
+  given.next = hints.next;
+}
+
+inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
+                       std::int64_t size_bytes, RunHints& given) {
+  RunHints hints = given;
+  stream_range(seam, target, source, size_bytes, hints);
+  given.at = hints.at;
 }
 
 inline void finish_streams(Seam* seams, std::size_t count) {
@@ -52,4 +102,4 @@ inline void finish_streams(Seam* seams, std::size_t count) {
   fence();
 }
 
-inline constexpr StreamKernels kStreams = {stream, finish_streams};
+inline constexpr StreamKernels kStreams = {stream_block, stream_lanes, stream_run, finish_streams};

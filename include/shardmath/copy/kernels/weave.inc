@@ -1,8 +1,8 @@
-// Transposes in registers (see WeaveJob), included into each namespace that supplies:
+// Transposes in registers (see Matrix), included into each namespace that supplies:
 //
 //   Lanes, kLaneCount                a register of that many 16-byte lanes
 //   load_register(source)            store_register(target, lanes)
-//   load_lanes(first, step_bytes)    store_lane(target, lanes, index)
+//   load_lanes(first, last)          store_lane(target, lanes, index)
 //   zip_low<CellBytes>(a, b), zip_high<CellBytes>(a, b), which work within each lane
 
 // Number the cells of some lanes from first to last. Zipping the first half of the lanes with the
@@ -21,51 +21,73 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void rotate_cells(Lanes (&lanes)[Ways]) {
   if constexpr (Rotation > 2) rotate_cells<CellBytes, Rotation / 2>(lanes);
 }
 
-// A step takes a register of each of Ways columns. The last step, across and down, overlaps the one
-// before it, so that nothing is left over.
-template <std::size_t CellBytes, std::size_t Ways, bool Interleaves>
-inline void weave(const WeaveJob& given) {
+// A step takes Ways registers. Their lanes hold the next rows of the same columns, or the same rows
+// of the next columns. The last step, across and down, overlaps the one before it, so that nothing
+// is left over. Each column's cache line is used up before the next columns are begun: columns a
+// power of two apart push each other out of the cache.
+template <std::size_t CellBytes, std::size_t Ways, Weaving How>
+inline void weave(const Matrix& matrix, Address source, Address target,
+                  const Address* all_columns) {
   constexpr std::int64_t kCell = CellBytes;
   constexpr std::int64_t kWays = Ways;
-  constexpr std::int64_t kLaneRows = kLaneBytes / kCell;
-  constexpr std::int64_t kStepRows = kLaneRows * kLaneCount;
-  const WeaveJob job = given;  // a copy, which the stores cannot alias
-  SHARDMATH_DETAIL_DEBUG_ASSERT(job.row_count >= kStepRows && job.column_count >= kWays);
-  SHARDMATH_DETAIL_DEBUG_ASSERT(kWays == kLaneRows || job.row_stride_bytes == kWays * kCell);
-  const std::int64_t pitch = kWays == kLaneRows ? job.row_stride_bytes : kLaneBytes;
-  const std::int64_t last_column = kWays == kLaneRows ? job.column_count - kWays : 0;
-  for (std::int64_t row = 0;; row = smaller(row + kStepRows, job.row_count - kStepRows)) {
-    for (std::int64_t column = 0;; column = smaller(column + kWays, last_column)) {
-      std::byte* const* const columns = job.columns + column;
-      std::byte* const rows = job.rows + row * job.row_stride_bytes + column * kCell;
-      Lanes lanes[Ways];
-      SHARDMATH_DETAIL_UNROLL(16)
-      for (std::int64_t i = 0; i < kWays; ++i) {
-        lanes[i] = Interleaves ? load_register(columns[i] + row * kCell)
-                               : load_lanes(rows + i * pitch, kWays * pitch);
-      }
-      rotate_cells<CellBytes, Interleaves ? Ways : kLaneRows>(lanes);
-      SHARDMATH_DETAIL_UNROLL(32)
-      for (std::int64_t i = 0; i < kWays * (Interleaves ? kLaneCount : 1); ++i) {
-        if constexpr (Interleaves) {
-          store_lane(rows + i * pitch, lanes[i % kWays], i / kWays);
-        } else {
-          store_register(columns[i] + row * kCell, lanes[i]);
+  constexpr bool kInterleaves = How != Weaving::kDeinterleave;
+  constexpr bool kIsWide = How == Weaving::kInterleaveWide;
+  constexpr bool kIsSquare = kWays * kCell == kLaneBytes;
+  constexpr std::int64_t kStepRows = kLaneBytes / kCell * (kIsWide ? 1 : kLaneCount);
+  constexpr std::int64_t kStepColumns = kWays * (kIsWide ? kLaneCount : 1);
+  const std::int64_t row_stride =
+      kInterleaves ? matrix.inner.target_stride : matrix.inner.source_stride;
+  const std::int64_t last_row = matrix.inner.count - kStepRows;
+  const std::int64_t last_column = kIsSquare ? matrix.outer.count - kStepColumns : 0;
+  SHARDMATH_DETAIL_DEBUG_ASSERT(last_row >= 0 && matrix.outer.count >= kStepColumns);
+  SHARDMATH_DETAIL_DEBUG_ASSERT(kIsSquare || row_stride == kWays * kCell);
+  const std::int64_t pitch = kIsSquare ? row_stride : kLaneBytes;
+  const std::int64_t pass_rows = last_column > 0 ? kLineBytes / kCell : last_row + kStepRows;
+  for (std::int64_t first = 0; first < last_row + kStepRows; first += pass_rows) {
+    const std::int64_t last = smaller(first + pass_rows - kStepRows, last_row);
+    for (std::int64_t column = 0;; column = smaller(column + kStepColumns, last_column)) {
+      const Address* const columns = all_columns + column;
+      for (std::int64_t row = smaller(first, last);; row = smaller(row + kStepRows, last)) {
+        const Address in_columns = moved(kInterleaves ? source : target, row * kCell);
+        std::byte* const rows =
+            byte_at(moved(kInterleaves ? target : source, row * row_stride + column * kCell));
+        Lanes lanes[Ways];
+        SHARDMATH_DETAIL_UNROLL(16)
+        for (std::int64_t i = 0; i < kWays; ++i) {
+          if constexpr (kIsWide) {
+            lanes[i] = load_lanes(byte_at(in_columns + columns[i]),
+                                  byte_at(in_columns + columns[i + kStepColumns - kWays]));
+          } else if constexpr (kInterleaves) {
+            lanes[i] = load_register(byte_at(in_columns + columns[i]));
+          } else {
+            lanes[i] = load_lanes(rows + i * pitch, rows + (i + (kLaneCount - 1) * kWays) * pitch);
+          }
         }
+        rotate_cells<CellBytes, kInterleaves ? Ways : kLaneBytes / kCell>(lanes);
+        SHARDMATH_DETAIL_UNROLL(32)
+        for (std::int64_t i = 0; i < kWays * (How == Weaving::kInterleave ? kLaneCount : 1); ++i) {
+          if constexpr (How == Weaving::kInterleave) {
+            store_lane(rows + i * pitch, lanes[i % kWays], i / kWays);
+          } else {
+            store_register(kIsWide ? rows + i * pitch : byte_at(in_columns + columns[i]), lanes[i]);
+          }
+        }
+        if (row == last) break;
       }
       if (column == last_column) break;
     }
-    if (row == job.row_count - kStepRows) break;
   }
 }
 
+template <Weaving How>
+inline constexpr Kernel kWeavesOf[4][4] = {
+    {weave<1, 2, How>, weave<1, 4, How>, weave<1, 8, How>, weave<1, 16, How>},
+    {weave<2, 2, How>, weave<2, 4, How>, weave<2, 8, How>},
+    {weave<4, 2, How>, weave<4, 4, How>},
+    {weave<8, 2, How>}};
+
 inline constexpr WeaveKernels kWeaves = {
-    {{{weave<1, 2, false>, weave<1, 4, false>, weave<1, 8, false>, weave<1, 16, false>},
-      {weave<2, 2, false>, weave<2, 4, false>, weave<2, 8, false>},
-      {weave<4, 2, false>, weave<4, 4, false>},
-      {weave<8, 2, false>}},
-     {{weave<1, 2, true>, weave<1, 4, true>, weave<1, 8, true>, weave<1, 16, true>},
-      {weave<2, 2, true>, weave<2, 4, true>, weave<2, 8, true>},
-      {weave<4, 2, true>, weave<4, 4, true>},
-      {weave<8, 2, true>}}},
+    {kWeavesOf<Weaving::kDeinterleave>, kWeavesOf<Weaving::kInterleave>},
+    {weave<1, 16, Weaving::kInterleave>, weave<2, 8, Weaving::kInterleaveWide>,
+     weave<4, 4, Weaving::kInterleaveWide>, weave<8, 2, Weaving::kInterleaveWide>},
     sizeof(Lanes)};

@@ -46,6 +46,7 @@ template <int Index>
 inline Lane lane_of(Lanes lanes) {
   return __builtin_shufflevector(lanes, lanes, 2 * Index, 2 * Index + 1);
 }
+inline void store_streaming(Lane* target, Lane lane) { __builtin_nontemporal_store(lane, target); }
 inline void store_streaming(Lanes* target, Lanes lanes) {
   __builtin_nontemporal_store(lanes, target);
 }
@@ -62,6 +63,7 @@ template <int Index>
 inline Lane lane_of(Lanes lanes) {
   return __builtin_ia32_extract128i256(lanes, Index);
 }
+inline void store_streaming(Lane* target, Lane lane) { __builtin_ia32_movntdq(target, lane); }
 inline void store_streaming(Lanes* target, Lanes lanes) {
   __builtin_ia32_movntdq256(target, lanes);
 }
@@ -88,10 +90,14 @@ inline void stream_line(std::byte* target, const std::byte* source) {
   store_streaming(static_cast<Lanes*>(static_cast<void*>(target + 32)), high);
 }
 
+inline void stream_lane(std::byte* target, const std::byte* source) {
+  store_streaming(static_cast<Lane*>(static_cast<void*>(target)), load<Lane>(source));
+}
+
 inline void fence() { __builtin_ia32_sfence(); }
 
-inline Lanes load_lanes(const std::byte* first, std::int64_t step_bytes) {
-  return join(load<Lane>(first), load<Lane>(first + step_bytes));
+inline Lanes load_lanes(const std::byte* first, const std::byte* last) {
+  return join(load<Lane>(first), load<Lane>(last));
 }
 
 inline void store_lane(std::byte* target, Lanes lanes, std::int64_t index) {

@@ -11,7 +11,7 @@ namespace detail {
 
 // The most that is put together in scratch at once.
 inline constexpr std::int64_t kMaxBlockBytes = 16 << 10;
-inline constexpr std::int64_t kMaxSliceBytes = 4 << 10;
+inline constexpr std::int64_t kMaxShortRunBytes = 4 << 10;
 
 struct Engine {
   const Kernels* kernels = nullptr;
@@ -34,8 +34,8 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
     std::int64_t least;
     std::int64_t most;
   } fields[] = {{"streaming_bytes", tuning.streaming_bytes, 0, INT64_MAX},
-                {"long_run_bytes", tuning.long_run_bytes, kLineBytes, kMaxSliceBytes},
-                {"slice_bytes", tuning.slice_bytes, 256, kMaxSliceBytes},
+                {"long_run_bytes", tuning.long_run_bytes, kLineBytes, kMaxShortRunBytes},
+                {"ahead_bytes", tuning.ahead_bytes, kLineBytes, kMaxShortRunBytes},
                 {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
                 {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
                 {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},

@@ -14,7 +14,8 @@ namespace detail {
 // the lines that lie side by side in a source, as those of a scatter do.
 class BandFinder {
  public:
-  explicit BandFinder(Program& program) : program_(program), copies_(program.list.copies) {}
+  BandFinder(Program& program, std::size_t most_strips)
+      : program_(program), copies_(program.list.copies), most_strips_(most_strips) {}
 
   void find() {
     Vector<Line> singles(copies_.size());
@@ -24,7 +25,7 @@ class BandFinder {
     lines.reserve(singles.size());
     for (std::uint32_t i = 0; i < singles.size(); ++i) {
       const std::uint32_t copy = singles[i].leader;
-      if (i > 0 && has_room(lines.back(), singles[i], kMaxStrips) &&
+      if (i > 0 && has_room(lines.back(), singles[i], most_strips_) &&
           follows(singles[i - 1].leader, copy, &Copy::target, &Loop::target_stride)) {
         add(lines.back(), singles[i]);
       } else {
@@ -37,7 +38,8 @@ class BandFinder {
     Line band = {};
     std::uint32_t last_read = 0;
     for (const Line& line : lines) {
-      const bool joins = !program_.bands.empty() && has_room(band, line, kMaxSeams) &&
+      const bool joins = !program_.bands.empty() &&
+                         has_room(band, line, smaller(most_strips_, kMaxSeams)) &&
                          follows(last_read, line.leader, &Copy::source, &Loop::source_stride);
       if (joins) {
         add(band, line);
@@ -60,7 +62,7 @@ class BandFinder {
  private:
   // Beyond this many strips, a band grows only until it is this wide.
   static constexpr std::uint32_t kFewStrips = 32;
-  static constexpr std::int64_t kWideBytes = 512;
+  static constexpr std::int64_t kWideBytes = 256;
 
   struct Line {
     std::int64_t offset;  // of the leader, on the side that it is sorted by
@@ -125,6 +127,7 @@ class BandFinder {
 
   Program& program_;
   Span<Copy> copies_;
+  std::size_t most_strips_;
 };
 
 }  // namespace detail

@@ -93,9 +93,10 @@ class BoxCutter {
       return cut_part(
           {dim, spare_.first, spare_.first, spare_.count, source_offset, target_offset});
     }
-    return visit_fused({source_offset, target_offset, 1, {loops_, loop_count_}},
-                       source_.addressing != nullptr ? source_.addressing->slot.size() : 0,
-                       target_.addressing->slot.size(), visit_);
+    return visit_fused(
+        {source_offset, target_offset, 1, {loop_count_ > 0 ? loops_ : nullptr, loop_count_}},
+        source_.addressing != nullptr ? source_.addressing->slot.size() : 0,
+        target_.addressing->slot.size(), visit_);
   }
 
   bool repeat(const Part& part, Loop loop) {

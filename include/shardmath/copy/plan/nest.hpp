@@ -14,6 +14,11 @@ struct Loop {
   std::int64_t count;
   std::int64_t source_stride;
   std::int64_t target_stride;
+
+  friend bool operator==(const Loop& a, const Loop& b) {
+    return a.count == b.count && a.source_stride == b.source_stride &&
+           a.target_stride == b.target_stride;
+  }
 };
 
 // Each loop runs at least twice, and no nest has more than 2^62 elements.

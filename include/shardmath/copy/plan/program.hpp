@@ -49,6 +49,8 @@ struct Sweep {
 struct Band {
   std::uint32_t first_strip = 0;
   std::uint32_t first_sweep = 0;
+  // Bands with the same number differ only in where their strips start.
+  std::uint32_t shape = 0;
   std::int64_t size_bytes = 0;  // about what it writes: its weight, when threads share a run
   std::uint8_t strip_count = 0;
   std::uint8_t sweep_count = 0;
@@ -57,6 +59,9 @@ struct Band {
   // The loops of a block are the first of each copy, in the target's order.
   std::uint8_t block_loop_count = 0;
   std::int32_t block_counts[kBlockLoops] = {1, 1, 1, 1};
+  // The first sweep's step in a run that neither streams nor prefetches. Such a run needs no
+  // scratch, and the processor's own prefetching needs longer ranges.
+  std::int64_t plain_step = 1;
   // The same loops from the source's fastest up, and from a kernel's innermost outwards.
   std::uint8_t source_order[kBlockLoops] = {0, 1, 2, 3};
   std::uint8_t kernel_order[kBlockLoops] = {0, 1, 2, 3};
@@ -67,6 +72,10 @@ struct Band {
   bool sweeps_source = false;
   // No block's ranges in the target carry on from those of the block before it.
   bool has_open_ends = false;
+  // Nor do those in the source.
+  bool has_open_source = false;
+  // It only moves whole lanes, with the same strides in each source: it can be streamed from there.
+  bool has_lanes = false;
   // Its packed target is put together one element to a byte.
   bool packs = false;
   // Another band may write other bits of its bytes, so it is never shared between threads.
@@ -76,13 +85,19 @@ struct Band {
 // What a run takes on each thread's stack.
 struct WorkspaceSize {
   std::size_t strip_count = 0;
+  std::size_t action_count = 0;
   std::size_t seam_count = 1;
   std::int64_t block_bytes = 0;
+  std::size_t column_count = 0;  // of a weave
+  std::int64_t lane_count = 0;
   bool is_elementwise = false;  // some block goes through scratch even if it is not streamed
 
   void include(const WorkspaceSize& other) {
     strip_count = larger(strip_count, other.strip_count);
+    action_count = larger(action_count, other.action_count);
     seam_count = larger(seam_count, other.seam_count);
+    column_count = larger(column_count, other.column_count);
+    lane_count = larger(lane_count, other.lane_count);
     block_bytes = larger(block_bytes, other.block_bytes);
     is_elementwise = is_elementwise || other.is_elementwise;
   }
@@ -94,6 +109,7 @@ struct Program {
   Vector<Strip> strips;
   Vector<Sweep> sweeps;
   Vector<Band> bands;
+  Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for zero
   std::int64_t size_bytes = 0;  // of all the bands
   WorkspaceSize workspace;
 

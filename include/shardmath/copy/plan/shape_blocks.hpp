@@ -56,10 +56,15 @@ class BlockShaper {
     band_.sweeps_source = range_count_ > kMaxSeams / 2 && strips_.size() <= target_strip_count() &&
                           along_source != kNone && along_source != target.cut_loop;
     band_.has_open_ends = band_.sweeps_source || target.cut_loop == kNone;
+    band_.has_open_source = !band_.sweeps_source && along_source != first_cut_loop();
+    band_.shares_bytes = leader_.target.is_packed && !blocks_are_whole_bytes();
     put_block_loops_first(band_.sweeps_source ? along_source : kNone);
     choose_kernel();
-    return {strips_.size(), band_.sweeps_source ? 1 : smaller(range_count_, kMaxSeams),
-            size_bytes_};
+    const std::size_t columns =
+        larger<std::size_t>(band_.woven_strips, to_size(band_.block_counts[band_.kernel_order[1]]));
+    return {strips_.size(), strips_.size() - band_.woven_strips + 1,
+            band_.sweeps_source ? 1 : smaller(range_count_, kMaxSeams), size_bytes_,
+            band_.method == Method::kMoves ? 0 : columns};
   }
 
  private:
@@ -81,6 +86,34 @@ class BlockShaper {
     std::size_t count = 1;
     while (count < strips_.size() && strips_[count].follows_in_target) ++count;
     return count;
+  }
+
+  std::size_t first_cut_loop() const {
+    std::size_t loop = 0;
+    while (loop < loops_.size() && counts_[loop] == loops_[loop].count) ++loop;
+    return loop;
+  }
+
+  // Whether each range of each block starts and ends on a byte of the target.
+  bool blocks_are_whole_bytes() const {
+    std::int64_t bits = 0;
+    for (std::size_t first = 0, end = 0; first < strips_.size(); first = end) {
+      const Nest nest = program_.list.nest_of(program_.copy_of(strips_[first]));
+      std::int64_t size = 0;
+      do {
+        size += program_.copy_of(strips_[end]).target_run();
+      } while (++end < strips_.size() && strips_[end].follows_in_target);
+      std::size_t loop = 0;
+      for (bool is_cut = false;
+           !is_cut && loop < loops_.size() && nest.loops[loop].target_stride == size; ++loop) {
+        is_cut = counts_[loop] < loops_[loop].count;
+        if (is_cut) bits |= size * counts_[loop];
+        size *= loops_[loop].count;
+      }
+      for (bits |= nest.target_offset | size; loop < loops_.size(); ++loop)
+        bits |= nest.loops[loop].target_stride;
+    }
+    return bits % 8 == 0;
   }
 
   // A gap within a cache line does not end a range of the source.
@@ -193,7 +226,7 @@ class BlockShaper {
       order[place] = loop;
     };
     if (strips_.size() > 1) {
-      if (weaves_strips()) return;
+      if (band_.block_loop_count == 1 && weaves_strips()) return;
     } else if (const std::uint8_t along_source = band_.source_order[0];
                along_source != 0 && loops_[0].target_stride == leader_.target_run() &&
                loops_[along_source].source_stride == leader_.source_run()) {
@@ -225,9 +258,8 @@ class BlockShaper {
 
   bool can_weave(std::int64_t cell_bytes, std::int64_t columns, std::int64_t rows,
                  bool has_dense_rows) const {
-    return columns <= to_int64(kMaxStrips) &&
-           program_.engine.kernels->find_weave(true, cell_bytes, columns, rows, has_dense_rows) !=
-               nullptr;
+    return program_.engine.kernels->find_weave(true, cell_bytes, columns, rows, has_dense_rows) !=
+           nullptr;
   }
 
   // The columns are like strips, side by side in one buffer and each contiguous in its own.

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <new>
 
 #include "shardmath/copy/executor.hpp"
 #include "shardmath/copy/run/runner.hpp"
@@ -46,77 +45,38 @@ SHARDMATH_DETAIL_NOINLINE inline void touch_stack(std::size_t size_bytes) {
   frame[sizeof(frame) - 1] = frame[0];
 }
 
-// One thread's share of a run. Its workspace lies on the stack, and is only as large as it needs.
-class Task {
- public:
-  Task(const Load& load, CachePolicy policy, WalkPrograms walk) : policy_(policy), walk_(walk) {
-    const WorkspaceSize& size = load.workspace;
-    const std::size_t block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
-    const bool streams = policy.streams != nullptr;
-    const bool prefetches = policy.prefetch != Prefetch::kNone;
-    scratch_bytes_[0] = streams || size.is_elementwise ? block_bytes : 0;
-    scratch_bytes_[1] = size.is_elementwise ? block_bytes : 0;
-    strip_count_ = size.strip_count;
-    seam_count_ = streams ? size.seam_count : 0;
-    size_bytes_ = kLineBytes + scratch_bytes_[0] + 2 * scratch_bytes_[1] +
-                  seam_count_ * sizeof(Seam) +
-                  (prefetches ? 2 : 1) * strip_count_ * sizeof(BlockStrip) +
-                  (prefetches ? kMaxHints * sizeof(std::uintptr_t) : 0);
-  }
+// Its workspace lies on the stack, and is only as large as the programs need.
+SHARDMATH_DETAIL_NOINLINE inline void run_in_workspace(const Load& load, CachePolicy policy,
+                                                       WalkPrograms walk, Share share,
+                                                       std::size_t workspace_bytes) {
+  Workspace workspace;
+  workspace.lay_out(address_of(static_cast<std::byte*>(SHARDMATH_DETAIL_ALLOCA(workspace_bytes))),
+                    load.workspace, policy);
+  for (std::size_t i = 0; i < workspace.seam_count; ++i) workspace.seams[i].end = nullptr;
+  Runner runner(workspace, share);
+  walk(runner);
+  runner.finish();
+}
 
-  void run(std::int64_t begin, std::int64_t end) const {
-    constexpr std::size_t kFrameBytes = 1024;
-    if (size_bytes_ > 2 * kFrameBytes) touch_stack(size_bytes_ + kFrameBytes);
-    run_in_workspace(begin, end);
-  }
-
- private:
-  template <class T>
-  static T* take(std::byte*& memory, std::size_t count) {
-    T* const items = static_cast<T*>(static_cast<void*>(memory));
-    memory += count * sizeof(T);
-    return items;
-  }
-
-  SHARDMATH_DETAIL_NOINLINE void run_in_workspace(std::int64_t begin, std::int64_t end) const {
-    auto* memory = static_cast<std::byte*>(SHARDMATH_DETAIL_ALLOCA(size_bytes_));
-    memory += kLineBytes - offset_in_line(memory);
-    Workspace workspace;
-    Scratch& scratch = workspace.scratch;
-    scratch.assembled = take<std::byte>(memory, scratch_bytes_[0]);
-    scratch.converted = take<std::byte>(memory, scratch_bytes_[1]);
-    scratch.unpacked = take<std::byte>(memory, scratch_bytes_[1]);
-    scratch.seams = take<Seam>(memory, scratch.seam_count = seam_count_);
-    for (std::size_t i = 0; i < seam_count_; ++i) scratch.seams[i].end = nullptr;
-    workspace.strips[0] = take<BlockStrip>(memory, strip_count_);
-    workspace.strips[1] =
-        take<BlockStrip>(memory, policy_.prefetch != Prefetch::kNone ? strip_count_ : 0);
-    workspace.hints = take<std::uintptr_t>(memory, 0);
-    Runner runner(workspace, policy_, begin, end);
-    walk_(runner);
-    runner.finish();
-  }
-
-  CachePolicy policy_;
-  WalkPrograms walk_;
-  std::size_t scratch_bytes_[2];
-  std::size_t strip_count_;
-  std::size_t seam_count_;
-  std::size_t size_bytes_;
-};
+inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, Share share) {
+  constexpr std::size_t kFrameBytes = 1024;
+  const std::size_t workspace_bytes = Workspace().lay_out(0, load.workspace, policy);
+  if (workspace_bytes > 2 * kFrameBytes) touch_stack(workspace_bytes + kFrameBytes);
+  run_in_workspace(load, policy, walk, share, workspace_bytes);
+}
 
 SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& load,
                                               CachePolicy policy, Executor* executor,
                                               WalkPrograms walk) {
-  const Task task(load, policy, walk);
-  if (executor == nullptr) return task.run(0, INT64_MAX);
+  if (executor == nullptr) return run_share(load, policy, walk, {0, INT64_MAX});
   constexpr std::size_t kMaxTasks = 1 << 16;
   const std::int64_t count = smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
                                      load.size_bytes / engine.tuning.task_bytes);
-  if (count <= 1) return task.run(0, INT64_MAX);
+  if (count <= 1) return run_share(load, policy, walk, {0, INT64_MAX});
   const std::int64_t share_bytes = ceil_div(load.size_bytes, count);
   executor->parallel_for(to_size(count), [&](std::size_t number) {
-    task.run(to_int64(number) * share_bytes, to_int64(number + 1) * share_bytes);
+    run_share(load, policy, walk,
+              {to_int64(number) * share_bytes, to_int64(number + 1) * share_bytes});
   });
 }
 

@@ -1,0 +1,172 @@
+// Copies bands of long runs, run after run. In a run that streams, each is copied only once the
+// next is known, whichever band, page or tensor that belongs to.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "shardmath/copy/plan/compile.hpp"
+#include "shardmath/copy/run/binding.hpp"
+#include "shardmath/copy/run/elements.hpp"
+#include "shardmath/copy/run/workspace.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+class LongRunner {
+ public:
+  explicit LongRunner(const Workspace& workspace) : workspace_(workspace) {}
+
+  // `share` is of the band's size_bytes. It is counted in elements, along each row and then down.
+  SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
+                                     const Binding& binding, Share share) {
+    const Span<Strip> strips = program.strips_of(band);
+    const Nest leader = program.list.nest_of(program.copy_of(strips[0]));
+    std::int64_t width = 0;
+    for (const Strip& strip : strips) width += program.copy_of(strip).run_elements;
+    share = share.of_items(band.size_bytes, width * leader.run_count());
+    const std::size_t loop_count = leader.loops.size();
+    std::int64_t index[kMaxLoops];
+    std::int64_t row = share.begin == 0 ? 0 : share.begin / width;
+    std::int64_t at = row * width;
+    for (std::size_t i = 0; i < loop_count; ++i) {
+      index[i] = row == 0 ? 0 : row % leader.loops[i].count;
+      if (row > 0) row /= leader.loops[i].count;
+    }
+    while (at < share.end) {
+      std::size_t seam = 0;
+      for (const Strip& strip : strips) {
+        const Copy& copy = program.copy_of(strip);
+        // Shares meet where packed elements fill whole bytes.
+        const auto within = [&](std::int64_t edge) {
+          return edge - at >= copy.run_elements ? copy.run_elements
+                                                : larger<std::int64_t>(edge - at, 0) & ~7;
+        };
+        const std::int64_t first = within(share.begin);
+        const std::int64_t count = within(share.end) - first;
+        std::int64_t from = copy.source.offset + first * copy.source.pitch;
+        std::int64_t to = copy.target.offset + first * copy.target.pitch;
+        for (std::size_t i = 0; i < loop_count; ++i) {
+          from += index[i] * program.list.loops[copy.first_loop + i].source_stride;
+          to += index[i] * program.list.loops[copy.first_loop + i].target_stride;
+        }
+        if (!strip.follows_in_target && &strip != strips.begin()) ++seam;
+        at += copy.run_elements;
+        if (count == 0) continue;
+        const std::byte* const source =
+            copy.source.pitch > 0 ? binding.source(copy.source.buffer) : nullptr;
+        std::byte* const target = binding.target(copy.target.buffer);
+        if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
+          std::memcpy(target + to, source + from, to_size(count));
+        } else {
+          take({&program, &copy, source, target, from, to, count, seam});
+        }
+      }
+      for (std::size_t i = 0; i < loop_count && ++index[i] == leader.loops[i].count; ++i)
+        index[i] = 0;
+    }
+  }
+
+  void finish() {
+    if (waiting_.count > 0) copy(0);
+    waiting_.count = 0;
+  }
+
+ private:
+  struct Run {
+    const Program* program;
+    const Copy* copy;
+    const std::byte* source;
+    std::byte* target;
+    std::int64_t source_offset;  // in units
+    std::int64_t target_offset;
+    std::int64_t count;
+    std::size_t seam;
+
+    Address source_at(std::int64_t element) const {
+      const std::int64_t offset = source_offset + element * copy->source.pitch;
+      return moved(address_of(source), copy->source.is_packed ? offset >> 3 : offset);
+    }
+  };
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void take(const Run& next) {
+    // A fill has no source to prefetch.
+    if (waiting_.count > 0)
+      copy(next.source != nullptr ? next.source_at(0) : waiting_.source_at(waiting_.count));
+    waiting_ = next;
+  }
+
+  SHARDMATH_DETAIL_NOINLINE void copy(Address next_source) const {
+    const Run& run = waiting_;
+    const Copy& copy = *run.copy;
+    const CachePolicy& policy = workspace_.policy;
+    RunHints hints{moved(run.source_at(0), run.program->engine.tuning.ahead_bytes),
+                   moved(run.source_at(run.count), kLineBytes - 1), next_source, kLineBytes,
+                   run.source != nullptr ? policy.prefetch : Prefetch::kNone};
+    if (copy.operation == Operation::kMove) {
+      policy.streams->stream_run(workspace_.seams[run.seam], run.target + run.target_offset,
+                                 run.source + run.source_offset, run.count, hints);
+    } else {
+      copy_slices(hints);
+    }
+  }
+
+  void copy_slices(RunHints& hints) const {
+    const Run& run = waiting_;
+    const Copy& copy = *run.copy;
+    const Program& program = *run.program;
+    const Kernels& kernels = *program.engine.kernels;
+    const std::int64_t pitch = copy.target.pitch;
+    const bool is_packed = copy.target.is_packed;
+    const bool streams =
+        workspace_.policy.streams != nullptr && (is_packed || pitch <= kSliceBytes / 8);
+    const bool is_staged = streams || (is_packed && copy.operation != Operation::kMoveBits);
+    const std::int64_t slice =
+        !is_staged && (!copy.source.is_packed || copy.operation != Operation::kConvert)
+            ? run.count
+            : larger<std::int64_t>(kSliceBytes / scratch_pitch(copy) & ~7, 8);
+    if (streams && run.source != nullptr) {
+      hints.step_bytes = kLineBytes * copy.source.pitch * (is_packed ? 8 : 1) /
+                         (pitch * (copy.source.is_packed ? 8 : 1));
+      hints.at = run.source_at(slice);
+    }
+    for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
+      const std::int64_t from = run.source_offset + first * copy.source.pitch;
+      const std::int64_t to = run.target_offset + first * pitch;
+      count = smaller(slice, run.count - first);
+      // Packed elements are streamed from the first whole byte to the last.
+      if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / pitch);
+      if (is_packed && streams && count * pitch > 8) count -= count * pitch % 8 / pitch;
+      const bool is_streamed = streams && (!is_packed || (to | count * pitch) % 8 == 0);
+      std::byte* const packed = is_streamed ? workspace_.assembled : run.target;
+      const std::int64_t packed_bit = is_streamed ? 0 : to;
+      std::byte* const output = is_packed     ? workspace_.converted
+                                : is_streamed ? workspace_.assembled
+                                              : run.target + to;
+      if (copy.operation == Operation::kMoveBits) {
+        kernels.move_bits({run.source, packed, from, packed_bit, count * pitch, {1, 0, 0}});
+      } else {
+        if (run.source != nullptr) {
+          read_elements(program, copy, address_of(run.source), from, output, count, {1, 0, 0},
+                        workspace_.unpacked);
+        } else {
+          fill_run(
+              output, is_packed ? count : count * pitch,
+              copy.operation == Operation::kFill ? program.list.fill_value : Span<std::byte>());
+        }
+        if (is_packed) pack(kernels, packed, packed_bit, output, count, static_cast<int>(pitch));
+      }
+      if (!is_streamed) continue;
+      const int shift = is_packed ? 3 : 0;
+      workspace_.policy.streams->stream_run(workspace_.seams[run.seam], run.target + (to >> shift),
+                                            workspace_.assembled, count * pitch >> shift, hints);
+    }
+  }
+
+  const Workspace& workspace_;
+  Run waiting_ = {};
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END
