@@ -9,3 +9,4 @@ endforeach()
 
 add_subdirectory(cuda)
 add_subdirectory(mpi)
+add_subdirectory(pjrt)

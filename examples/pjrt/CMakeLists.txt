@@ -1,0 +1,18 @@
+set(SHARDMATH_PJRT_INCLUDE_DIR "" CACHE PATH "The folder of pjrt_c_api.h, for the PJRT examples")
+if(NOT SHARDMATH_PJRT_INCLUDE_DIR)
+  return()
+endif()
+
+add_library(pjrt_c_api INTERFACE)
+target_include_directories(pjrt_c_api SYSTEM INTERFACE ${SHARDMATH_PJRT_INCLUDE_DIR})
+# The header names each member of PJRT_Api after its type, which GCC otherwise refuses.
+target_compile_options(pjrt_c_api INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fpermissive>)
+
+add_library(tiled_pjrt_plugin MODULE plugin/plugin.cpp)
+target_link_libraries(tiled_pjrt_plugin PRIVATE shardmath_development pjrt_c_api)
+# Keeps this copy of shardmath apart from any other in the process that loads the plugin.
+target_compile_definitions(tiled_pjrt_plugin PRIVATE SHARDMATH_ABI_NAMESPACE=tiled_pjrt_plugin)
+set_target_properties(tiled_pjrt_plugin PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
+
+shardmath_add_program(pjrt_client client/main.cpp)
+target_link_libraries(pjrt_client PRIVATE pjrt_c_api ${CMAKE_DL_LIBS})

@@ -1,0 +1,58 @@
+// What the plugin itself says of a buffer, and the calls that move the host's form.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "client.hpp"
+
+namespace pjrt {
+
+inline bool is_ready(const Client& client, PJRT_Buffer* buffer) {
+  PJRT_ARGS(PJRT_Buffer_ReadyEvent, ready);
+  ready.buffer = buffer;
+  client.call(&PJRT_Api::PJRT_Buffer_ReadyEvent, ready);
+  const Owned<PJRT_Event> event = client.own(ready.event);
+  PJRT_ARGS(PJRT_Event_IsReady, args);
+  args.event = event.get();
+  client.call(&PJRT_Api::PJRT_Event_IsReady, args);
+  return args.is_ready;
+}
+
+inline std::int64_t size_on_device(const Client& client, PJRT_Buffer* buffer) {
+  PJRT_ARGS(PJRT_Buffer_OnDeviceSizeInBytes, args);
+  args.buffer = buffer;
+  client.call(&PJRT_Api::PJRT_Buffer_OnDeviceSizeInBytes, args);
+  return static_cast<std::int64_t>(args.on_device_size_in_bytes);
+}
+
+inline std::vector<std::uint8_t> to_host(const Client& client, PJRT_Buffer* buffer) {
+  PJRT_ARGS(PJRT_Buffer_ToHostBuffer, args);
+  args.src = buffer;
+  client.call(&PJRT_Api::PJRT_Buffer_ToHostBuffer, args);  // with no `dst`, asks for the size
+  std::vector<std::uint8_t> host(args.dst_size);
+  if (host.empty()) return host;
+  args.dst = host.data();
+  client.call(&PJRT_Api::PJRT_Buffer_ToHostBuffer, args);
+  client.await(args.event);
+  return host;
+}
+
+inline Owned<PJRT_Buffer> from_host(const Client& client, const void* data, PJRT_Buffer_Type type,
+                                    const std::vector<std::int64_t>& dims) {
+  PJRT_ARGS(PJRT_Client_BufferFromHostBuffer, args);
+  args.client = client.get();
+  args.data = data;
+  args.type = type;
+  args.dims = dims.data();
+  args.num_dims = dims.size();
+  args.host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall;
+  args.memory = client.memory_of(0);
+  client.call(&PJRT_Api::PJRT_Client_BufferFromHostBuffer, args);
+  Owned<PJRT_Buffer> buffer = client.own(args.buffer);
+  client.await(args.done_with_host_buffer);
+  return buffer;
+}
+
+}  // namespace pjrt

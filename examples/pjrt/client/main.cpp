@@ -1,0 +1,170 @@
+// Scatters, reshards and gathers matrices on XLA's CPU plugin, through the callbacks of
+// device_shards.hpp. The plugin's own ToHostBuffer says whether each shard is right.
+//
+//   pjrt_client PATH_OF_THE_PLUGIN
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <random>
+#include <shardmath/shardmath.hpp>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "device_shards.hpp"
+#include "inspect.hpp"
+
+namespace sm = shardmath;
+
+namespace {
+
+constexpr std::int64_t kDeviceCount = 8;
+// Nine rows over eight devices are 2, 2, 2, 2, 1, and three empty shards.
+constexpr std::int64_t kRows = 9;
+constexpr std::int64_t kColumns = 40001;
+constexpr const char* kByRows = "{devices=[8,1]<=[8]}";
+constexpr const char* kByColumnsTwice = "{devices=[1,4,2]<=[8] last_tile_dim_replicate}";
+
+struct Type {
+  sm::DType ours;
+  PJRT_Buffer_Type theirs;
+
+  sm::Element element() const { return sm::element_of(ours); }
+  std::int64_t host_bytes() const { return element().bytes_for(1); }
+};
+constexpr Type kF32{sm::DType::kF32, PJRT_Buffer_Type_F32};
+constexpr Type kBF16{sm::DType::kBF16, PJRT_Buffer_Type_BF16};
+constexpr Type kS8{sm::DType::kS8, PJRT_Buffer_Type_S8};
+constexpr Type kU4{sm::DType::kU4, PJRT_Buffer_Type_U4};
+
+using Matrix = std::vector<std::uint8_t>;  // row-major, with a byte for each 4-bit element
+
+void require(bool holds, const std::string& message) {
+  if (!holds) throw std::runtime_error(message);
+}
+
+template <class T>
+sm::Result<T> checked(sm::Result<T> result) {
+  if (!result.ok()) throw std::runtime_error(result.error().message());
+  return result;
+}
+
+void check(const sm::Result<void>& result) { static_cast<void>(checked(result)); }
+
+sm::Layout layout_of(const char* hlo_text) {
+  const sm::Sharding sharding = *checked(sm::parse_hlo_sharding(hlo_text));
+  return *checked(sm::make_layout(sharding, {kRows, kColumns}, kDeviceCount));
+}
+
+Matrix random_matrix(Type type) {
+  std::minstd_rand random;
+  const unsigned limit = type.element().is_packed() ? 16 : 256;
+  Matrix matrix(static_cast<std::size_t>(kRows * kColumns * type.host_bytes()));
+  for (std::uint8_t& byte : matrix) byte = static_cast<std::uint8_t>(random() % limit);
+  return matrix;
+}
+
+// On the CPU plugin's devices, buffers are row-major and 4-bit elements are packed.
+template <class Options>
+Options host_options(Type type) {
+  Options options;
+  options.host.one_element_per_byte = type.element().is_packed();
+  options.shards.padded = false;
+  return options;
+}
+
+sm::ScatterPlan plan_upload(const sm::Layout& layout, Type type) {
+  return *checked(sm::plan_scatter(layout, type.element(), host_options<sm::ScatterOptions>(type)));
+}
+
+void verify(const pjrt::Client& client, const pjrt::DeviceShards& shards, const sm::Layout& layout,
+            Type type, const Matrix& matrix) {
+  for (std::size_t i = 0; i < layout.shards().size(); ++i) {
+    const sm::BoxView box = layout.shards()[i].box;
+    Matrix expected;
+    for (std::int64_t row = box.offset[0]; row < box.end(0); ++row) {
+      const auto first = matrix.begin() + (row * kColumns + box.offset[1]) * type.host_bytes();
+      expected.insert(expected.end(), first, first + box.extent[1] * type.host_bytes());
+    }
+    const std::string name = "shard " + std::to_string(i);
+    require(pjrt::is_ready(client, shards.buffer(i)), name + " is not ready");
+    require(pjrt::to_host(client, shards.buffer(i)) == expected, name + " has wrong values");
+  }
+}
+
+void round_trip(const pjrt::Client& client, Type type) {
+  sm::DeviceOptions options = pjrt::device_options();
+  options.request_bytes = 4096;  // so that many reads and writes are in flight at once
+  const Matrix matrix = random_matrix(type);
+
+  const sm::Layout rows = layout_of(kByRows);
+  const pjrt::DeviceShards row_shards(client, rows, type.theirs);
+  const sm::ScatterPlan scatter = plan_upload(rows, type);
+  for (std::size_t i = 0; i < rows.shards().size(); ++i) {
+    require(pjrt::size_on_device(client, row_shards.buffer(i)) == scatter.shard_bytes(i),
+            "the device has another format");
+  }
+  check(scatter.run(matrix, row_shards.writer(options), options));
+  verify(client, row_shards, rows, type, matrix);
+
+  const sm::Layout columns = layout_of(kByColumnsTwice);
+  const pjrt::DeviceShards column_shards(client, columns, type.theirs);
+  sm::ReshardOptions unpadded;
+  unpadded.source.padded = unpadded.target.padded = false;
+  const auto reshard = checked(sm::plan_reshard(rows, columns, type.element(), unpadded));
+  check(reshard->run(row_shards.reader(options), column_shards.writer(options), options));
+  verify(client, column_shards, columns, type, matrix);
+
+  const pjrt::DeviceShards rows_again(client, rows, type.theirs);
+  const auto reverse = checked(sm::plan_reshard(columns, rows, type.element(), unpadded));
+  check(reverse->run(column_shards.reader(options), rows_again.writer(options), options));
+  verify(client, rows_again, rows, type, matrix);
+
+  Matrix gathered(matrix.size());
+  const auto gather =
+      checked(sm::plan_gather(rows, type.element(), host_options<sm::GatherOptions>(type)));
+  check(gather->run(rows_again.reader(options), gathered, options));
+  require(gathered == matrix, "the gather has wrong values");
+  std::printf("%s: scattered, resharded twice and gathered\n", sm::to_string(type.ours));
+}
+
+void show_that_empty_shards_need_a_last_write(const pjrt::Client& client) {
+  const sm::Layout rows = layout_of(kByRows);
+  const pjrt::DeviceShards shards(client, rows, kS8.theirs);
+  const sm::DeviceOptions options = pjrt::device_options();
+  const std::size_t empty = rows.shards().size() - 1;
+  require(rows.shards()[empty].box.empty(), "the last shard is not empty");
+
+  require(!pjrt::is_ready(client, shards.buffer(empty)), "an empty shard was ready unwritten");
+  check(plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options));
+  require(pjrt::is_ready(client, shards.buffer(empty)), "an empty shard got no last write");
+  std::printf("an empty shard is ready only after its last write\n");
+}
+
+void show_that_from_host_takes_the_hosts_form(const pjrt::Client& client) {
+  const Matrix host_form = {1, 2, 3, 4};
+  const Matrix device_form = {0x21, 0x43, 0, 0};
+  const auto values_of = [&](const Matrix& bytes) {
+    return pjrt::to_host(client, pjrt::from_host(client, bytes.data(), kU4.theirs, {4}).get());
+  };
+  require(values_of(host_form) == host_form, "BufferFromHostBuffer changed the host's form");
+  require(values_of(device_form) != host_form, "BufferFromHostBuffer read the device's form");
+  std::printf("given the device's form, BufferFromHostBuffer stores wrong values with no error\n");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    require(argc == 2, "usage: pjrt_client PATH_OF_THE_PLUGIN");
+    const pjrt::Client client(argv[1], kDeviceCount);
+    for (const Type type : {kF32, kBF16, kS8, kU4}) round_trip(client, type);
+    show_that_empty_shards_need_a_last_write(client);
+    show_that_from_host_takes_the_hosts_form(client);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,61 @@
+// An array in the device's memory, and the copies to and from the host. This is all that the
+// plugin asks of shardmath.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <shardmath/plan_copy.hpp>
+#include <utility>
+#include <vector>
+
+namespace tiled {
+
+namespace sm = shardmath;
+
+// The device has no 64-bit types, so it keeps those in 32 bits.
+inline sm::DType device_type(sm::DType type) {
+  if (type == sm::DType::kF64) return sm::DType::kF32;
+  if (type == sm::DType::kS64) return sm::DType::kS32;
+  if (type == sm::DType::kU64) return sm::DType::kU32;
+  return type;
+}
+
+// Tiles are 128 columns wide. Narrow elements of consecutive rows share a 32-bit word.
+inline sm::BufferFormat device_format(sm::DType type) {
+  const sm::Element element = sm::element_of(device_type(type));
+  sm::BufferFormat format;
+  if (element == sm::Element::bits(32)) format.tiles = {{8, 128}};
+  if (element == sm::Element::bits(16)) format.tiles = {{8, 128}, {2, 1}};
+  if (element == sm::Element::bits(8)) format.tiles = {{32, 128}, {4, 1}};
+  if (element == sm::Element::bits(4)) format.tiles = {{8, 128}, {8, 1}};
+  return format;
+}
+
+struct TiledArray {
+  std::vector<std::int64_t> dims;
+  sm::DType type;                 // as the host sees it
+  std::vector<std::byte> memory;  // stands for the device's
+};
+
+// `origin` points at the element with index 0. Under a negative stride, others lie before it.
+inline sm::Result<TiledArray> upload(std::vector<std::int64_t> dims, sm::DType type,
+                                     const void* origin, const sm::BufferFormat& host_format) {
+  const sm::Conversion narrowing{type, device_type(type)};
+  const auto plan = sm::plan_copy(dims, narrowing, host_format, device_format(type));
+  if (!plan.ok()) return plan.error();
+
+  const sm::ConstBytes host{static_cast<const std::byte*>(origin) - plan->source_origin_bytes(),
+                            plan->source_bytes()};
+  std::vector<std::byte> memory(static_cast<std::size_t>(plan->target_bytes()));
+  if (const auto copied = plan->run(host, memory); !copied.ok()) return copied.error();
+  return TiledArray{std::move(dims), type, std::move(memory)};
+}
+
+// Run it from array.memory to a host buffer of target_bytes().
+inline sm::Result<sm::CopyPlan> plan_download(const TiledArray& array,
+                                              const sm::BufferFormat& host_format) {
+  const sm::Conversion widening{device_type(array.type), array.type};
+  return sm::plan_copy(array.dims, widening, device_format(array.type), host_format);
+}
+
+}  // namespace tiled
