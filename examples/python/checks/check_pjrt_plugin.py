@@ -93,8 +93,11 @@ def tiled_bytes(array: Any) -> bytes:
     return bytes((slots[0::2] & 15) | (slots[1::2] << 4) if bits == 4 else slots.tobytes())
 
 
-def device_bytes(buffer: Any) -> bytes:
-    return ctypes.string_at(buffer.unsafe_buffer_pointer(), buffer.on_device_size_in_bytes())
+def require_tiled(buffer: Any, values: Any) -> None:
+    expected = tiled_bytes(values)
+    # Not on_device_size_in_bytes(), which JAX works out for a dense layout without asking.
+    memory = ctypes.string_at(buffer.unsafe_buffer_pointer(), len(expected))
+    require_equal(f"the memory of {buffer.device}", memory, expected)
 
 
 def check(case: Case) -> None:
@@ -104,8 +107,7 @@ def check(case: Case) -> None:
 
     require_equal("shards", len(array.addressable_shards), DEVICE_COUNT)
     for shard in array.addressable_shards:
-        expected = tiled_bytes(stored[shard.index])
-        require_equal(f"the memory of {shard.device}", device_bytes(shard.data), expected)
+        require_tiled(shard.data, stored[shard.index])
     back = np.asarray(array)
     require_equal("the shape and type", (back.shape, back.dtype), (host.shape, host.dtype))
     require_equal("the download", back.tobytes(), stored.astype(case.dtype).tobytes())
@@ -138,7 +140,7 @@ def check_copy_between_devices() -> None:
     first, *_, last = jax.devices("tiled")
     copy = jax.device_put(jax.device_put(host, first), last)
     require_equal("the copy's device", copy.device, last)
-    require_equal("the copy's memory", device_bytes(copy), tiled_bytes(host))
+    require_tiled(copy, host)
 
 
 def require_refusal(cause: str, action: Callable[[], object]) -> None:
