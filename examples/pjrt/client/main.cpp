@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
+#include "buffer_calls.hpp"
 #include "device_shards.hpp"
-#include "inspect.hpp"
 
 namespace sm = shardmath;
 
@@ -79,18 +79,22 @@ sm::ScatterPlan plan_upload(const sm::Layout& layout, Type type) {
   return *checked(sm::plan_scatter(layout, type.element(), host_options<sm::ScatterOptions>(type)));
 }
 
+Matrix slice(const Matrix& matrix, Type type, sm::BoxView box) {
+  Matrix values;
+  for (std::int64_t row = box.offset[0]; row < box.end(0); ++row) {
+    const auto first = matrix.begin() + (row * kColumns + box.offset[1]) * type.host_bytes();
+    values.insert(values.end(), first, first + box.extent[1] * type.host_bytes());
+  }
+  return values;
+}
+
 void verify(const pjrt::Client& client, const pjrt::DeviceShards& shards, const sm::Layout& layout,
             Type type, const Matrix& matrix) {
   for (std::size_t i = 0; i < layout.shards().size(); ++i) {
-    const sm::BoxView box = layout.shards()[i].box;
-    Matrix expected;
-    for (std::int64_t row = box.offset[0]; row < box.end(0); ++row) {
-      const auto first = matrix.begin() + (row * kColumns + box.offset[1]) * type.host_bytes();
-      expected.insert(expected.end(), first, first + box.extent[1] * type.host_bytes());
-    }
     const std::string name = "shard " + std::to_string(i);
     require(pjrt::is_ready(client, shards.buffer(i)), name + " is not ready");
-    require(pjrt::to_host(client, shards.buffer(i)) == expected, name + " has wrong values");
+    require(pjrt::to_host(client, shards.buffer(i)) == slice(matrix, type, layout.shards()[i].box),
+            name + " has wrong values");
   }
 }
 
@@ -130,6 +134,31 @@ void round_trip(const pjrt::Client& client, Type type) {
   std::printf("%s: scattered, resharded twice and gathered\n", sm::to_string(type.ours));
 }
 
+// BufferFromHostBuffer takes the host's form, so here the plan must not pack 4-bit elements.
+void upload_whole_buffers(const pjrt::Client& client, Type type) {
+  const sm::Layout columns = layout_of(kByColumnsTwice);
+  auto host_form = host_options<sm::ScatterOptions>(type);
+  host_form.shards.formats = {host_form.host};
+  sm::DeviceOptions options;
+  options.writes = sm::RequestKind::kWholeBuffer;
+
+  std::vector<pjrt::Owned<PJRT_Buffer>> buffers(columns.shards().size());
+  const auto create = [&](const sm::WriteRequest& request) -> sm::Result<void> {
+    const sm::DimsView dims = columns.shards()[request.shard].data_shape();
+    buffers[request.shard] =
+        pjrt::from_host(client, request.source.data(), type.theirs, dims, request.device);
+    return {};
+  };
+  const Matrix matrix = random_matrix(type);
+  check(
+      checked(sm::plan_scatter(columns, type.element(), host_form))->run(matrix, create, options));
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    require(pjrt::to_host(client, buffers[i].get()) == slice(matrix, type, columns.shards()[i].box),
+            "whole buffer " + std::to_string(i) + " has wrong values");
+  }
+  std::printf("%s: uploaded as whole buffers\n", sm::to_string(type.ours));
+}
+
 void show_that_empty_shards_need_a_last_write(const pjrt::Client& client) {
   const sm::Layout rows = layout_of(kByRows);
   const pjrt::DeviceShards shards(client, rows, kS8.theirs);
@@ -147,7 +176,7 @@ void show_that_from_host_takes_the_hosts_form(const pjrt::Client& client) {
   const Matrix host_form = {1, 2, 3, 4};
   const Matrix device_form = {0x21, 0x43, 0, 0};
   const auto values_of = [&](const Matrix& bytes) {
-    return pjrt::to_host(client, pjrt::from_host(client, bytes.data(), kU4.theirs, {4}).get());
+    return pjrt::to_host(client, pjrt::from_host(client, bytes.data(), kU4.theirs, {4}, 0).get());
   };
   require(values_of(host_form) == host_form, "BufferFromHostBuffer changed the host's form");
   require(values_of(device_form) != host_form, "BufferFromHostBuffer read the device's form");
@@ -160,7 +189,10 @@ int main(int argc, char** argv) {
   try {
     require(argc == 2, "usage: pjrt_client PATH_OF_THE_PLUGIN");
     const pjrt::Client client(argv[1], kDeviceCount);
-    for (const Type type : {kF32, kBF16, kS8, kU4}) round_trip(client, type);
+    for (const Type type : {kF32, kBF16, kS8, kU4}) {
+      round_trip(client, type);
+      upload_whole_buffers(client, type);
+    }
     show_that_empty_shards_need_a_last_write(client);
     show_that_from_host_takes_the_hosts_form(client);
   } catch (const std::exception& error) {

@@ -1,8 +1,9 @@
-// What the plugin itself says of a buffer, and the calls that move the host's form.
+// PJRT's calls on a whole buffer. Those that copy move the host's form.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <shardmath/core/dims.hpp>
 #include <vector>
 
 #include "client.hpp"
@@ -40,7 +41,7 @@ inline std::vector<std::uint8_t> to_host(const Client& client, PJRT_Buffer* buff
 }
 
 inline Owned<PJRT_Buffer> from_host(const Client& client, const void* data, PJRT_Buffer_Type type,
-                                    const std::vector<std::int64_t>& dims) {
+                                    shardmath::DimsView dims, std::int64_t device_id) {
   PJRT_ARGS(PJRT_Client_BufferFromHostBuffer, args);
   args.client = client.get();
   args.data = data;
@@ -48,7 +49,7 @@ inline Owned<PJRT_Buffer> from_host(const Client& client, const void* data, PJRT
   args.dims = dims.data();
   args.num_dims = dims.size();
   args.host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall;
-  args.memory = client.memory_of(0);
+  args.memory = client.memory_of(device_id);
   client.call(&PJRT_Api::PJRT_Client_BufferFromHostBuffer, args);
   Owned<PJRT_Buffer> buffer = client.own(args.buffer);
   client.await(args.done_with_host_buffer);
