@@ -8,4 +8,5 @@ export SHARDMATH_PJRT_BUILD=build-pjrt/examples/pjrt
 cmake -S . -B build-pjrt -G Ninja -DSHARDMATH_PJRT_INCLUDE_DIR="${pjrt_header%/*}" \
   -DSHARDMATH_BUILD_TESTS=OFF -DSHARDMATH_BUILD_BENCHMARKS=OFF >/dev/null
 cmake --build build-pjrt --target tiled_pjrt_plugin pjrt_client
-clang-tidy --quiet examples/pjrt/*/*.cpp -- -std=c++17 -Iinclude -isystem "${pjrt_header%/*}"
+clang-tidy --quiet --header-filter=examples/pjrt/ examples/pjrt/*/*.cpp -- \
+  -std=c++17 -Iinclude -isystem "${pjrt_header%/*}"
