@@ -1,9 +1,11 @@
 // PJRT's calls on a whole buffer. Those that copy move the host's form.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <shardmath/core/dims.hpp>
+#include <thread>
 #include <vector>
 
 #include "client.hpp"
@@ -19,6 +21,15 @@ inline bool is_ready(const Client& client, PJRT_Buffer* buffer) {
   args.event = event.get();
   client.call(&PJRT_Api::PJRT_Event_IsReady, args);
   return args.is_ready;
+}
+
+// A buffer's event is not its last write's, and may come later. Await would have no deadline.
+inline bool becomes_ready(const Client& client, PJRT_Buffer* buffer) {
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    if (is_ready(client, buffer)) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return false;
 }
 
 inline std::int64_t size_on_device(const Client& client, PJRT_Buffer* buffer) {

@@ -92,7 +92,7 @@ void verify(const pjrt::Client& client, const pjrt::DeviceShards& shards, const 
             Type type, const Matrix& matrix) {
   for (std::size_t i = 0; i < layout.shards().size(); ++i) {
     const std::string name = "shard " + std::to_string(i);
-    require(pjrt::is_ready(client, shards.buffer(i)), name + " is not ready");
+    require(pjrt::becomes_ready(client, shards.buffer(i)), name + " is not ready");
     require(pjrt::to_host(client, shards.buffer(i)) == slice(matrix, type, layout.shards()[i].box),
             name + " has wrong values");
   }
@@ -168,7 +168,7 @@ void show_that_empty_shards_need_a_last_write(const pjrt::Client& client) {
 
   require(!pjrt::is_ready(client, shards.buffer(empty)), "an empty shard was ready unwritten");
   check(plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options));
-  require(pjrt::is_ready(client, shards.buffer(empty)), "an empty shard got no last write");
+  require(pjrt::becomes_ready(client, shards.buffer(empty)), "an empty shard got no last write");
   std::printf("an empty shard is ready only after its last write\n");
 }
 

@@ -124,7 +124,7 @@ inline void add_buffers(PJRT_Api& api) {
   implement(api.PJRT_Buffer_DynamicDimensionIndices, [](auto& args) { args.num_dynamic_dims = 0; });
   implement(api.PJRT_Buffer_Device, [](auto& args) { args.device = args.buffer->device; });
   implement(api.PJRT_Buffer_Memory, [](auto& args) { args.memory = args.buffer->device->memory; });
-  // Otherwise JAX would read the tiled memory in place, as if it were dense.
+  // A caller may read a buffer that is on the CPU in place, and this one is tiled.
   implement(api.PJRT_Buffer_IsOnCpu, [](auto& args) { args.is_on_cpu = false; });
   implement(api.PJRT_Buffer_OnDeviceSizeInBytes,
             [](auto& args) { args.on_device_size_in_bytes = args.buffer->array.memory.size(); });
