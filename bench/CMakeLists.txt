@@ -2,16 +2,25 @@ set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)
 shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1)
 
-# Each *_bench.cpp is a program, built as a user's would be: plain -O2, with no -march.
+# Everything is built as a user's program would be: plain -O2, with no -march.
+add_library(bench_plans STATIC plans.cpp)
+target_link_libraries(bench_plans PRIVATE shardmath_development)
+target_compile_options(bench_plans PUBLIC -O2)
+
+function(shardmath_add_benchmark name file)
+  shardmath_add_program(${name} ${file})
+  target_link_libraries(${name} PRIVATE bench_plans ${ARGN})
+endfunction()
+
 file(GLOB benchmark_files CONFIGURE_DEPENDS *_bench.cpp)
 foreach(file IN LISTS benchmark_files)
   get_filename_component(name ${file} NAME_WE)
-  shardmath_add_program(${name} ${file})
-  target_link_libraries(${name} PRIVATE benchmark::benchmark_main)
-  target_compile_options(${name} PRIVATE -O2)
+  shardmath_add_benchmark(${name} ${file} benchmark::benchmark_main)
 endforeach()
+shardmath_add_benchmark(drawn_shapes drawn/main.cpp)
 
 # Benchmarks check their output, so a short one is also a test of the optimised build.
 add_test(NAME benchmarks_check_their_output COMMAND copy_bench --benchmark_filter=^4MiB)
+add_test(NAME drawn_shapes_match_the_plain_loop COMMAND drawn_shapes --max-bytes 1000000 --turns 1)
 
 add_subdirectory(mpi)

@@ -1,4 +1,5 @@
-// Gather and scatter of the nine workloads, beside memcpy, the row loop and the streaming ceiling.
+// Gather and scatter of the standard and the tiled workloads, beside memcpy, the row loop and the
+// ceiling.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,28 +7,13 @@
 #include <memory>
 
 #include "harness.hpp"
+#include "shardmath/pages.hpp"
 #include "shardmath/thread_executor.hpp"
+#include "tiled_tensor.hpp"
 
 namespace {
 
 using bench::Direction;
-
-// A plan bound to a tensor's buffers.
-bench::Work bind(const bench::Workload& workload, bench::Tensor& tensor, Direction direction,
-                 sm::InstructionSet set = sm::InstructionSet::kBest,
-                 sm::Executor* executor = nullptr) {
-  sm::HostOptions options = workload.options();
-  options.copy.instruction_set = set;
-  if (direction == Direction::kGather) {
-    const auto plan = bench::must(sm::plan_gather(tensor.layout, workload.element, {options}));
-    return [plan, &tensor, executor] {
-      bench::must(plan.run(tensor.shards, tensor.host, {executor}));
-    };
-  }
-  const auto plan = bench::must(sm::plan_scatter(tensor.layout, workload.element, {options, {}}));
-  return
-      [plan, &tensor, executor] { bench::must(plan.run(tensor.host, tensor.shards, {executor})); };
-}
 
 // Checks the first run, before any baseline has written the same bytes.
 void check_and_compare(benchmark::State& state, const bench::Workload& workload,
@@ -38,78 +24,93 @@ void check_and_compare(benchmark::State& state, const bench::Workload& workload,
   bench::compare(state, workload.payload_bytes(), work, baselines);
 }
 
-void beside_flat_copies(benchmark::State& state, const bench::Workload& workload,
-                        Direction direction) {
+void beside_memcpy(benchmark::State& state, const bench::Workload& workload, Direction direction) {
   bench::Tensor tensor(workload, direction);
   const bench::FlatCopy flat(tensor.source(), tensor.target(), workload.payload_bytes());
-  check_and_compare(state, workload, tensor, bind(workload, tensor, direction),
-                    {flat.by_memcpy(), flat.by_streaming()});
+  check_and_compare(state, workload, tensor, tensor.bind(), {flat.by_memcpy()});
 }
 
+// The ceiling's loops bypass the cache, so they are for copies that do not fit there.
 void beside_row_loop(benchmark::State& state, const bench::Workload& workload,
                      Direction direction) {
   bench::Tensor tensor(workload, direction);
   const bench::FlatCopy flat(tensor.source(), tensor.target(), workload.payload_bytes());
-  check_and_compare(
-      state, workload, tensor, bind(workload, tensor, direction),
-      {{"row_loop", [&] { tensor.run_row_loop(); }}, flat.by_memcpy(), flat.by_streaming()});
+  std::vector<bench::Baseline> baselines = {flat.by_memcpy()};
+  if (workload.payload_bytes() > bench::kFullBytes / 2) baselines = flat.by_memcpy_and_ceiling();
+  baselines.insert(baselines.begin(), {"row_loop", [&] { tensor.run_row_loop(); }});
+  check_and_compare(state, workload, tensor, tensor.bind(), baselines);
 }
 
-// Gives the buffer's whole pages back, so that the next write to each faults.
-void discard_pages(sm::Bytes buffer) {
+void tiled_beside_memcpy(benchmark::State& state, const bench::TiledWorkload& workload,
+                         Direction direction) {
+  bench::TiledTensor tensor(workload, direction);
+  const bench::Work work = tensor.bind();
+  work();
+  tensor.verify();
+  const bench::FlatCopy flat(tensor.source(), tensor.target(), workload.host_bytes());
+  bench::compare(state, workload.host_bytes(), work, {flat.by_memcpy()});
+}
+
+sm::Bytes whole_pages(sm::Bytes buffer) {
   void* start = buffer.data();
-  std::size_t size = buffer.size();
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  if (std::align(page, page, start, size) == nullptr) return;
-  bench::require(madvise(start, size / page * page, MADV_DONTNEED) == 0, "madvise failed");
+  std::size_t size_bytes = buffer.size();
+  const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  bench::require(std::align(page_bytes, page_bytes, start, size_bytes) != nullptr, "no whole page");
+  return {static_cast<std::byte*>(start), size_bytes / page_bytes * page_bytes};
 }
 
-// Both sides' times include discarding the pages.
-void to_untouched_pages(benchmark::State& state, const bench::Workload& workload,
-                        Direction direction) {
+// Replaces the memory by a new mapping at the same address: no pages, and no advice.
+void map_afresh(sm::Bytes memory) {
+  bench::require(mmap(memory.data(), memory.size(), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED,
+                 "mmap failed");
+}
+
+void advise_huge_pages([[maybe_unused]] sm::Bytes memory) {
+#ifdef MADV_HUGEPAGE
+  madvise(memory.data(), memory.size(), MADV_HUGEPAGE);
+#endif
+}
+
+// The times include the advice, but not giving the last turn's pages back.
+void to_fresh_pages(benchmark::State& state, const bench::Workload& workload, Direction direction) {
   bench::Tensor tensor(workload, direction);
-  const auto after_discard = [&](const bench::Work& work) {
-    return [&tensor, direction, work] {
-      if (direction == Direction::kGather) discard_pages(tensor.host);
-      if (direction == Direction::kScatter) {
-        std::for_each(tensor.shards.begin(), tensor.shards.end(), discard_pages);
-      }
-      work();
-    };
+  const sm::Bytes pages = whole_pages(tensor.target());
+  const bench::Work copy = tensor.bind();
+  const bench::Work work = [&] {
+    if (direction == Direction::kGather) sm::prepare_pages(tensor.host);
+    if (direction == Direction::kScatter) {
+      for (const sm::Bytes shard : tensor.shards) sm::prepare_pages(shard);
+    }
+    copy();
   };
-  check_and_compare(state, workload, tensor, after_discard(bind(workload, tensor, direction)),
-                    {{"row_loop", after_discard([&] { tensor.run_row_loop(); })}});
-}
-
-void with_avx2_forced(benchmark::State& state, const bench::Workload& workload,
-                      Direction direction) {
-  if (!sm::is_supported(sm::InstructionSet::kAvx512)) {
-    return state.SkipWithError("skipped: no AVX-512 to compare with");
-  }
-  bench::Tensor tensor(workload, direction);
-  check_and_compare(state, workload, tensor,
-                    bind(workload, tensor, direction, sm::InstructionSet::kAvx2),
-                    {{"avx512", bind(workload, tensor, direction, sm::InstructionSet::kAvx512)}});
+  const bench::Baseline flat =
+      bench::FlatCopy(tensor.source(), tensor.target(), workload.payload_bytes()).by_memcpy();
+  const bench::Work advised_flat = [&] {
+    advise_huge_pages(pages);
+    flat.work();
+  };
+  map_afresh(pages);
+  work();
+  tensor.verify();
+  bench::compare(state, workload.payload_bytes(), work, {flat, {"advised_memcpy", advised_flat}},
+                 [&] { map_afresh(pages); });
 }
 
 void on_two_threads(benchmark::State& state, const bench::Workload& workload, Direction direction) {
   bench::Tensor tensor(workload, direction);
   sm::ThreadExecutor executor(2);
-  check_and_compare(state, workload, tensor,
-                    bind(workload, tensor, direction, sm::InstructionSet::kBest, &executor),
-                    {{"one_thread", bind(workload, tensor, direction)},
-                     bench::FlatCopy(tensor.source(), tensor.target(), workload.payload_bytes())
-                         .by_streaming(&executor)});
+  check_and_compare(state, workload, tensor, tensor.bind({}, &executor),
+                    {{"one_thread", tensor.bind()}});
 }
 
-template <class Measure>
-void add_both_ways(const std::string& family, const std::vector<bench::Workload>& workloads,
+template <class Workload, class Measure>
+void add_both_ways(const std::string& family, const std::vector<Workload>& workloads,
                    Measure measure, int turns = 5) {
-  for (const bench::Workload& workload : workloads) {
+  for (const Workload& workload : workloads) {
     for (const Direction direction : {Direction::kGather, Direction::kScatter}) {
-      const char* const way = direction == Direction::kGather ? "/gather" : "/scatter";
       bench::add(
-          family + "/" + workload.name + way,
+          family + "/" + workload.name + "/" + bench::name_of(direction),
           [=](benchmark::State& state) { measure(state, workload, direction); }, turns);
     }
   }
@@ -145,11 +146,12 @@ const bool kRegistered = [] {
   add_both_ways("256MiB", bench::workloads(), beside_row_loop);
   add_both_ways("4MiB", bench::workloads(4 * bench::kMiB), beside_row_loop, 21);
   add_both_ways("256KiB", bench::workloads(256 * bench::kKiB), beside_row_loop, 21);
-  add_both_ways("untouched", bench::workloads(), to_untouched_pages, 3);
-  add_both_ways("avx2", bench::workloads(), with_avx2_forced);
+  add_both_ways("tiled", bench::tiled_workloads(), tiled_beside_memcpy, 7);
+  add_both_ways("4MiB_tiled", bench::tiled_workloads(4 * bench::kMiB), tiled_beside_memcpy, 21);
+  add_both_ways("fresh", bench::workloads(), to_fresh_pages, 3);
   add_both_ways("two_threads", bench::workloads(), on_two_threads);
-  add_both_ways("packed", packed_workloads(), beside_flat_copies);
-  add_both_ways("sweep", sweep_workloads(), beside_flat_copies, 3);
+  add_both_ways("packed", packed_workloads(), beside_memcpy);
+  add_both_ways("sweep", sweep_workloads(), beside_memcpy, 3);
   return true;
 }();
 

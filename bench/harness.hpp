@@ -1,10 +1,9 @@
-// Times some work and its baselines in turns, so that they meet the same machine.
+// Reports some work beside its baselines, through Google Benchmark.
 #pragma once
 
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -12,42 +11,31 @@
 #include <string>
 #include <vector>
 
+#include "flat_loops.hpp"
 #include "tensor.hpp"
+#include "timing.hpp"
 
 namespace bench {
-
-using Work = std::function<void()>;
 
 struct Baseline {
   std::string name;
   Work work;
 };
 
-// Calls `work` until the clock can tell how long one call takes.
-inline double seconds_of(const Work& work) {
-  using Clock = std::chrono::steady_clock;
-  for (std::int64_t calls = 1;; calls *= 4) {
-    const Clock::time_point start = Clock::now();
-    for (std::int64_t i = 0; i < calls; ++i) work();
-    const std::chrono::duration<double> elapsed = Clock::now() - start;
-    if (elapsed.count() > 2e-3) return elapsed.count() / static_cast<double>(calls);
-  }
-}
-
-inline double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
-
 // Reports GB/s of `payload_bytes`, if any, and for each baseline x_NAME: its median time over ours.
-inline void compare(benchmark::State& state, std::int64_t payload_bytes, const Work& work,
-                    const std::vector<Baseline>& baselines) {
+// Of baselines that share a name, the fastest counts. `reset` runs before each timing, and is only
+// for work so long that one call can be timed.
+inline void compare(
+    benchmark::State& state, std::int64_t payload_bytes, const Work& work,
+    const std::vector<Baseline>& baselines, const Work& reset = [] {}) {
   std::vector<double> ours;
   std::vector<std::vector<double>> theirs(baselines.size());
   while (state.KeepRunning()) {
     for (std::size_t i = 0; i < baselines.size(); ++i) {
+      reset();
       theirs[i].push_back(seconds_of(baselines[i].work));
     }
+    reset();
     ours.push_back(seconds_of(work));
     state.SetIterationTime(ours.back());
   }
@@ -55,7 +43,10 @@ inline void compare(benchmark::State& state, std::int64_t payload_bytes, const W
     state.counters["GB/s"] = static_cast<double>(payload_bytes) / median(ours) / 1e9;
   }
   for (std::size_t i = 0; i < baselines.size(); ++i) {
-    state.counters["x_" + baselines[i].name] = median(theirs[i]) / median(ours);
+    const double ratio = median(theirs[i]) / median(ours);
+    double& lowest =
+        state.counters.try_emplace("x_" + baselines[i].name, ratio).first->second.value;
+    lowest = std::min(lowest, ratio);
   }
 }
 
@@ -82,24 +73,23 @@ class FlatCopy {
         target_(own_->data() + size_bytes),
         size_bytes_(size_bytes) {}
 
-  Baseline by_memcpy() const {
-    return {"memcpy", [copy = *this] {
-              std::memcpy(copy.target_, copy.source_, static_cast<std::size_t>(copy.size_bytes_));
-              benchmark::ClobberMemory();
-            }};
-  }
+  Baseline by_memcpy() const { return {"memcpy", by(copy_by_memcpy)}; }
 
-  // The ceiling for a large copy: one long run with streaming stores.
-  Baseline by_streaming(sm::Executor* executor = nullptr) const {
-    const sm::StridedCopyOptions options{{sm::InstructionSet::kBest, sm::Streaming::kAlways},
-                                         {executor}};
-    return {"ceiling", [copy = *this, options] {
-              must(sm::strided_copy({copy.size_bytes_}, sm::Element::bytes(1), {copy.source_, {1}},
-                                    {copy.target_, {1}}, options));
-            }};
+  // memcpy, and the ceiling: the best of memcpy and the plain loops.
+  std::vector<Baseline> by_memcpy_and_ceiling() const {
+    std::vector<Baseline> baselines = {by_memcpy()};
+    for (const FlatLoop loop : flat_loops()) baselines.push_back({"ceiling", by(loop)});
+    return baselines;
   }
 
  private:
+  Work by(FlatLoop loop) const {
+    return [copy = *this, loop] {
+      loop(copy.target_, copy.source_, static_cast<std::size_t>(copy.size_bytes_));
+      benchmark::ClobberMemory();
+    };
+  }
+
   std::shared_ptr<Buffer> own_;
   const std::byte* source_;
   std::byte* target_;

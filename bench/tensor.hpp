@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "workloads.hpp"
+#include "plans.hpp"
 
 namespace bench {
 
@@ -21,6 +21,17 @@ inline Buffer patterned_buffer(std::int64_t size_bytes) {
     std::memcpy(&buffer[at], &word, 8);
   }
   return buffer;
+}
+
+inline Buffer make_buffer(std::int64_t size_bytes, bool is_source) {
+  return is_source ? patterned_buffer(size_bytes) : Buffer(static_cast<std::size_t>(size_bytes));
+}
+
+// How far apart malloc puts buffers of this size. Large ones all start at the same offset in a
+// page, which is the worst case for caches.
+inline std::int64_t malloc_pitch_bytes(std::int64_t size_bytes) {
+  const std::int64_t unit_bytes = size_bytes >= 128 * kKiB ? 4 * kKiB : 16;
+  return (size_bytes / unit_bytes + 1) * unit_bytes;
 }
 
 // Calls visit(shard, shard_offset, host_offset, count), in elements, for each contiguous run of
@@ -61,26 +72,18 @@ void for_each_row(const sm::Layout& layout, bool is_column_major, Visit visit) {
   }
 }
 
-enum class Direction { kGather, kScatter };
-
 // A host buffer and its shards. The source is filled, the target zero. The shards share one
-// allocation, so that a flat copy can use the same memory, but are spaced as malloc would space
-// them: large ones all start at the same offset in a page, which is the worst case for caches.
+// allocation, so that a flat copy can use the same memory.
 class Tensor {
  public:
   Tensor(const Workload& workload, Direction direction)
       : layout(workload.layout()), workload_(workload), gathers_(direction == Direction::kGather) {
-    const auto allocate = [](std::int64_t size_bytes, bool is_source) {
-      return is_source ? patterned_buffer(size_bytes)
-                       : Buffer(static_cast<std::size_t>(size_bytes));
-    };
-    host = allocate(workload.payload_bytes(), !gathers_);
+    host = make_buffer(workload.payload_bytes(), !gathers_);
     const std::int64_t shard_bytes =
         workload.element.bytes_for(sm::element_count(layout.shards()[0].buffer_shape));
-    const std::int64_t unit_bytes = shard_bytes >= 128 * kKiB ? 4 * kKiB : 16;
-    const std::int64_t pitch_bytes = (shard_bytes / unit_bytes + 1) * unit_bytes;
+    const std::int64_t pitch_bytes = malloc_pitch_bytes(shard_bytes);
     const auto shard_count = static_cast<std::int64_t>(layout.shards().size());
-    shard_memory = allocate(shard_count * pitch_bytes, gathers_);
+    shard_memory = make_buffer(shard_count * pitch_bytes, gathers_);
     for (std::int64_t i = 0; i < shard_count; ++i) {
       shards.emplace_back(shard_memory.data() + i * pitch_bytes, shard_bytes);
     }
@@ -88,6 +91,13 @@ class Tensor {
 
   sm::ConstBytes source() const { return gathers_ ? shard_memory : host; }
   sm::Bytes target() { return gathers_ ? host : shard_memory; }
+
+  Work bind(const sm::CopyOptions& copy_options = {}, sm::Executor* executor = nullptr) {
+    HostCopy copy{layout, gathers_ ? Direction::kGather : Direction::kScatter, workload_.element,
+                  workload_.options()};
+    copy.options.copy = copy_options;
+    return bind_host_copy(copy, host, shards, executor);
+  }
 
   // What users write by hand: one memcpy for each row of each shard. It leaves padding alone.
   void run_row_loop() {

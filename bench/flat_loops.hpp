@@ -1,0 +1,85 @@
+// Plain loops that copy one long run. The best of them and memcpy is the ceiling for a large copy.
+// They share no code with the library.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
+#endif
+
+namespace bench {
+
+using FlatLoop = void (*)(std::byte* target, const std::byte* source, std::size_t size_bytes);
+
+#if defined(__x86_64__) && defined(__GNUC__)
+
+// The last argument of __builtin_prefetch.
+enum Locality { kNoPrefetch = -1, kNonTemporal = 0, kSecondLevel = 2, kAllLevels = 3 };
+
+// Streaming stores, a cache line from each of `Streams` ranges in turn. The ranges have
+// `RangeBytes`, or for 0 divide the whole copy.
+template <Locality Hint, std::size_t AheadBytes, std::size_t Streams = 1,
+          std::size_t RangeBytes = 0>
+__attribute__((target("avx2"))) void stream_lines(std::byte* target, const std::byte* source,
+                                                  std::size_t size_bytes) {
+  constexpr std::size_t kLineBytes = 64;
+  std::size_t done_bytes = -reinterpret_cast<std::uintptr_t>(target) % kLineBytes;
+  if (size_bytes < done_bytes + AheadBytes) done_bytes = size_bytes;
+  std::memcpy(target, source, done_bytes);
+  const std::size_t end_bytes = done_bytes == size_bytes ? done_bytes : size_bytes - AheadBytes;
+  const std::size_t range_bytes =
+      RangeBytes != 0 ? RangeBytes : (end_bytes - done_bytes) / Streams / kLineBytes * kLineBytes;
+  for (; range_bytes != 0 && done_bytes + Streams * range_bytes <= end_bytes;
+       done_bytes += Streams * range_bytes) {
+    for (std::size_t line = done_bytes; line < done_bytes + range_bytes; line += kLineBytes) {
+      for (std::size_t stream = 0; stream < Streams; ++stream) {
+        const std::size_t at = line + stream * range_bytes;
+        if constexpr (Hint != kNoPrefetch) __builtin_prefetch(source + at + AheadBytes, 0, Hint);
+        const auto* const from = reinterpret_cast<const __m256i_u*>(source + at);
+        auto* const to = reinterpret_cast<__m256i*>(target + at);
+        const __m256i low = _mm256_loadu_si256(from);
+        const __m256i high = _mm256_loadu_si256(from + 1);
+        _mm256_stream_si256(to, low);
+        _mm256_stream_si256(to + 1, high);
+      }
+    }
+  }
+  _mm_sfence();
+  std::memcpy(target + done_bytes, source + done_bytes, size_bytes - done_bytes);
+}
+
+inline std::vector<FlatLoop> streaming_loops() {
+  if (!__builtin_cpu_supports("avx2")) return {};
+  return {stream_lines<kNoPrefetch, 0>, stream_lines<kAllLevels, 2048>,
+          stream_lines<kNonTemporal, 2048>, stream_lines<kSecondLevel, 16384, 4, 4096>,
+          stream_lines<kSecondLevel, 2048, 4>};
+}
+
+#else
+
+inline std::vector<FlatLoop> streaming_loops() { return {}; }
+
+#endif
+
+inline void copy_by_memcpy(std::byte* target, const std::byte* source, std::size_t size_bytes) {
+  std::memcpy(target, source, size_bytes);
+}
+
+inline void copy_by_lines(std::byte* target, const std::byte* source, std::size_t size_bytes) {
+  std::size_t at = 0;
+  for (; at + 64 <= size_bytes; at += 64) std::memcpy(target + at, source + at, 64);
+  std::memcpy(target + at, source + at, size_bytes - at);
+}
+
+inline std::vector<FlatLoop> flat_loops() {
+  std::vector<FlatLoop> loops = streaming_loops();
+  loops.push_back(copy_by_memcpy);
+  loops.push_back(copy_by_lines);
+  return loops;
+}
+
+}  // namespace bench
