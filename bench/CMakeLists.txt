@@ -6,6 +6,7 @@ shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1
 add_library(bench_plans STATIC plans.cpp)
 target_link_libraries(bench_plans PRIVATE shardmath_development)
 target_compile_options(bench_plans PUBLIC -O2)
+target_compile_options(bench_plans PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-error=maybe-uninitialized>)
 
 function(shardmath_add_benchmark name file)
   shardmath_add_program(${name} ${file})
@@ -18,9 +19,11 @@ foreach(file IN LISTS benchmark_files)
   shardmath_add_benchmark(${name} ${file} benchmark::benchmark_main)
 endforeach()
 shardmath_add_benchmark(drawn_shapes drawn/main.cpp)
+shardmath_add_benchmark(tune tune/main.cpp)
 
 # Benchmarks check their output, so a short one is also a test of the optimised build.
 add_test(NAME benchmarks_check_their_output COMMAND copy_bench --benchmark_filter=^4MiB)
 add_test(NAME drawn_shapes_match_the_plain_loop COMMAND drawn_shapes --max-bytes 1000000 --turns 1)
+add_test(NAME paged_benchmark_checks_its_output COMMAND paged_bench --benchmark_filter=^one_layer)
 
 add_subdirectory(mpi)

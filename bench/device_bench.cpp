@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "harness.hpp"
@@ -94,8 +95,13 @@ void time_asynchronous(benchmark::State& state, const Workload& workload,
     transfer_only(device, tensor.shards, ring);
   };
   const Work unpack = [&] { must(gather.run(tensor.shards, tensor.host)); };
-  sm::ThreadExecutor both_cores(2);
-  const Work two_copies = FlatCopy(2 * workload.payload_bytes()).by_streaming(&both_cores).work;
+  const Work copies[] = {FlatCopy(workload.payload_bytes()).by(flat_loops()[0]),
+                         FlatCopy(workload.payload_bytes()).by(flat_loops()[0])};
+  const Work two_copies = [&] {
+    std::thread other(copies[1]);
+    copies[0]();
+    other.join();
+  };
   compare(state, workload.payload_bytes(), overlapped,
           {{"transfer", transfer}, {"unpack", unpack}, {"two_copies", two_copies}});
   state.counters["over_slower"] =

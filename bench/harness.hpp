@@ -82,7 +82,6 @@ class FlatCopy {
     return baselines;
   }
 
- private:
   Work by(FlatLoop loop) const {
     return [copy = *this, loop] {
       loop(copy.target_, copy.source_, static_cast<std::size_t>(copy.size_bytes_));
@@ -90,6 +89,7 @@ class FlatCopy {
     };
   }
 
+ private:
   std::shared_ptr<Buffer> own_;
   const std::byte* source_;
   std::byte* target_;

@@ -1,0 +1,44 @@
+// The fields of a Tuning, and the values to try for each. Those that only matter with threads keep
+// their defaults.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "../workloads.hpp"
+
+namespace bench {
+
+// One field set to one value.
+struct Change {
+  std::string field;
+  std::string value;  // as C++
+  std::function<void(sm::Tuning&)> apply;
+};
+
+inline std::vector<Change> changes_to_try() {
+  std::vector<Change> changes;
+  const auto add = [&](const char* name, auto field, auto value, const std::string& text) {
+    if (sm::Tuning().*field == value) return;
+    changes.push_back({name, text, [=](sm::Tuning& tuning) { tuning.*field = value; }});
+  };
+  const auto add_sizes = [&](const char* name, std::int64_t sm::Tuning::*field,
+                             const std::vector<std::int64_t>& values) {
+    for (const std::int64_t value : values) add(name, field, value, std::to_string(value));
+  };
+  add("prefetch", &sm::Tuning::prefetch, sm::Prefetch::kNone, "Prefetch::kNone");
+  add("prefetch", &sm::Tuning::prefetch, sm::Prefetch::kAllLevels, "Prefetch::kAllLevels");
+  add("prefetch", &sm::Tuning::prefetch, sm::Prefetch::kSecondLevel, "Prefetch::kSecondLevel");
+  add("prefetch", &sm::Tuning::prefetch, sm::Prefetch::kNonTemporal, "Prefetch::kNonTemporal");
+  add_sizes("streaming_bytes", &sm::Tuning::streaming_bytes, {2 * kMiB, 32 * kMiB});
+  add_sizes("long_run_bytes", &sm::Tuning::long_run_bytes, {256, 1024, 4096});
+  add_sizes("slice_bytes", &sm::Tuning::slice_bytes, {512, 2048, 4096});
+  add_sizes("block_bytes", &sm::Tuning::block_bytes, {2048, 4096, 16384});
+  add_sizes("source_range_bytes", &sm::Tuning::source_range_bytes, {128, 256, 1024});
+  add_sizes("target_range_bytes", &sm::Tuning::target_range_bytes, {64, 128, 512});
+  return changes;
+}
+
+}  // namespace bench
