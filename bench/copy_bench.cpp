@@ -1,11 +1,7 @@
 // Gather and scatter of the standard and the tiled workloads, beside memcpy, the row loop and the
 // ceiling.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <memory>
-
+#include "fresh_pages.hpp"
 #include "harness.hpp"
 #include "shardmath/pages.hpp"
 #include "shardmath/thread_executor.hpp"
@@ -46,55 +42,29 @@ void tiled_beside_memcpy(benchmark::State& state, const bench::TiledWorkload& wo
   bench::TiledTensor tensor(workload, direction);
   const bench::Work work = tensor.bind();
   work();
-  tensor.verify();
+  bench::require(tensor.is_right(), workload.name + ": the host buffer and the shards differ");
   const bench::FlatCopy flat(tensor.source(), tensor.target(), workload.host_bytes());
   bench::compare(state, workload.host_bytes(), work, {flat.by_memcpy()});
-}
-
-sm::Bytes whole_pages(sm::Bytes buffer) {
-  void* start = buffer.data();
-  std::size_t size_bytes = buffer.size();
-  const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  bench::require(std::align(page_bytes, page_bytes, start, size_bytes) != nullptr, "no whole page");
-  return {static_cast<std::byte*>(start), size_bytes / page_bytes * page_bytes};
-}
-
-// Replaces the memory by a new mapping at the same address: no pages, and no advice.
-void map_afresh(sm::Bytes memory) {
-  bench::require(mmap(memory.data(), memory.size(), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED,
-                 "mmap failed");
-}
-
-void advise_huge_pages([[maybe_unused]] sm::Bytes memory) {
-#ifdef MADV_HUGEPAGE
-  madvise(memory.data(), memory.size(), MADV_HUGEPAGE);
-#endif
 }
 
 // The times include the advice, but not giving the last turn's pages back.
 void to_fresh_pages(benchmark::State& state, const bench::Workload& workload, Direction direction) {
   bench::Tensor tensor(workload, direction);
-  const sm::Bytes pages = whole_pages(tensor.target());
-  const bench::Work copy = tensor.bind();
-  const bench::Work work = [&] {
-    if (direction == Direction::kGather) sm::prepare_pages(tensor.host);
-    if (direction == Direction::kScatter) {
-      for (const sm::Bytes shard : tensor.shards) sm::prepare_pages(shard);
-    }
+  const bench::Work work = [&, copy = tensor.bind()] {
+    for (const sm::Bytes target : tensor.targets()) sm::prepare_pages(target);
     copy();
   };
   const bench::Baseline flat =
       bench::FlatCopy(tensor.source(), tensor.target(), workload.payload_bytes()).by_memcpy();
   const bench::Work advised_flat = [&] {
-    advise_huge_pages(pages);
+    bench::advise_huge_pages(tensor.target());
     flat.work();
   };
-  map_afresh(pages);
+  bench::map_afresh(tensor.target());
   work();
   tensor.verify();
   bench::compare(state, workload.payload_bytes(), work, {flat, {"advised_memcpy", advised_flat}},
-                 [&] { map_afresh(pages); });
+                 [&] { bench::map_afresh(tensor.target()); });
 }
 
 void on_two_threads(benchmark::State& state, const bench::Workload& workload, Direction direction) {

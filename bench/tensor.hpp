@@ -92,6 +92,8 @@ class Tensor {
   sm::ConstBytes source() const { return gathers_ ? shard_memory : host; }
   sm::Bytes target() { return gathers_ ? host : shard_memory; }
 
+  std::vector<sm::Bytes> targets() { return gathers_ ? std::vector<sm::Bytes>{host} : shards; }
+
   Work bind(const sm::CopyOptions& copy_options = {}, sm::Executor* executor = nullptr) {
     HostCopy copy{layout, gathers_ ? Direction::kGather : Direction::kScatter, workload_.element,
                   workload_.options()};

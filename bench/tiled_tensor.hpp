@@ -73,7 +73,8 @@ inline Slot find_slot(std::vector<std::int64_t> shape, std::vector<std::int64_t>
   return slot;
 }
 
-// The source is filled, the target zero. Either can hold a flat copy of the host's bytes.
+// The source is filled, the target zero. Either can hold a flat copy of the host's bytes. The
+// host's memory has rows to spare, for peers that can only read whole tiles.
 class TiledTensor {
  public:
   TiledTensor(const TiledWorkload& workload, Direction direction)
@@ -83,7 +84,7 @@ class TiledTensor {
         shard_shape_{(workload.rows + 1) / 2, (workload.columns + 3) / 4} {
     const std::int64_t shard_bytes = slot_of(0, 0).count * workload.shard_bits / 8;
     const std::int64_t pitch_bytes = malloc_pitch_bytes(shard_bytes);
-    host_ = make_buffer(workload.host_bytes(), !gathers());
+    host_ = make_buffer(workload.host_bytes() + 64 * 4 * workload.columns, !gathers());
     shard_memory_ = make_buffer(std::max(8 * pitch_bytes, workload.host_bytes()), gathers());
     for (std::int64_t i = 0; i < 8; ++i) {
       shards_.emplace_back(shard_memory_.data() + i * pitch_bytes, shard_bytes);
@@ -93,17 +94,22 @@ class TiledTensor {
   sm::ConstBytes source() const { return gathers() ? shard_memory_ : host_; }
   sm::Bytes target() { return gathers() ? host_ : shard_memory_; }
 
+  sm::Bytes host_memory() { return host_; }
+  const std::vector<sm::Bytes>& shards() const { return shards_; }
+  const sm::Layout& layout() const { return layout_; }
+  bool gathers() const { return direction_ == Direction::kGather; }
+
   Work bind(const sm::CopyOptions& copy_options = {}) {
     HostCopy copy{layout_, direction_, sm::Element::bits(workload_.shard_bits), {}};
     copy.options.copy = copy_options;
     copy.options.host.one_element_per_byte = workload_.host_bits == 8 && workload_.shard_bits == 4;
     copy.options.shards.formats.emplace_back().tiles = workload_.tiles;
     if (workload_.converts()) copy.conversion = {sm::DType::kF32, sm::DType::kBF16};
-    return bind_host_copy(copy, host_, shards_);
+    return bind_host_copy(copy, {host_.data(), workload_.host_bytes()}, shards_);
   }
 
-  // Exits unless each element of the target is the source's.
-  void verify() const {
+  // Whether each element of the target is the source's.
+  bool is_right() const {
     std::vector<std::int64_t> column_slots;
     for (std::int64_t column = 0; column < shard_shape_[1]; ++column) {
       column_slots.push_back(slot_of(0, column).index);
@@ -121,12 +127,10 @@ class TiledTensor {
         }
       }
     }
-    require(agree, workload_.name + ": the host buffer and the shards differ");
+    return agree;
   }
 
  private:
-  bool gathers() const { return direction_ == Direction::kGather; }
-
   Slot slot_of(std::int64_t row, std::int64_t column) const {
     return find_slot(shard_shape_, {row, column}, workload_.tiles);
   }

@@ -8,6 +8,9 @@ import native_peers as native
 
 Array = Any  # of NumPy, PyTorch or JAX
 
+OURS = "shardmath"
+MEMCPY = "memcpy"
+
 
 @dataclass(frozen=True)
 class Contender:

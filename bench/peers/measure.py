@@ -1,12 +1,12 @@
-"""Times shardmath and its peers on the same buffers, checks each output, and writes the results."""
+"""Times shardmath and its peers on the same buffers, checks each output, and prints the figures."""
 
 import argparse
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 
 import jax
 import native_peers as native
@@ -16,101 +16,137 @@ from jax._src.lib import xla_client
 from jax._src.op_shardings import op_sharding_to_indices
 
 import array_peers
-import results
 import xla_peers
-from contender import Array, Buffers, Contender, repeated
-from results import MEMCPY, OURS, ROW_LOOP, Row
+from contender import MEMCPY, OURS, Array, Buffers, Contender, repeated
+from figure_lines import print_figures
+from tiled_buffers import TiledBuffers
+from tiled_peers import tiled_contenders
 from timing import Record, race
 
 KIB = 1024
 MIB = 1024 * KIB
-COPY_SUITES = {"256MiB": 256 * MIB, "4MiB": 4 * MIB, "256KiB": 256 * KIB, "first_write": 16 * MIB}
+COPY_SUITES = {"256MiB": 256 * MIB, "4MiB": 4 * MIB, "256KiB": 256 * KIB}
+TILED_SUITES = {"tiled": 256 * MIB, "4MiB_tiled": 4 * MIB}
+FRESH_SUITES = {"fresh": False, "fresh_advised": True}  # whether the peers get the advice
+DIRECTIONS = {"gather": True, "scatter": False}
 SMALL_TILES = [(8, 1), (1, 8)]
 LARGE_SHARDINGS = {
     "tiled": "{devices=[256,256]<=[65536]}",
-    "replicated 4 times": "{devices=[128,128,4]<=[4,16384]T(1,0) last_tile_dim_replicate}",
+    "replicated": "{devices=[128,128,4]<=[4,16384]T(1,0) last_tile_dim_replicate}",
 }
 
 
-def copy_contenders(job: native.Job, buffers: Buffers) -> Iterator[Contender]:
-    yield Contender(ROW_LOOP, "memcpy for each row", job.by_row_loop())
+def writing_peers(job: native.Job, buffers: Buffers) -> Iterator[Contender]:
+    """Those that write to given buffers."""
+    yield Contender("row_loop", "memcpy for each row", job.by_row_loop())
     yield from array_peers.by_torch_cat(buffers)
     yield from array_peers.by_torch_copy(buffers)
     yield from array_peers.by_numpy(buffers)
     yield from array_peers.by_tensorstore(buffers)
-    yield from xla_peers.by_jax(buffers)
-    yield from xla_peers.by_xla_transpose(buffers)
-    yield from xla_peers.by_xla_program(buffers)
     yield Contender("Eigen", "tensor slices", job.by_eigen())
     yield Contender("MPI", "MPI_Unpack" if job.gathers else "MPI_Pack", job.by_mpi())
 
 
-def have_same_bits(a: Array, b: Array) -> bool:
-    return bool(np.array_equal(np.asarray(a).view(np.uint32), b.view(np.uint32)))
+def allocating_peers(buffers: Buffers) -> Iterator[Contender]:
+    yield from xla_peers.by_jax(buffers)
+    yield from xla_peers.by_xla_transpose(buffers)
+    yield from xla_peers.by_xla_program(buffers)
+
+
+def by_memcpy(job: native.Job | native.TiledJob, size_bytes: int) -> Contender:
+    work = native.by_memcpy(job.source_memory[:size_bytes], job.target_memory[:size_bytes])
+    return Contender(MEMCPY, "one call", work)
 
 
 def race_copies(
-    job: native.Job, buffers: Buffers, others: list[Contender], *, first_write: bool = False
+    job: native.Job,
+    buffers: Buffers,
+    contenders: list[Contender],
+    before_call: Callable[[], None] | None = None,
 ) -> list[Record]:
-    """Beside shardmath and a memcpy of the same number of bytes."""
-    ours = job.by_shardmath()
-    ours(1)
+    job.by_shardmath()(1)
     job.verify()  # against the plain loop; all outputs are then compared with this one
-    expected = [target.copy() for target in buffers.targets]
-    flat_source, flat_target = buffers.host.copy(), np.zeros_like(buffers.host)
+    expected = [target.view(np.uint32).copy() for target in buffers.targets]
     np.ones(2 * buffers.host.size, np.float32)  # leaves touched pages for the peers that allocate
-
-    def clear() -> None:
-        for target in buffers.targets:
-            target.fill(0)
 
     def check(contender: Contender, output: list[Array] | None) -> None:
         pairs = zip(output or buffers.targets, expected, strict=True)
-        if contender.peer == MEMCPY:
-            pairs = zip([flat_target], [flat_source], strict=True)
-        if not all(have_same_bits(got, wanted) for got, wanted in pairs):
+        if contender.peer != MEMCPY and not all(
+            np.array_equal(np.asarray(got).view(np.uint32), wanted) for got, wanted in pairs
+        ):
             sys.exit(f"{contender.peer} ({contender.form}) gave a wrong result")
 
-    def discard_pages() -> None:
-        for target in [*buffers.targets, flat_target]:
-            native.discard_pages(target)
-
-    flat = Contender(MEMCPY, "one call", native.by_memcpy(flat_source, flat_target))
-    contenders = [Contender(OURS, "run", ours), flat, *others]
-    return race(
-        contenders, clear=clear, check=check, before_call=discard_pages if first_write else None
-    )
+    clear = partial(job.target_memory.fill, 0)
+    return race(contenders, clear=clear, check=check, before_call=before_call)
 
 
-def rows_of(name: str, size_bytes: int, records: list[Record]) -> Iterator[Row]:
-    suite, workload, direction = name.split("/")
-    for record in records:
-        peer, form, seconds = record.contender.peer, record.contender.form, record.seconds
-        yield Row(suite, workload, direction, peer, form, size_bytes, len(seconds), min(seconds))
-
-
-def measure_copy(name: str, workload: native.Workload, peers: str) -> Iterator[Row]:
-    job = native.Job(workload, name.endswith("gather"))
+def measure_copy(name: str, workload: native.Workload, gathers: bool, peers: str) -> None:
+    job = native.Job(workload, gathers)
     buffers = Buffers(job)
-    others = [
-        c for c in copy_contenders(job, buffers) if c.peer == ROW_LOOP or re.search(peers, c.peer)
-    ]
-    records = race_copies(job, buffers, others, first_write=name.startswith("first_write"))
-    yield from rows_of(name, buffers.host.nbytes, records)
+    contenders = [Contender(OURS, "run", job.by_shardmath()), by_memcpy(job, buffers.host.nbytes)]
+    others = [*writing_peers(job, buffers), *allocating_peers(buffers)]
+    contenders += [other for other in others if re.search(peers, other.peer)]
+    print_figures(name, buffers.host.nbytes, race_copies(job, buffers, contenders))
 
 
-def measure_small(name: str, tiles: tuple[int, int]) -> Iterator[Row]:
+def measure_fresh(
+    name: str, workload: native.Workload, gathers: bool, peers: str, *, advises_peers: bool
+) -> None:
+    """NumPy always gets huge pages, since it asks for them for the arrays that it allocates."""
+    job = native.Job(workload, gathers)
+    buffers = Buffers(job)
+
+    def after(prepare: Callable[[], None], contender: Contender) -> Contender:
+        def run(calls: int) -> list[Array] | None:
+            prepare()
+            return contender.run(calls)
+
+        return Contender(contender.peer, contender.form, run)
+
+    advise = partial(native.advise_huge_pages, job.target_memory)
+    others = [other for other in writing_peers(job, buffers) if re.search(peers, other.peer)]
+    contenders = [after(job.prepare_pages, Contender(OURS, "run", job.by_shardmath()))]
+    for other in [by_memcpy(job, buffers.host.nbytes), *others]:
+        contenders.append(after(advise, other) if advises_peers or other.peer == "NumPy" else other)
+    map_afresh = partial(native.map_afresh, job.target_memory)
+    print_figures(name, buffers.host.nbytes, race_copies(job, buffers, contenders, map_afresh))
+    map_afresh()  # or the advice would stay on the heap
+
+
+def measure_tiled(name: str, workload: native.TiledWorkload, gathers: bool, peers: str) -> None:
+    job = native.TiledJob(workload, gathers)
+    if workload.shard_bits >= 16:
+        # Only normal numbers: peers differ on NaNs and subnormals.
+        halves = job.source_memory.view(np.uint16)
+        halves &= 0xBFFF
+        halves |= 0x2000
+    others = tiled_contenders(TiledBuffers(job, workload))
+    contenders = [Contender(OURS, "run", job.by_shardmath()), by_memcpy(job, workload.host_bytes)]
+    contenders += [other for other in others if re.search(peers, other.peer)]
+
+    def check(contender: Contender, _output: list[Array] | None) -> None:
+        if contender.peer != MEMCPY and not job.is_right():
+            sys.exit(f"{contender.peer} ({contender.form}) gave a wrong result")
+
+    records = race(contenders, clear=partial(job.target_memory.fill, 0), check=check)
+    print_figures(name, workload.host_bytes, records)
+
+
+def measure_small(name: str, tiles: tuple[int, int], *, from_text: bool) -> None:
     job = native.Job(native.Workload(name, (64, 64), tiles), True)
     buffers = Buffers(job)
-    from_text = job.by_shardmath_from_text(f"{{devices=[{tiles[0]},{tiles[1]}]<=[8]}}")
-    others = [
-        Contender(f"{OURS} from text", "parse, lay out, plan and run", from_text),
+    text = f"{{devices=[{tiles[0]},{tiles[1]}]<=[8]}}"
+    contenders = [
+        Contender(
+            OURS, name, job.by_shardmath_from_text(text) if from_text else job.by_shardmath()
+        ),
+        by_memcpy(job, buffers.host.nbytes),
         *array_peers.by_torch_cat(buffers),
     ]
-    yield from rows_of(name, buffers.host.nbytes, race_copies(job, buffers, others))
+    print_figures(name, 0, race_copies(job, buffers, contenders))
 
 
-def measure_layout(name: str, text: str) -> Iterator[Row]:
+def measure_layout(name: str, text: str) -> None:
     shape, device_count = (65536, 65536), 65536
 
     def by_jax() -> list[Array]:
@@ -124,39 +160,44 @@ def measure_layout(name: str, text: str) -> Iterator[Row]:
         Contender(OURS, "parse and lay out", native.by_make_layout(text, shape, device_count)),
         Contender("JAX", "op_sharding_to_indices", repeated(by_jax)),
     ]
-    yield from rows_of(name, 0, race(contenders, clear=lambda: None, check=lambda *_: None))
+    print_figures(name, 0, race(contenders, clear=lambda: None, check=lambda *_: None))
 
 
-def measurements(peers: str) -> Iterator[tuple[str, Iterator[Row]]]:
-    """Each runs only when its rows are asked for."""
-    for suite, size_bytes in COPY_SUITES.items():
-        for workload in native.workloads(size_bytes):
-            for direction in ("gather", "scatter"):
-                name = f"{suite}/{workload.name}/{direction}"
-                yield name, measure_copy(name, workload, peers)
+def measurements(peers: str) -> Iterator[tuple[str, Callable[..., None]]]:
+    """Each takes its name."""
+    for direction, gathers in DIRECTIONS.items():
+        for suite, size_bytes in COPY_SUITES.items():
+            for workload in native.workloads(size_bytes):
+                measure = partial(measure_copy, workload=workload, gathers=gathers, peers=peers)
+                yield f"{suite}/{workload.name}/{direction}", measure
+        for suite, size_bytes in TILED_SUITES.items():
+            for tiled in native.tiled_workloads(size_bytes):
+                measure = partial(measure_tiled, workload=tiled, gathers=gathers, peers=peers)
+                yield f"{suite}/{tiled.name}/{direction}", measure
+        for suite, advises_peers in FRESH_SUITES.items():
+            for workload in native.workloads(256 * MIB):
+                measure = partial(measure_fresh, workload=workload, gathers=gathers, peers=peers)
+                yield (
+                    f"{suite}/{workload.name}/{direction}",
+                    partial(measure, advises_peers=advises_peers),
+                )
     for tiles in SMALL_TILES:
-        name = f"small/{tiles[0]}x{tiles[1]}/gather"
-        yield name, measure_small(name, tiles)
-    for workload_name, text in LARGE_SHARDINGS.items():
-        name = f"layout/{workload_name}/none"
-        yield name, measure_layout(name, text)
-
-
-def notes() -> list[str]:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1]
-    packages = ("torch", "numpy", "tensorstore", "jax")
-    return [*processor, ", ".join(f"{package} {version(package)}" for package in packages)]
+        for form, from_text in (("run", False), ("from_text", True)):
+            measure = partial(measure_small, tiles=tiles, from_text=from_text)
+            yield f"small/{tiles[0]}x{tiles[1]}/{form}", measure
+    for name, text in LARGE_SHARDINGS.items():
+        yield f"layout/{name}", partial(measure_layout, text=text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/peers/run", description=__doc__)
-    parser.add_argument("results", type=Path, help=argparse.SUPPRESS)
+    suites = ", ".join([*COPY_SUITES, *TILED_SUITES, *FRESH_SUITES, "small", "layout"])
     parser.add_argument(
         "--filter",
         type=re.compile,
         default="",
         metavar="REGEX",
-        help=f"on SUITE/WORKLOAD/DIRECTION; the suites are {', '.join(COPY_SUITES)}, small, layout",
+        help=f"on SUITE/WORKLOAD/DIRECTION; the suites are {suites}",
     )
     parser.add_argument(
         "--peers", default="", metavar="REGEX", help="on the names of the copies' peers"
@@ -169,14 +210,13 @@ def main() -> None:
     jax.config.update("jax_num_cpu_devices", 8)
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
-    rows: list[Row] = []
-    for name, measurement in measurements(arguments.peers):
-        if arguments.filter.search(name):
-            print(name, file=sys.stderr)
-            rows += measurement
-            results.write(arguments.results, notes(), rows)
-    if not rows:
+    chosen = [item for item in measurements(arguments.peers) if arguments.filter.search(item[0])]
+    if not chosen:
         sys.exit(f"no measurement's name matches {arguments.filter.pattern!r}")
+    packages = ("torch", "numpy", "ml_dtypes", "tensorstore", "jax")
+    print("# versions:", ", ".join(f"{package} {version(package)}" for package in packages))
+    for name, measure in chosen:
+        measure(name)
 
 
 if __name__ == "__main__":

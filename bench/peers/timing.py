@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from contender import Array, Contender
-from results import MEMCPY, OURS
+from contender import MEMCPY, OURS, Array, Contender
 
-TURNS = 7
+TURNS = 5
 # A job this short may fit in the cache, so each turn begins with a call that is not timed.
 SHORT_JOB_SECONDS = 2e-3
 SHORT_JOB_TURNS = 15
@@ -15,6 +14,8 @@ SHORTEST_TURN_SECONDS = 1e-3
 # A peer gets no more turns once it has had this much time and is this far behind the fastest.
 SLOW_PEER_SECONDS = 0.25
 SLOW_PEER_RATIO = 1.5
+# Even the fastest peer gets none once its turns after the first have taken this long.
+LONGEST_SECONDS = 1.0
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Record:
         return output
 
     def is_peer(self) -> bool:
-        return self.contender.peer != MEMCPY and not self.contender.peer.startswith(OURS)
+        return self.contender.peer not in (MEMCPY, OURS)
 
 
 def race(
@@ -50,13 +51,13 @@ def race(
 
     is_short = not before_call and min(record.seconds[0] for record in records) < SHORT_JOB_SECONDS
     for _ in range((SHORT_JOB_TURNS if is_short else TURNS) - 1):
-        fastest = min(min(record.seconds) for record in records if record.is_peer())
+        fastest = min((min(record.seconds) for record in records if record.is_peer()), default=0)
         for record in records:
             best = min(record.seconds)
             is_slow = (
                 best > SLOW_PEER_RATIO * fastest and best * len(record.seconds) > SLOW_PEER_SECONDS
             )
-            if is_slow and record.is_peer():
+            if record.is_peer() and (is_slow or sum(record.seconds[1:]) > LONGEST_SECONDS):
                 continue
             if before_call:
                 before_call()

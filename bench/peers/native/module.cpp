@@ -1,18 +1,17 @@
 // Gives Python the workloads' buffers and the native contenders. Types are in ../native_peers.pyi.
-#include <malloc.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <functional>
-#include <memory>
 
+#include "fresh_pages.hpp"
 #include "matrix.hpp"
+#include "shardmath/pages.hpp"
 #include "tensor.hpp"
+#include "tiled_tensor.hpp"
 
 namespace nb = nanobind;
 
@@ -22,12 +21,27 @@ namespace {
 using bench::must;
 using Integers = std::vector<std::int64_t>;
 using Floats = nb::ndarray<nb::numpy, float, nb::c_contig>;
+using Octets = nb::ndarray<nb::numpy, std::uint8_t, nb::c_contig>;
 
 constexpr std::int64_t kFloatBytes = sizeof(float);
 
 struct Work {
   std::function<void()> call;
 };
+
+bench::Direction direction_of(bool gathers) {
+  return gathers ? bench::Direction::kGather : bench::Direction::kScatter;
+}
+
+Block block_of(const sm::Shard& shard, float* data) {
+  return {data,
+          shard.box.offset[0],
+          shard.box.offset[1],
+          shard.box.extent[0],
+          shard.box.extent[1],
+          shard.buffer_shape[0],
+          shard.buffer_shape[1]};
+}
 
 // The same bytes in the form that suits every peer best: dims that no cut separates are fused, and
 // elements are floats.
@@ -44,8 +58,7 @@ bench::Workload as_float_matrix(const bench::Workload& workload) {
 class Job {
  public:
   Job(const bench::Workload& workload, bool gathers)
-      : workload_(workload),
-        tensor_(workload, gathers ? bench::Direction::kGather : bench::Direction::kScatter) {
+      : workload_(workload), tensor_(workload, direction_of(gathers)) {
     const auto floats = [](std::byte* data) { return reinterpret_cast<float*>(data); };
     const sm::Layout layout = as_float_matrix(workload).layout();
     matrix = {floats(tensor_.host.data()),
@@ -55,23 +68,14 @@ class Job {
               workload.has_column_major_shards,
               gathers};
     for (const sm::Shard& shard : layout.shards()) {
-      matrix.blocks.push_back({floats(tensor_.shards[matrix.blocks.size()].data()),
-                               shard.box.offset[0], shard.box.offset[1], shard.box.extent[0],
-                               shard.box.extent[1], shard.buffer_shape[0], shard.buffer_shape[1]});
+      matrix.blocks.push_back(block_of(shard, floats(tensor_.shards[matrix.blocks.size()].data())));
     }
   }
 
-  Work by_shardmath() {
-    if (matrix.gathers) {
-      const sm::GatherOptions options{workload_.options()};
-      return {[this, plan = must(sm::plan_gather(tensor_.layout, workload_.element, options))] {
-        must(plan.run(tensor_.shards, tensor_.host));
-      }};
-    }
-    const sm::ScatterOptions options{workload_.options(), {}};
-    return {[this, plan = must(sm::plan_scatter(tensor_.layout, workload_.element, options))] {
-      must(plan.run(tensor_.host, tensor_.shards));
-    }};
+  Work by_shardmath() { return {tensor_.bind()}; }
+
+  void prepare_pages() {
+    for (const sm::Bytes target : tensor_.targets()) sm::prepare_pages(target);
   }
 
   // Parses, lays out, plans and gathers on every call.
@@ -88,7 +92,7 @@ class Job {
     return {[this] { tensor_.run_row_loop(); }};
   }
 
-  void verify() const { tensor_.verify(); }
+  bench::Tensor& tensor() { return tensor_; }
 
   Matrix matrix;
 
@@ -101,23 +105,22 @@ Floats view_of(float* data, std::int64_t rows, std::int64_t columns) {
   return {data, {static_cast<std::size_t>(rows), static_cast<std::size_t>(columns)}};
 }
 
-Work by_memcpy(const Floats& source, const Floats& target) {
-  bench::require(source.size() == target.size(), "memcpy's buffers differ in size");
-  return {[from = source.data(), to = target.data(), size_bytes = source.nbytes()] {
-    std::memcpy(to, from, size_bytes);
-  }};
+Octets octets_of(sm::ConstBytes bytes) {
+  return {const_cast<std::byte*>(bytes.data()), {bytes.size()}};
 }
 
-// Hands the array's pages back to the system, and with them all the heap's free ones.
-void discard_pages(const Floats& array) {
-  const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  void* start = array.data();
-  std::size_t size_bytes = array.nbytes();
-  if (std::align(page_bytes, page_bytes, start, size_bytes) != nullptr) {
-    bench::require(madvise(start, size_bytes - size_bytes % page_bytes, MADV_DONTNEED) == 0,
-                   "madvise failed");
-  }
-  malloc_trim(0);
+sm::Bytes bytes_of(const Octets& array) {
+  return {reinterpret_cast<std::byte*>(array.data()), array.size()};
+}
+
+void bind_memory(nb::module_& module) {
+  module.def("by_memcpy", [](const Octets& source, const Octets& target) {
+    bench::require(source.size() == target.size(), "memcpy's buffers differ in size");
+    return Work{[source, target] { std::memcpy(target.data(), source.data(), source.size()); }};
+  });
+  module.def("map_afresh", [](const Octets& array) { bench::map_afresh(bytes_of(array)); });
+  module.def("advise_huge_pages",
+             [](const Octets& array) { bench::advise_huge_pages(bytes_of(array)); });
 }
 
 sm::Layout layout_of(const std::string& text, const Integers& shape, std::int64_t device_count) {
@@ -156,7 +159,10 @@ void bind_workloads(nb::module_& module) {
                        : view_of(block.data, block.buffer_rows, block.buffer_columns);
           },
           nb::rv_policy::reference_internal)
-      .def("verify", &Job::verify)
+      .def_prop_ro("source_memory", [](Job& job) { return octets_of(job.tensor().source()); })
+      .def_prop_ro("target_memory", [](Job& job) { return octets_of(job.tensor().target()); })
+      .def("verify", [](Job& job) { job.tensor().verify(); })
+      .def("prepare_pages", &Job::prepare_pages)
       .def("by_shardmath", &Job::by_shardmath, borrows_job)
       .def("by_shardmath_from_text", &Job::by_shardmath_from_text, borrows_job)
       .def("by_row_loop", &Job::by_row_loop, borrows_job)
@@ -164,6 +170,47 @@ void bind_workloads(nb::module_& module) {
           "by_eigen", [](const Job& job) { return Work{copy_by_eigen(job.matrix)}; }, borrows_job)
       .def(
           "by_mpi", [](const Job& job) { return Work{copy_by_mpi(job.matrix)}; }, borrows_job);
+}
+
+void bind_tiled_workloads(nb::module_& module) {
+  using bench::TiledTensor;
+  using bench::TiledWorkload;
+  nb::class_<TiledWorkload>(module, "TiledWorkload")
+      .def_ro("name", &TiledWorkload::name)
+      .def_ro("rows", &TiledWorkload::rows)
+      .def_ro("columns", &TiledWorkload::columns)
+      .def_ro("host_bits", &TiledWorkload::host_bits)
+      .def_ro("shard_bits", &TiledWorkload::shard_bits)
+      .def_ro("tiles", &TiledWorkload::tiles)
+      .def_prop_ro("converts", &TiledWorkload::converts)
+      .def_prop_ro("host_bytes", &TiledWorkload::host_bytes);
+  module.def("tiled_workloads", bench::tiled_workloads);
+
+  nb::class_<TiledTensor>(module, "TiledJob")
+      .def("__init__", [](TiledTensor* job, const TiledWorkload& workload,
+                          bool gathers) { new (job) TiledTensor(workload, direction_of(gathers)); })
+      .def_prop_ro("gathers", &TiledTensor::gathers)
+      .def_prop_ro("blocks",
+                   [](const TiledTensor& job) {
+                     std::vector<Block> blocks;
+                     for (const sm::Shard& shard : job.layout().shards()) {
+                       blocks.push_back(block_of(shard, nullptr));
+                     }
+                     return blocks;
+                   })
+      .def_prop_ro("host", [](TiledTensor& job) { return octets_of(job.host_memory()); })
+      .def_prop_ro("source_memory", [](TiledTensor& job) { return octets_of(job.source()); })
+      .def_prop_ro("target_memory", [](TiledTensor& job) { return octets_of(job.target()); })
+      .def(
+          "buffer",
+          [](const TiledTensor& job, std::size_t shard) {
+            return octets_of(job.shards().at(shard));
+          },
+          nb::rv_policy::reference_internal)
+      .def("is_right", &TiledTensor::is_right)
+      .def(
+          "by_shardmath", [](TiledTensor& job) { return Work{job.bind()}; },
+          nb::keep_alive<0, 1>());
 }
 
 void bind_layouts(nb::module_& module) {
@@ -190,8 +237,8 @@ NB_MODULE(native_peers, module) {
   nb::class_<peers::Work>(module, "Work").def("__call__", [](const peers::Work& work, int calls) {
     for (int i = 0; i < calls; ++i) work.call();
   });
-  module.def("by_memcpy", peers::by_memcpy, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
-  module.def("discard_pages", peers::discard_pages);
+  peers::bind_memory(module);
   peers::bind_workloads(module);
+  peers::bind_tiled_workloads(module);
   peers::bind_layouts(module);
 }
