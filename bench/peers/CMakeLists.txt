@@ -11,7 +11,8 @@ find_file(XLA_LIBRARY libtensorflow_cc.so.2 PATHS ENV XLA_FOLDER NO_DEFAULT_PATH
 cmake_path(GET XLA_LIBRARY PARENT_PATH xla_folder)
 
 set(CMAKE_CXX_STANDARD 17)
-set(flags -O2 -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Werror)
+set(flags -O2 -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Werror
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-error=maybe-uninitialized>)
 
 nanobind_add_module(native_peers NOMINSIZE NB_SUPPRESS_WARNINGS
   ../plans.cpp native/module.cpp native/eigen.cpp native/mpi.cpp)

@@ -1,71 +1,66 @@
-"""A bar chart of shardmath and the fastest peer on each workload, relative to memcpy."""
+"""A bar chart of the speed against memcpy's, labelled with the speed against the fastest peer's."""
 
 import math
 from collections.abc import Iterator
 from html import escape
 
-from results import OURS, Race
+from data_file import Figures
+from tables import DIRECTIONS, STANDARD, TILED, ratio
 
-LABEL_WIDTH = 96
+LABEL_WIDTH = 140
 PANEL_WIDTH = 400
-BAR_SPACE = 290  # of a panel; the rest is for the bars' labels
-TOP = 96
-ROW_HEIGHT = 40
-BAR_HEIGHT = 14
-OUR_COLOR, PEER_COLOR, INK, FAINT = "#1f6feb", "#a9b1ba", "#1f2328", "#e1e4e8"
+BAR_SPACE = 220  # of a panel; the rest is for the labels
+TOP = 86
+ROW_HEIGHT = 22
+BAR_HEIGHT = 15
+INK, GREY, FAINT = "#1f2328", "#59636e", "#e1e4e8"
+SUITE_COLORS = {"256MiB": "#1f6feb", "tiled": "#1a7f64"}
+WORKLOADS = [*(("256MiB", name) for name in STANDARD), *(("tiled", name) for name in TILED)]
+BOTTOM = TOP + ROW_HEIGHT * len(WORKLOADS)
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(words)}</text>'
 
 
-def bar(x: float, y: float, width: float, color: str, label: str) -> Iterator[str]:
-    yield f'<rect x="{x}" y="{y}" width="{width:.1f}" height="{BAR_HEIGHT}" fill="{color}"/>'
-    # A white outline under the label keeps it legible where it crosses a line.
-    yield text(x + width + 5, y + 11, label, 'stroke="white" stroke-width="4"')
-    yield text(x + width + 5, y + 11, label)
-
-
-def panel(left: int, races: list[Race], workloads: list[str], limit: float) -> Iterator[str]:
-    scale = BAR_SPACE / limit
-    bottom = TOP + ROW_HEIGHT * len(workloads)
-    yield text(left, TOP - 12, races[0].direction.capitalize(), 'font-size="14" font-weight="bold"')
+def panel(figures: Figures, left: int, direction: str, limit: float) -> Iterator[str]:
+    scale, peer_left = BAR_SPACE / limit, left + BAR_SPACE + 40
+    yield text(left, TOP - 12, direction.capitalize(), 'font-size="14" font-weight="bold"')
+    yield text(peer_left, TOP - 12, "x the fastest peer", f'fill="{GREY}"')
     for halves in range(int(limit * 2) + 1):
         x = left + halves / 2 * scale
         style = f'stroke="{INK}" stroke-dasharray="4 3"' if halves == 2 else f'stroke="{FAINT}"'
-        yield f'<path d="M{x:.1f} {TOP - 4}V{bottom}" {style}/>'
+        yield f'<path d="M{x:.1f} {TOP - 4}V{BOTTOM}" {style}/>'
         label = "memcpy" if halves == 2 else f"{halves / 2:g}x"
-        yield text(x, bottom + 16, label, 'text-anchor="middle"')
-    for race in races:
-        y = TOP + ROW_HEIGHT * workloads.index(race.workload)
-        peer = race.fastest_peer()
-        ours, theirs = race.speed(OURS), race.speed(peer)
-        yield from bar(left, y, ours * scale, OUR_COLOR, f"{ours:.2f}")
-        yield from bar(left, y + BAR_HEIGHT + 1, theirs * scale, PEER_COLOR, f"{theirs:.2f} {peer}")
+        yield text(x, BOTTOM + 16, label, 'text-anchor="middle"')
+    for row, (suite, workload) in enumerate(WORKLOADS):
+        y, name = TOP + ROW_HEIGHT * row, f"{suite}/{workload}/{direction}"
+        for speed in figures.values(name, "x_memcpy"):
+            size = f'width="{speed * scale:.1f}" height="{BAR_HEIGHT}"'
+            yield f'<rect x="{left}" y="{y}" {size} fill="{SUITE_COLORS[suite]}"/>'
+            # A white outline under the label keeps it legible where it crosses a line.
+            for style in ('stroke="white" stroke-width="4"', ""):
+                yield text(left + speed * scale + 5, y + 12, ratio(speed), style)
+        for lead in figures.values(f"peers/{name}", "x_fastest_peer"):
+            peer = figures.fastest_peer(f"peers/{name}")
+            yield text(peer_left, y + 12, f"{ratio(lead)} {peer}", f'fill="{GREY}"')
 
 
-def draw_chart(races: list[Race]) -> str:
-    workloads = list(dict.fromkeys(race.workload for race in races))
-    directions = list(dict.fromkeys(race.direction for race in races))
-    top_speed = max(race.speed(peer) for race in races for peer in (OURS, race.fastest_peer()))
-    limit = max(1, math.ceil(top_speed * 2) / 2)
-    width, height = LABEL_WIDTH + 2 * PANEL_WIDTH, TOP + ROW_HEIGHT * len(workloads) + 30
+def draw_chart(figures: Figures) -> str:
+    limit = math.ceil(2 * max([1, *figures.values("(256MiB|tiled)/.*", "x_memcpy")])) / 2
+    width, height = LABEL_WIDTH + 2 * PANEL_WIDTH, BOTTOM + 30
     title = "256 MiB in 8 shards, one thread: speed as a multiple of memcpy's"
-
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}"'
         f' font-family="sans-serif" font-size="12" fill="{INK}" role="img">',
         f"<title>{escape(title)}</title>",
         f'<rect width="{width}" height="{height}" fill="white"/>',
         text(LABEL_WIDTH, 26, title, 'font-size="16" font-weight="bold"'),
-        *bar(LABEL_WIDTH, 40, BAR_HEIGHT, OUR_COLOR, OURS),
-        *bar(LABEL_WIDTH + 110, 40, BAR_HEIGHT, PEER_COLOR, "the fastest peer"),
+        text(LABEL_WIDTH, 44, figures.about("processor").get("copy", ""), f'fill="{GREY}"'),
     ]
-    for row, workload in enumerate(workloads):
-        parts.append(
-            text(LABEL_WIDTH - 8, TOP + ROW_HEIGHT * row + 19, workload, 'text-anchor="end"')
-        )
-    for column, direction in enumerate(directions):
-        chosen = [race for race in races if race.direction == direction]
-        parts += panel(LABEL_WIDTH + column * PANEL_WIDTH, chosen, workloads, limit)
+    for row, (_, workload) in enumerate(WORKLOADS):
+        y = TOP + ROW_HEIGHT * row + 12
+        parts.append(text(LABEL_WIDTH - 8, y, workload, 'text-anchor="end"'))
+    for column, direction in enumerate(DIRECTIONS):
+        parts += panel(figures, LABEL_WIDTH + column * PANEL_WIDTH, direction, limit)
     return "\n".join([*parts, "</svg>\n"])
