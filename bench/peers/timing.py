@@ -11,11 +11,14 @@ TURNS = 5
 SHORT_JOB_SECONDS = 2e-3
 SHORT_JOB_TURNS = 15
 SHORTEST_TURN_SECONDS = 1e-3
-# A peer gets no more turns once it has had this much time and is this far behind the fastest.
+# A peer gets no more turns once it has had this much time and is far behind the fastest peer.
 SLOW_PEER_SECONDS = 0.25
 SLOW_PEER_RATIO = 1.5
+SLOW_FIRST_TURN_RATIO = 3  # since one turn may be unlucky
 # Even the fastest peer gets none once its turns after the first have taken this long.
 LONGEST_SECONDS = 1.0
+# The time to get pages varies far more than that of a copy.
+LEAST_FRESH_TURNS = 3
 
 
 @dataclass
@@ -32,6 +35,12 @@ class Record:
 
     def is_peer(self) -> bool:
         return self.contender.peer not in (MEMCPY, OURS)
+
+    def has_had_enough(self, fastest_seconds: float) -> bool:
+        best, turns = min(self.seconds), len(self.seconds)
+        ratio = SLOW_FIRST_TURN_RATIO if turns == 1 else SLOW_PEER_RATIO
+        is_slow = best > ratio * fastest_seconds and best * turns > SLOW_PEER_SECONDS
+        return self.is_peer() and (is_slow or sum(self.seconds[1:]) > LONGEST_SECONDS)
 
 
 def race(
@@ -50,19 +59,16 @@ def race(
         check(record.contender, record.take_turn())
 
     is_short = not before_call and min(record.seconds[0] for record in records) < SHORT_JOB_SECONDS
-    for _ in range((SHORT_JOB_TURNS if is_short else TURNS) - 1):
+    least_turns = LEAST_FRESH_TURNS if before_call else 1
+    for turn in range(1, SHORT_JOB_TURNS if is_short else TURNS):
         fastest = min((min(record.seconds) for record in records if record.is_peer()), default=0)
         for record in records:
-            best = min(record.seconds)
-            is_slow = (
-                best > SLOW_PEER_RATIO * fastest and best * len(record.seconds) > SLOW_PEER_SECONDS
-            )
-            if record.is_peer() and (is_slow or sum(record.seconds[1:]) > LONGEST_SECONDS):
+            if turn >= least_turns and record.has_had_enough(fastest):
                 continue
             if before_call:
                 before_call()
             if is_short:
                 record.contender.run(1)
-                record.calls = 1 + int(SHORTEST_TURN_SECONDS / best)
+                record.calls = 1 + int(SHORTEST_TURN_SECONDS / min(record.seconds))
             record.take_turn()
     return records
