@@ -29,7 +29,7 @@ struct Tuning {
   // 64 to 16,384.
   std::int64_t block_bytes = 4096;
   std::int64_t source_range_bytes = 256;
-  std::int64_t target_range_bytes = 128;
+  std::int64_t target_range_bytes = 512;
   // The least work that repays waking a thread.
   std::int64_t task_bytes = 512 << 10;
 

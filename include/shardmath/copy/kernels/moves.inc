@@ -1,19 +1,14 @@
 // Exact copies, written once and included into each instruction set's namespace, which supplies:
 //
-//   move<Bytes>(target, source)   for 1, 2, 4, ... 64 bytes, at any alignment
+//   move<Bytes>(target, source)   for 1, 2, 4, ... 128 bytes, at any alignment
 
-// A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is more
-// than two lines, and all moves but the first and the last store to whole lines.
+// A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is left
+// to memcpy.
 template <std::int64_t Head, std::int64_t Tail>
 SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte* source,
                                              std::int64_t bytes) {
-  move<Head == 0 ? kLineBytes : Head>(target, source);
-  if constexpr (Head == 0) {
-    for (std::int64_t at = kLineBytes - offset_in_line(target); at < bytes - Tail;
-         at += kLineBytes) {
-      move<kLineBytes>(target + at, source + at);
-    }
-  }
+  if constexpr (Head == 0) std::memcpy(target, source, to_size(bytes));
+  if constexpr (Head > 0) move<Head>(target, source);
   if constexpr (Tail > 0) move<Tail>(target + bytes - Tail, source + bytes - Tail);
 }
 
@@ -33,7 +28,7 @@ inline void move_runs(const Matrix& matrix, Address source, Address target,
     };
     std::int64_t left = inner.count;
     // Where a run is one or two short moves, the loop would cost more than they do.
-    for (; Head > 0 && Head <= 16 && left >= 4; left -= 4) {
+    for (; Head > 0 && Head <= 8 && left >= 4; left -= 4) {
       SHARDMATH_DETAIL_UNROLL(4)
       for (int i = 0; i < 4; ++i, step())
         move_run<Head, Tail>(byte_at(to), byte_at(from), run_bytes);
@@ -45,8 +40,11 @@ inline void move_runs(const Matrix& matrix, Address source, Address target,
 }
 
 inline Kernel find_move(std::int64_t run_bytes) {
-  if (run_bytes > 128) return move_runs<0, 64>;
-  if (run_bytes > 64) return move_runs<64, 64>;
+  if (run_bytes > 256) return move_runs<0, 0>;
+  if (run_bytes > 192) return move_runs<128, 128>;
+  if (run_bytes > 128) return move_runs<128, 64>;
+  if (run_bytes > 96) return move_runs<64, 64>;
+  if (run_bytes > 64) return move_runs<64, 32>;
   if (run_bytes > 48) return move_runs<32, 32>;
   if (run_bytes > 32) return move_runs<32, 16>;
   if (run_bytes == 32) return move_runs<32, 0>;

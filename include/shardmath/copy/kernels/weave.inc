@@ -46,7 +46,9 @@ inline void weave(const Matrix& matrix, Address source, Address target,
   for (std::int64_t first = 0; first < last_row + kStepRows; first += pass_rows) {
     const std::int64_t last = smaller(first + pass_rows - kStepRows, last_row);
     for (std::int64_t column = 0;; column = smaller(column + kStepColumns, last_column)) {
-      const Address* const columns = all_columns + column;
+      Address columns[kStepColumns];  // copies, which the stores cannot alias
+      SHARDMATH_DETAIL_UNROLL(16)
+      for (std::int64_t i = 0; i < kStepColumns; ++i) columns[i] = all_columns[column + i];
       for (std::int64_t row = smaller(first, last);; row = smaller(row + kStepRows, last)) {
         const Address in_columns = moved(kInterleaves ? source : target, row * kCell);
         std::byte* const rows =

@@ -79,7 +79,7 @@ inline void move(std::byte* target, const std::byte* source) {
     std::memcpy(target, source, Bytes);
   } else {
     store(target, load<Lanes>(source));
-    if constexpr (Bytes == 64) move<32>(target + 32, source + 32);
+    if constexpr (Bytes > 32) move<Bytes - 32>(target + 32, source + 32);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "shardmath/copy/plan/find_bands.hpp"
+#include "shardmath/copy/plan/offset_table.hpp"
 #include "shardmath/copy/plan/shape_blocks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -14,7 +15,7 @@ namespace detail {
 // A copy under this size has small bands and blocks, so that it runs on a small stack.
 inline constexpr std::int64_t kSmallCopyBytes = 16 << 10;
 // An elementwise long run goes through scratch in slices of this size.
-inline constexpr std::int64_t kSliceBytes = 2 << 10;
+inline constexpr std::int64_t kSliceBytes = 1 << 10;
 
 inline std::int64_t weight_bytes(const CopyList& list, const Copy& copy) {
   const std::int64_t size = list.nest_of(copy).run_count() * copy.target_run();
@@ -48,7 +49,9 @@ inline bool have_same_source_strides(const CopyList& list, const Copy& a, const 
 }
 
 inline WorkspaceSize plan_band(Program& program, Band& band) {
+  if (list_offsets(program, band)) return {};
   const Tuning& tuning = program.engine.tuning;
+  std::int64_t shortest_bytes = INT64_MAX;  // 0 unless all are moves
   std::int64_t width_bytes = 0;
   std::size_t range_count = 0;
   bool has_long_run = false;
@@ -63,6 +66,7 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
     has_lanes = has_lanes && run_bytes % kLaneBytes == 0 && copy.operation == Operation::kMove &&
                 have_same_source_strides(program.list, copy,
                                          program.copy_of(program.strips[band.first_strip]));
+    shortest_bytes = smaller(shortest_bytes, copy.operation == Operation::kMove ? run_bytes : 0);
     band.packs = copy.target.is_packed && copy.operation != Operation::kMoveBits;
     band.shares_bytes = band.shares_bytes || !writes_whole_bytes(program.list, copy);
     if (!strip.follows_in_target) ++range_count;
@@ -87,6 +91,9 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
       size.column_count = band.strip_count;
     }
   }
+  const bool is_small = band.size_bytes <= 2 * kMaxBlockBytes && band.method <= Method::kMoves &&
+                        band.kernel_order[0] == 0;
+  band.is_plain = shortest_bytes >= (is_small ? 1 : tuning.long_run_bytes / 2);
   size.is_elementwise = has_elementwise;
   if (has_elementwise) size.action_count *= 2;
   return size;

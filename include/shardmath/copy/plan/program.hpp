@@ -34,6 +34,7 @@ struct Strip {
 
 enum class Method : std::uint8_t {
   kLongRuns,      // run after run, with no blocks
+  kTable,         // by a table of where its short loops put each run
   kMoves,         // each run of a block by itself
   kInterleave,    // in registers, from columns that are contiguous to rows that are
   kDeinterleave,  // the reverse
@@ -46,9 +47,16 @@ struct Sweep {
   std::uint8_t loop;
 };
 
+struct RunOffsets {
+  std::int64_t source_bytes;
+  std::int64_t target_bytes;
+};
+
 struct Band {
   std::uint32_t first_strip = 0;
   std::uint32_t first_sweep = 0;
+  std::uint32_t first_offset = 0;  // in Program::tables
+  std::uint32_t offset_count = 0;
   // Bands with the same number differ only in where their strips start.
   std::uint32_t shape = 0;
   std::int64_t size_bytes = 0;  // about what it writes: its weight, when threads share a run
@@ -76,6 +84,8 @@ struct Band {
   bool has_open_source = false;
   // It only moves whole lanes, with the same strides in each source: it can be streamed from there.
   bool has_lanes = false;
+  // It only moves, and is so small or its runs so long that in the cache any order is as fast.
+  bool is_plain = false;
   // Its packed target is put together one element to a byte.
   bool packs = false;
   // Another band may write other bits of its bytes, so it is never shared between threads.
@@ -108,6 +118,7 @@ struct Program {
   Engine engine;
   Vector<Strip> strips;
   Vector<Sweep> sweeps;
+  Vector<RunOffsets> tables;
   Vector<Band> bands;
   Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for zero
   std::int64_t size_bytes = 0;  // of all the bands
@@ -131,7 +142,7 @@ inline bool is_elementwise(const Copy& copy) {
 }
 
 inline const char* method_name(Method method) {
-  constexpr const char* kNames[] = {"long runs", "moves", "interleave", "deinterleave"};
+  constexpr const char* kNames[] = {"long runs", "table", "moves", "interleave", "deinterleave"};
   return kNames[static_cast<int>(method)];
 }
 

@@ -40,7 +40,7 @@ class BlockShaper {
           is_source_side && (is_first || strip.follows_in_source || copy.source.pitch == 0);
       if (is_source_side) source_width_ += copy.source_run();
       if (is_target_side) target_width_ += copy.target_run();
-      if (!strip.follows_in_target) ++range_count_;
+      if (!strip.follows_in_target) ++line_count_;
     }
   }
 
@@ -48,12 +48,10 @@ class BlockShaper {
   WorkspaceSize shape() {
     grow();
     const Range target = target_range();
-    for (std::size_t i = target.loop_count; i < loops_.size(); ++i) {
-      range_count_ *= to_size(counts_[i]);
-    }
+    const std::size_t range_count = count_ranges();
     // Ranges that cannot be kept open are left, and the source is followed instead.
     const std::size_t along_source = source_range().cut_loop;
-    band_.sweeps_source = range_count_ > kMaxSeams / 2 && strips_.size() <= target_strip_count() &&
+    band_.sweeps_source = range_count > kMaxSeams / 2 && strips_.size() <= target_strip_count() &&
                           along_source != kNone && along_source != target.cut_loop;
     band_.has_open_ends = band_.sweeps_source || target.cut_loop == kNone;
     band_.has_open_source = !band_.sweeps_source && along_source != first_cut_loop();
@@ -63,11 +61,13 @@ class BlockShaper {
     const std::size_t columns =
         larger<std::size_t>(band_.woven_strips, to_size(band_.block_counts[band_.kernel_order[1]]));
     return {strips_.size(), strips_.size() - band_.woven_strips + 1,
-            band_.sweeps_source ? 1 : smaller(range_count_, kMaxSeams), size_bytes_,
+            band_.sweeps_source ? 1 : smaller(range_count, kMaxSeams), size_bytes_,
             band_.method == Method::kMoves ? 0 : columns};
   }
 
  private:
+  static constexpr std::size_t kFewRanges = 16;
+  static constexpr std::int64_t kMaxSweep = 16;
   static constexpr std::size_t kNone = kMaxLoops;
 
   // The contiguous range in which the block starts, and the loop that would make it longer.
@@ -164,17 +164,41 @@ class BlockShaper {
       const std::size_t for_source =
           source.size_bytes < tuning.source_range_bytes ? source.cut_loop : kNone;
       const std::size_t for_target =
-          target.size_bytes < tuning.target_range_bytes ? target.cut_loop : kNone;
+          target.size_bytes < tuning.target_range_bytes / (count_ranges() > kFewRanges ? 2 : 1)
+              ? target.cut_loop
+              : kNone;
       const bool is_source_first = source.size_bytes < target.size_bytes;
       if (!double_count(is_source_first ? for_source : for_target) &&
           !double_count(is_source_first ? for_target : for_source)) {
         break;
       }
     }
+    // Blocks follow the target. Where that leaves the source, its ranges should be longer still.
+    for (Range source = source_range();
+         source.size_bytes < tuning.block_bytes && source.cut_loop != first_cut_loop() &&
+         count_ranges() <= kFewRanges / 2 && double_count(source.cut_loop);) {
+      source = source_range();
+    }
+    // A short loop that is cut would make a short sweep.
+    for (std::size_t loop = 0; loop + 1 < loops_.size(); ++loop) {
+      if (loops_[loop].count > most_bytes_ / size_bytes_ * counts_[loop] ||
+          loops_[loop].count > kMaxSweep)
+        break;
+      while (double_count(loop)) {
+      }
+    }
     for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
       while (size_bytes_ < tuning.block_bytes && double_count(loop)) {
       }
     }
+  }
+
+  // Of the block, in the target.
+  std::size_t count_ranges() const {
+    std::size_t count = line_count_;
+    for (std::size_t i = target_range().loop_count; i < loops_.size(); ++i)
+      count *= to_size(counts_[i]);
+    return count;
   }
 
   // Also lists the sweeps: `first_sweep`, if any, and then the rest in the target's order.
@@ -300,7 +324,7 @@ class BlockShaper {
   // Of the runs that lie side by side with the leader's, in units.
   std::int64_t source_width_ = 0;
   std::int64_t target_width_ = 0;
-  std::size_t range_count_ = 0;  // of the block, in the target
+  std::size_t line_count_ = 0;  // of strips that lie side by side in the target
   std::int64_t counts_[kMaxLoops];
   std::uint8_t by_source_[kMaxLoops];
 };

@@ -184,7 +184,6 @@ class BlockRunner {
 
   SHARDMATH_DETAIL_NOINLINE void copy(Recipe& recipe, Cursors cursors, BlockHints& hints) const {
     const Address* const at = cursors.addresses;
-    while (!recipe.is_streamed && hints.next != hints.end) hints.issue_one();
     if (recipe.band->has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
       workspace_.policy.streams->stream_lanes({recipe.ranges, recipe.range_count}, at,
                                               at[Cursors::source(0)], recipe.lanes,
@@ -225,6 +224,7 @@ class BlockRunner {
           const std::int64_t from =
               i * action.third.source_stride + j * action.fourth.source_stride;
           const std::int64_t to = i * action.third.target_stride + j * action.fourth.target_stride;
+          for (std::size_t k = 0; k < recipe.hints_per_call; ++k) hints.issue_one();
           if (action.kind == Action::Kind::kKernel) {
             action.kernel(action.matrix, moved(source, from), moved(target, to), columns);
           } else {

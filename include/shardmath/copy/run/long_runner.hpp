@@ -129,7 +129,7 @@ class LongRunner {
     if (streams && run.source != nullptr) {
       hints.step_bytes = kLineBytes * copy.source.pitch * (is_packed ? 8 : 1) /
                          (pitch * (copy.source.is_packed ? 8 : 1));
-      hints.at = run.source_at(slice);
+      hints.at = moved(run.source_at(slice), program.engine.tuning.ahead_bytes);
     }
     for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
       const std::int64_t from = run.source_offset + first * copy.source.pitch;

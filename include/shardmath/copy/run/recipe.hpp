@@ -74,7 +74,7 @@ class RecipeWriter {
         repeats_(recipe.counts[0] * recipe.counts[1] * recipe.counts[2] * recipe.counts[3]) {}
 
   SHARDMATH_DETAIL_NOINLINE void write() {
-    recipe_.action_count = recipe_.range_count = recipe_.hint_count = 0;
+    recipe_.action_count = recipe_.range_count = recipe_.hint_count = recipe_.hints_per_call = 0;
     recipe_.is_streamed = workspace_.policy.streams != nullptr && list_ranges();
     if (!recipe_.is_streamed) recipe_.range_count = 0;
     const bool is_staged = recipe_.is_streamed || band_.packs;
@@ -293,16 +293,21 @@ class RecipeWriter {
     recipe_.hints[recipe_.hint_count++] = BlockHints::entry(cursor, offset_bytes);
   }
 
+  // Lanes are read in the target's order, and so from all the ranges at once. A block in scratch is
+  // read range by range, which suits memory better.
+  std::int64_t turn_bytes() const { return band_.has_lanes ? kLineBytes : 4 * kLineBytes; }
+
   // Adds the line that each range reaches `at` bytes in. Where a range carries on from the last
   // block's, its first line has been fetched already.
   void add_hints(std::size_t cursor, const Ranges& ranges, bool is_packed, bool is_open,
                  std::int64_t at) {
     const int shift = is_packed ? 3 : 0;
     const std::int64_t size = larger<std::int64_t>(ranges.size >> shift, 1);
-    if (at >= size) return;
+    const std::int64_t end = smaller(size, at + turn_bytes());
     ranges.for_each([&](std::int64_t offset) {
       if (is_open && at == 0) add_hint(cursor, offset >> shift);
-      add_hint(cursor, (offset >> shift) + smaller(at + kLineBytes, size) - 1);
+      for (std::int64_t line = at; line < end; line += kLineBytes)
+        add_hint(cursor, (offset >> shift) + smaller(line + kLineBytes, size) - 1);
     });
   }
 
@@ -333,11 +338,18 @@ class RecipeWriter {
 
   void list_hints() {
     std::size_t before = SIZE_MAX;
-    for (std::int64_t at = 0; before != recipe_.hint_count; at += kLineBytes) {
+    for (std::int64_t at = 0; before != recipe_.hint_count; at += turn_bytes()) {
       before = recipe_.hint_count;
       add_hints_at(at);
     }
     const std::size_t count = recipe_.hint_count;
+    std::int64_t calls = 0;
+    for (const Action& action : Span<Action>(recipe_.actions, recipe_.action_count))
+      calls += action.third.count * action.fourth.count;
+    // A quarter keeps memory busy meanwhile, and the rest go with the streaming stores.
+    recipe_.hints_per_call =
+        to_size(recipe_.is_streamed ? to_int64(count) / (4 * larger<std::int64_t>(calls, 4))
+                                    : ceil_div(to_int64(count), calls));
     for (std::size_t i = 0; recipe_.is_streamed && i < recipe_.range_count; ++i) {
       const TargetRange& range = recipe_.ranges[i];
       add_hint(range.cursor, range.offset);

@@ -5,6 +5,7 @@
 
 #include "shardmath/copy/run/block_runner.hpp"
 #include "shardmath/copy/run/long_runner.hpp"
+#include "shardmath/copy/run/plain_runner.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -25,6 +26,11 @@ class Runner {
       const Share share = band.shares_bytes ? Share{0, is_first_ ? INT64_MAX : 0} : share_;
       if (share.begin >= band.size_bytes || share.end <= 0) {
         // It is another thread's.
+      } else if (band.is_plain && workspace_.policy.is_plain() && share.begin <= 0 &&
+                 share.end >= band.size_bytes) {
+        move_strips(program, band, binding);
+      } else if (band.method == Method::kTable) {
+        move_by_table(program, band, binding, share);
       } else if (band.method == Method::kLongRuns) {
         long_runs_.run(program, band, binding, share);
       } else {

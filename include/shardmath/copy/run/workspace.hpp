@@ -83,6 +83,7 @@ struct Recipe {
   bool has_listed_lanes;
   std::int64_t* hints;
   std::size_t hint_count;
+  std::size_t hints_per_call;        // those that are issued while the block is put together
   std::size_t hint_count_with_ends;  // the lines that the target's ranges share with others
 };
 

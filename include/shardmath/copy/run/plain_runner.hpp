@@ -1,0 +1,73 @@
+// Copies bands that gain nothing from blocks, one strip after another and straight to the target.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "shardmath/copy/run/binding.hpp"
+#include "shardmath/copy/run/workspace.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// For a band that is_plain, in a run whose policy is.
+SHARDMATH_DETAIL_NOINLINE inline void move_strips(const Program& program, const Band& band,
+                                                  const Binding& binding) {
+  for (const Strip& strip : program.strips_of(band)) {
+    const Copy& copy = program.copy_of(strip);
+    const std::byte* const source = binding.source(copy.source.buffer);
+    std::byte* const target = binding.target(copy.target.buffer);
+    Nest nest = program.list.nest_of(copy);
+    if (nest.loops.empty()) {
+      std::memcpy(target + nest.target_offset, source + nest.source_offset,
+                  to_size(nest.run_elements));
+      continue;
+    }
+    Matrix matrix{nest.run_elements, nest.loops[0],
+                  nest.loops.size() > 1 ? nest.loops[1] : Loop{1, 0, 0}};
+    for (std::size_t i = 0; i < 2 && !nest.loops.empty(); ++i) nest = nest.without_inner_loop();
+    const Kernel move = program.engine.kernels->find_move(matrix.run_bytes);
+    for_each_run(nest, [&](std::int64_t from, std::int64_t to) {
+      move(matrix, address_of(source + from), address_of(target + to), nullptr);
+    });
+  }
+}
+
+// With a RunBytes of 0, for runs of any size.
+template <std::size_t RunBytes>
+void move_listed(Span<RunOffsets> table, const std::byte* source, std::byte* target,
+                 std::size_t run_bytes) {
+  SHARDMATH_DETAIL_UNROLL(2)
+  for (const RunOffsets run : table) {
+    std::memcpy(target + run.target_bytes, source + run.source_bytes,
+                RunBytes > 0 ? RunBytes : run_bytes);
+  }
+}
+
+// For Method::kTable. `share` is of the band's size_bytes.
+SHARDMATH_DETAIL_NOINLINE inline void move_by_table(const Program& program, const Band& band,
+                                                    const Binding& binding, Share share) {
+  const Copy& copy = program.copy_of(program.strips_of(band)[0]);
+  const Span<RunOffsets> table(program.tables.data() + band.first_offset, band.offset_count);
+  const std::size_t size = to_size(copy.run_elements);
+  const auto move = size == 1   ? move_listed<1>
+                    : size == 2 ? move_listed<2>
+                    : size == 4 ? move_listed<4>
+                    : size == 8 ? move_listed<8>
+                                : move_listed<0>;
+  Nest outer = program.list.nest_of(copy);
+  outer.loops =
+      outer.loops.subspan(band.block_loop_count, outer.loops.size() - band.block_loop_count);
+  share = share.of_items(band.size_bytes, outer.run_count());
+  const std::byte* const source = binding.source(copy.source.buffer);
+  std::byte* const target = binding.target(copy.target.buffer);
+  std::int64_t number = 0;
+  for_each_run(outer, [&](std::int64_t from, std::int64_t to) {
+    if (number >= share.begin && number < share.end) move(table, source + from, target + to, size);
+    ++number;
+  });
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END
