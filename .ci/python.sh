@@ -31,3 +31,10 @@ build_extension() {
     -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)" >/dev/null
   cmake --build "$2"
 }
+
+# Builds the safetensors example into the given folder, and tells the Python scripts where it is.
+build_load_share() {
+  need_packages g++ nlohmann-json3-dev
+  export SHARDMATH_LOAD_SHARE=$PWD/$1/load_share
+  g++ -std=c++17 -O2 -DNDEBUG -Iinclude examples/safetensors/load_share.cpp -o "$SHARDMATH_LOAD_SHARE"
+}

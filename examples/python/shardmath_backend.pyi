@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 # A row-major NumPy, PyTorch or JAX array on the CPU. It is never copied.
 _Array: TypeAlias = object
@@ -86,3 +86,42 @@ class AllToAll:
         exchange: Callable[[list[int], list[int]], object],
     ) -> None:
         """Calls `exchange` with the counts to send to each rank and to receive from each."""
+
+def allocate(size_bytes: int, /) -> Any:
+    """A NumPy array of uninitialised bytes that owns a PageBuffer."""
+
+class Pools:
+    """One deployment's KV cache of [tokens, heads, head size], cut by head and paged by token."""
+
+    def __init__(
+        self,
+        shape: _Integers,
+        first_rank: int,
+        rank_count: int,
+        page_tokens: int,
+        page_count: int,
+        is_head_major: bool,
+    ) -> None: ...
+
+class Descriptors:
+    def strided(self) -> Any:
+        """An int64 row for each: its tensor; the source's shard, offset and stride; the target's
+        shard, offset and stride; the size of a run; and the count of runs."""
+    def flat_size(self, max_size_bytes: int = ...) -> int: ...
+    def flatten(
+        self, source_bases: _Array, target_bases: _Array, rows: _Array, max_size_bytes: int = ...
+    ) -> int:
+        """Fills three uint64 rows: source addresses, target addresses and sizes."""
+
+class Batch:
+    """Its lists of pools and of bases hold one for each rank, tensor after tensor."""
+
+    def with_pages(self, source_table: _Array, target_table: _Array, tokens: int) -> Batch:
+        """The tables are int32."""
+    def run(self, sources: Sequence[_Array], targets: Sequence[_Array]) -> None: ...
+    def descriptors(self) -> Descriptors: ...
+
+def plan_pools(
+    source: Pools, target: Pools, element_bytes: int, tensor_count: int, rank: int | None = None
+) -> Batch:
+    """With `rank`, only what that target rank receives."""

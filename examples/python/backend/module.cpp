@@ -2,6 +2,8 @@
 // ../shardmath_backend.pyi.
 #include "all_to_all.hpp"
 #include "layouts.hpp"
+#include "paged.hpp"
+#include "results.hpp"
 #include "transfers.hpp"
 
 NB_MODULE(shardmath_backend, module) {
@@ -10,4 +12,6 @@ NB_MODULE(shardmath_backend, module) {
   backend::bind_torch_notations(module);
   backend::bind_transfers(module);
   backend::bind_all_to_all(module);
+  backend::bind_paged(module);
+  backend::bind_results(module);
 }

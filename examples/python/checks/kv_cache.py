@@ -18,29 +18,35 @@ import torch_xla.distributed.spmd as xs
 import torch_xla.runtime as xr
 
 from check_torch_xla import DEVICE_COUNT, layout_of, local_shards
+from huge_pages import advised_memory
 from tensors import require_same_bits
 
-Fetch = Callable[[torch.Tensor], torch.Tensor]
+Fetch = Callable[[torch.Tensor], list[torch.Tensor]]
+Join = Callable[[torch.Tensor, list[torch.Tensor]], torch.Tensor]
 
 
-def by_all_gather(cache: torch.Tensor) -> torch.Tensor:
-    return cache.to("cpu")
+def by_cat(_cache: torch.Tensor, shards: list[torch.Tensor]) -> torch.Tensor:
+    return torch.cat(shards, dim=2)
 
 
-def by_cat(cache: torch.Tensor) -> torch.Tensor:
-    return torch.cat(local_shards(cache), dim=2)
+def by_advised_cat(cache: torch.Tensor, shards: list[torch.Tensor]) -> torch.Tensor:
+    host = torch.frombuffer(advised_memory(cache.nbytes), dtype=cache.dtype).view(cache.shape)
+    return torch.cat(shards, dim=2, out=host)
 
 
-def by_shardmath(cache: torch.Tensor) -> torch.Tensor:
-    host = torch.empty(cache.shape, dtype=cache.dtype)
-    backend.gather(layout_of(cache), local_shards(cache), host)
+def by_shardmath(cache: torch.Tensor, shards: list[torch.Tensor]) -> torch.Tensor:
+    host = torch.from_numpy(backend.allocate(cache.nbytes)).view(cache.dtype).view(cache.shape)
+    backend.gather(layout_of(cache), shards, host)
     return host
 
 
-METHODS: dict[str, Fetch] = {
-    '`.to("cpu")`': by_all_gather,
-    "fetch the shards, `torch.cat`": by_cat,
-    "fetch the shards, shardmath": by_shardmath,
+ALL_GATHER, OURS = '`.to("cpu")`', "fetch the shards, shardmath"
+CAT, ADVISED_CAT = "fetch the shards, `torch.cat`", "fetch the shards, `torch.cat` into huge pages"
+METHODS: dict[str, tuple[Fetch, Join]] = {
+    ALL_GATHER: (lambda cache: [cache.to("cpu")], lambda _cache, whole: whole[0]),
+    CAT: (local_shards, by_cat),
+    ADVISED_CAT: (local_shards, by_advised_cat),
+    OURS: (local_shards, by_shardmath),
 }
 
 
@@ -48,6 +54,7 @@ METHODS: dict[str, Fetch] = {
 class Cost:
     first_seconds: float
     later_seconds: float
+    join_seconds: float  # the part of the later calls after the fetch, allocation included
     peak_mib: float  # above the least that the process held between calls
 
 
@@ -56,7 +63,8 @@ def memory_mib(field: str) -> float:
     return int(found[0]) / 1024
 
 
-def measure(fetch: Fetch, shape: tuple[int, ...], later_calls: int) -> Cost:
+def measure(method: str, shape: tuple[int, ...], later_calls: int) -> Cost:
+    fetch, join = METHODS[method]
     torch.set_num_threads(1)  # for torch.cat, as for shardmath; XLA keeps its own threads
     xr.use_spmd()
     values = torch.empty(shape, dtype=torch.bfloat16).uniform_(1, 1000)
@@ -64,35 +72,49 @@ def measure(fetch: Fetch, shape: tuple[int, ...], later_calls: int) -> Cost:
     xs.mark_sharding(cache, xs.Mesh(range(DEVICE_COUNT), (DEVICE_COUNT,)), (None, None, 0, None))
     torch_xla.sync(wait=True)
 
-    seconds, resting_mib, peak_mib = [], [], []
+    seconds, join_seconds, resting_mib, peak_mib = [], [], [], []
     for _ in range(1 + later_calls):
         ctypes.CDLL(None).malloc_trim(0)  # or a call could hide its memory in pages already freed
         resting_mib.append(memory_mib("VmRSS"))
         Path("/proc/self/clear_refs").write_text("5")  # resets this process's peak, VmHWM
         start = time.perf_counter()
-        host = fetch(cache)
+        shards = fetch(cache)
+        fetched = time.perf_counter()
+        host = join(cache, shards)
+        join_seconds.append(time.perf_counter() - fetched)
+        del shards
         seconds.append(time.perf_counter() - start)
         peak_mib.append(memory_mib("VmHWM"))
         for layer, (ours, theirs) in enumerate(zip(host, values, strict=True)):
             require_same_bits(f"layer {layer}", ours, theirs)
         del host, ours
-    return Cost(seconds[0], statistics.median(seconds[1:]), max(peak_mib) - min(resting_mib))
+    later, joining = statistics.median(seconds[1:]), statistics.median(join_seconds[1:])
+    return Cost(seconds[0], later, joining, max(peak_mib) - min(resting_mib))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, default=4096, help="16 tokens are 1 MiB")
-    tokens = parser.parse_args().tokens
-    shape = (32, tokens, 8, 128)
+    parser.add_argument("--no-all-gather", action="store_true", help="skip the slowest method")
+    arguments = parser.parse_args()
+    shape = (32, arguments.tokens, 8, 128)
 
-    print(f"KV cache: bf16 {shape}, {tokens / 16:g} MiB, on {DEVICE_COUNT} devices")
-    print("| Method | First call, s | Later calls, s | Peak memory, MiB |\n|---|--:|--:|--:|")
-    for name, fetch in METHODS.items():
+    print(f"KV cache: bf16 {shape}, {arguments.tokens / 16:g} MiB, on {DEVICE_COUNT} devices")
+    print("| Method | First call, s | Later calls, s | After the fetch, s | Peak memory, MiB |")
+    print("|---|--:|--:|--:|--:|")
+    costs = {}
+    for name in METHODS:
+        if name == ALL_GATHER and arguments.no_all_gather:
+            continue
         # A process each, so that no method finds another's compiled program or freed memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            cost = process.submit(measure, fetch, shape, later_calls=3).result()
-        times = f"{cost.first_seconds:.2f} | {cost.later_seconds:.2f}"
+            cost = costs[name] = process.submit(measure, name, shape, later_calls=3).result()
+        join = "" if name == ALL_GATHER else f"{cost.join_seconds:.3f}"
+        times = f"{cost.first_seconds:.2f} | {cost.later_seconds:.2f} | {join}"
         print(f"| {name} | {times} | {cost.peak_mib:.0f} |")
+    for figure, peer in [("vs_torch_cat", CAT), ("vs_torch_cat_huge_pages", ADVISED_CAT)]:
+        ratio = costs[peer].join_seconds / costs[OURS].join_seconds
+        print(f"kv_cache/after_fetch\t{figure}\t{ratio:.3g}")
 
 
 if __name__ == "__main__":
