@@ -1,5 +1,6 @@
 """A request of 2,000 tokens between pools in memory, with_pages included."""
 
+import argparse
 import ctypes
 from collections.abc import Callable
 from typing import Any
@@ -10,16 +11,17 @@ import torch
 from cases import require_equal
 from deployments import BLOCK_TOKENS, each_request, shared_heads
 from figures import OURS, median_seconds, print_figure, print_speedups, timed
+from huge_pages import advised_memory
 from paged_cache import ELEMENT, Cache, each_pool, moved_by_numpy, plan_move
 
 TOKENS = 2000
-TURNS = 7
+TURNS = 5
 
 
 def in_blocks(cache: Cache, pool: Any) -> Any:
-    """A view of [page, block, token, head, head size]."""
+    """A view of [page, block, token, head, words]. Indexing is faster with wider elements."""
     blocks = (cache.page_count, -1, BLOCK_TOKENS, cache.heads, cache.model.head_size)
-    return cache.by_token(pool).reshape(blocks, copy=False).view(np.int16)
+    return cache.by_token(pool).reshape(blocks, copy=False).view(np.int64)
 
 
 def by_indexing(
@@ -49,10 +51,18 @@ def by_indexing(
     return move
 
 
-def measure(name: str, source: Cache, target: Cache) -> None:
+def placed(pools: Any, offset_bytes: int) -> Any:
+    memory = advised_memory(offset_bytes + pools.nbytes)
+    copy = np.frombuffer(memory, ELEMENT, offset=offset_bytes).reshape(pools.shape)
+    copy[...] = pools
+    return copy
+
+
+def measure(name: str, source: Cache, target: Cache, offset_bytes: int) -> None:
     random = np.random.default_rng(1)
-    sources, before = source.random_pools(random), target.random_pools(random)
-    expected, targets = moved_by_numpy(source, sources, target, before), before.copy()
+    sources, before = placed(source.random_pools(random), offset_bytes), target.random_pools(random)
+    expected = moved_by_numpy(source, sources, target, before)
+    targets = placed(before, offset_bytes)
     plan, from_pools, to_pools = plan_move(source, target), each_pool(sources), each_pool(targets)
 
     def with_pages() -> Any:
@@ -80,6 +90,11 @@ def measure(name: str, source: Cache, target: Cache) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--offset-bytes", type=int, default=0, help="of each pool, past a page")
+    parser.add_argument("--filter", default="", help="a part of the names to run")
+    arguments = parser.parse_args()
     torch.set_num_threads(1)
     for case, from_cache, to_cache in each_request(TOKENS):
-        measure(f"paged_copy/{case}", from_cache, to_cache)
+        if arguments.filter in case:
+            measure(f"paged_copy/{case}", from_cache, to_cache, arguments.offset_bytes)

@@ -3,7 +3,9 @@
 Every rank is an agent of this process, and each target rank reads its part from the source ranks.
 """
 
+import logging
 import os
+import sys
 import time
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -144,4 +146,8 @@ def check(case: Case) -> None:
 
 if __name__ == "__main__":
     os.environ.update(UCX_TLS="self,sm,tcp", UCX_NET_DEVICES="lo")
+    logging.getLogger("nixl").setLevel(logging.WARNING)
     run_cases(f"NIXL {version('nixl-cu13')}", check, FIXED, draw, random_count=12)
+    # Once any agent has been made, the libnl in NIXL 1.5.1's wheel crashes in its exit handler.
+    sys.stdout.flush()
+    os._exit(0)

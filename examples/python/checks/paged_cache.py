@@ -44,9 +44,11 @@ class Cache:
         return rank * self.model.heads // self.deployment.ranks
 
     def random_pools(self, random: Any) -> Any:
-        """Indexed by tensor and rank."""
-        shape = (self.model.tensors, self.deployment.ranks, *self.pool_shape)
-        return random.integers(2**16, size=shape, dtype=ELEMENT)
+        """Indexed by tensor and rank. Ranks that share a head have equal pools."""
+        distinct = min(self.deployment.ranks, self.model.heads)
+        shape = (self.model.tensors, distinct, *self.pool_shape)
+        pools = random.integers(2**16, size=shape, dtype=ELEMENT)
+        return np.repeat(pools, self.deployment.ranks // distinct, axis=1)
 
     def by_token(self, pool: Any) -> Any:
         """A view of [page, token, head, head size]."""
