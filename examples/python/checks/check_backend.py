@@ -43,6 +43,18 @@ def check_refusals() -> None:
     )
 
 
+def check_paged_refusals() -> None:
+    source, target = (backend.Pools((64, 2, 4), rank, 1, 16, 4, False) for rank in (0, 1))
+    plan = backend.plan_pools(source, target, element_bytes=2, tensor_count=1)
+    pool, table = np.zeros((4, 16, 2, 4), np.uint16), np.array([3, 1], np.int32)
+    descriptors = plan.with_pages(table, table, 32).descriptors()
+    bases, no_rows = np.zeros(1, np.uint64), np.zeros((3, 0), np.uint64)
+    require_refusal(ValueError, "no page tables", lambda: plan.run([pool], [pool.copy()]))
+    require_refusal(ValueError, "4 at position 0", lambda: plan.with_pages(table + 1, table, 32))
+    require_refusal(ValueError, "room for 0", lambda: descriptors.flatten(bases, bases, no_rows))
+    require_refusal(ValueError, "cannot have -1 bytes", lambda: backend.allocate(-1))
+
+
 def check_releases_gil(call: Callable[[], None]) -> None:
     """With Python's own switching put off, the other thread can run only during `call`."""
     sys.setswitchinterval(3600)
@@ -65,6 +77,7 @@ def check_releases_gil(call: Callable[[], None]) -> None:
 
 if __name__ == "__main__":
     check_refusals()
+    check_paged_refusals()
     whole = np.zeros(LAYOUT.shape, np.float32)
     check_releases_gil(lambda: backend.gather(LAYOUT, SHARDS, whole))
     check_releases_gil(lambda: backend.scatter(LAYOUT, whole, SHARDS))
