@@ -1,7 +1,7 @@
 // What kernels need from the compiler: regions of code for one instruction set, and inlining.
 #pragma once
 
-#if defined(__GNUC__) && !defined(__NVCC__)
+#if defined(__GNUC__) && !defined(__CUDACC__)
 #define SHARDMATH_DETAIL_PRAGMA(text) _Pragma(#text)
 #define SHARDMATH_DETAIL_UNROLL(count) SHARDMATH_DETAIL_PRAGMA(GCC unroll count)
 #else
@@ -9,7 +9,7 @@
 #endif
 
 // Without optimisation, inlining would only add up the functions' stack frames.
-#if defined(__GNUC__) && !defined(__NVCC__) && defined(__OPTIMIZE__)
+#if defined(__GNUC__) && !defined(__CUDACC__) && defined(__OPTIMIZE__)
 #define SHARDMATH_DETAIL_ALWAYS_INLINE __attribute__((always_inline)) inline
 #else
 #define SHARDMATH_DETAIL_ALWAYS_INLINE inline
