@@ -15,7 +15,7 @@ struct Loop {
   std::int64_t source_stride;
   std::int64_t target_stride;
 
-  friend bool operator==(const Loop& a, const Loop& b) {
+  SHARDMATH_HOST_DEVICE friend bool operator==(const Loop& a, const Loop& b) {
     return a.count == b.count && a.source_stride == b.source_stride &&
            a.target_stride == b.target_stride;
   }

@@ -149,7 +149,10 @@ class Channel {
   }
 
   bool attempt(const Flight& flight, FunctionRef<Result<void>()> call) {
-    return failure_.attempt({ErrorCode::kDevice, flight.side, flight.request, kIsWrite}, call);
+    // Named, because nvcc garbles this list when it is an argument.
+    const DeviceRequest& request = flight.request;
+    const Attempt what{ErrorCode::kDevice, flight.side, request, kIsWrite};
+    return failure_.attempt(what, call);
   }
 
   const DeviceCallbacks<Request>* callbacks_;
