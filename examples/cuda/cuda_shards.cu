@@ -1,8 +1,14 @@
 // Scatters a tensor to GPU buffers and gathers it back, through pinned staging and one stream for
-// each shard. The shards go round the GPUs that there are. With none, it reports a skip.
+// each shard, and prints the speeds beside cudaMemcpy's. The shards go round the GPUs that there
+// are. With none, it reports a skip.
+//
+// nvcc compiles only the portable kernels, so kernels.cpp goes to the host compiler. From here:
+//   nvcc -std=c++17 -O2 -DSHARDMATH_SEPARATE_KERNELS -I../../include cuda_shards.cu kernels.cpp
 
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -10,6 +16,7 @@
 #include <deque>
 #include <numeric>
 #include <shardmath/shardmath.hpp>
+#include <shardmath/thread_executor.hpp>
 #include <vector>
 
 namespace sm = shardmath;
@@ -17,6 +24,9 @@ namespace sm = shardmath;
 namespace {
 
 constexpr int kSkipped = 77;
+constexpr std::int64_t kSide = 8192;
+constexpr std::size_t kCount = kSide * kSide;
+constexpr std::size_t kBytes = kCount * sizeof(std::uint32_t);
 constexpr std::size_t kStagingBytes = std::size_t{16} << 20;
 constexpr std::size_t kMaxInFlight = 64;
 
@@ -37,10 +47,11 @@ void check(cudaError_t status) { check(result_of(status)); }
 
 class GpuShard {
  public:
-  GpuShard(int gpu, std::int64_t size_bytes) : gpu_(gpu) {
+  GpuShard(int gpu, std::int64_t size_bytes)
+      : gpu_(gpu), size_bytes_(static_cast<std::size_t>(size_bytes)) {
     check(cudaSetDevice(gpu_));
     check(cudaDeviceGetAttribute(&max_pitch_, cudaDevAttrMaxPitch, gpu_));
-    check(cudaMalloc(&memory_, static_cast<std::size_t>(size_bytes)));
+    check(cudaMalloc(&memory_, size_bytes_));
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     for (cudaEvent_t& event : events_) {
       check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
@@ -68,6 +79,17 @@ class GpuShard {
     return result_of(cudaEventSynchronize(events_[r.ticket]));
   }
 
+  void clear() {
+    check(cudaSetDevice(gpu_));
+    check(cudaMemsetAsync(memory_, 0xff, size_bytes_, stream_));
+    check(cudaStreamSynchronize(stream_));
+  }
+  std::vector<std::uint32_t> contents() const {
+    std::vector<std::uint32_t> values(size_bytes_ / sizeof(std::uint32_t));
+    check(cudaMemcpy(values.data(), memory_, size_bytes_, cudaMemcpyDeviceToHost));
+    return values;
+  }
+
  private:
   sm::Result<void> copy(const sm::DeviceRequest& r, std::byte* to, std::int64_t to_pitch,
                         const std::byte* from, std::int64_t from_pitch, cudaMemcpyKind kind) {
@@ -89,11 +111,37 @@ class GpuShard {
   }
 
   int gpu_;
+  std::size_t size_bytes_;
   int max_pitch_ = 0;  // the most that CUDA promises cudaMemcpy2D takes, just under 2^31
   std::byte* memory_ = nullptr;
   cudaStream_t stream_ = nullptr;
   cudaEvent_t events_[kMaxInFlight] = {};
 };
+
+// Each element of the tensor is its own row-major index.
+bool holds_box(const std::vector<std::uint32_t>& values, sm::BoxView box) {
+  std::size_t next = 0;
+  for (std::int64_t row = box.offset[0]; row < box.end(0); ++row) {
+    for (std::int64_t column = box.offset[1]; column < box.end(1); ++column) {
+      if (values[next++] != row * kSide + column) return false;
+    }
+  }
+  return true;
+}
+
+// In GB/s, the median of several runs.
+template <class Copy>
+double speed_of(Copy copy) {
+  double seconds[7];
+  for (double& taken : seconds) {
+    const auto start = std::chrono::steady_clock::now();
+    copy();
+    check(cudaDeviceSynchronize());
+    taken = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(std::begin(seconds), std::end(seconds));
+  return kBytes / seconds[3] / 1e9;
+}
 
 }  // namespace
 
@@ -105,10 +153,9 @@ int main() {
     return kSkipped;
   }
 
-  const std::vector<std::int64_t> shape = {4095, 4093};
   const sm::Element element = sm::Element::of<std::uint32_t>();
   const sm::Sharding sharding = *checked(sm::parse_hlo_sharding("{devices=[2,4]<=[8]}"));
-  const sm::Layout layout = *checked(sm::make_layout(sharding, shape, 8));
+  const sm::Layout layout = *checked(sm::make_layout(sharding, {kSide, kSide}, 8));
   const sm::ScatterPlan scatter = *checked(sm::plan_scatter(layout, element));
   const sm::GatherPlan gather = *checked(sm::plan_gather(layout, element));
 
@@ -120,22 +167,55 @@ int main() {
   const auto start = [&](const auto& request) { return shards[request.shard].start(request); };
   const auto wait = [&](const auto& request) { return shards[request.shard].wait(request); };
 
-  void* pinned = nullptr;
-  check(cudaHostAlloc(&pinned, kStagingBytes, cudaHostAllocPortable));
-  sm::DeviceOptions options;
-  options.reads = options.writes = sm::RequestKind::kPitched;
-  options.staging = {pinned, kStagingBytes};
-  options.max_in_flight = kMaxInFlight;
-  // The host buffers are pageable, and a copy to or from those would not overlap with others.
-  options.stage_everything = true;
+  void* staging = nullptr;
+  std::uint32_t* pinned = nullptr;
+  void* whole = nullptr;  // what cudaMemcpy copies to and from
+  check(cudaHostAlloc(&staging, kStagingBytes, cudaHostAllocPortable));
+  check(cudaHostAlloc(&pinned, kBytes, cudaHostAllocPortable));
+  check(cudaMalloc(&whole, kBytes));
+  std::vector<std::uint32_t> pageable(kCount);
 
-  std::vector<std::uint32_t> original(static_cast<std::size_t>(sm::element_count(shape)));
-  std::iota(original.begin(), original.end(), 0U);
-  std::vector<std::uint32_t> gathered(original.size());
-  check(scatter.run(original, {start, wait}, options));
-  check(gather.run({start, wait}, gathered, options));
+  std::printf("%zu MiB in %zu shards on %d GPUs, %s kernels, GB/s\n", kBytes >> 20, shards.size(),
+              gpu_count, sm::is_supported(sm::InstructionSet::kAvx2) ? "AVX2" : "no AVX2");
+  std::printf("%-9s %7s %8s %10s %8s %10s\n", "host", "threads", "scatter", "cudaMemcpy", "gather",
+              "cudaMemcpy");
+
+  const auto round_trip = [&](std::uint32_t* host, std::size_t thread_count) {
+    sm::ThreadExecutor threads(thread_count);
+    sm::DeviceOptions options;
+    if (thread_count > 1) options.executor = &threads;
+    options.reads = options.writes = sm::RequestKind::kPitched;
+    options.staging = {staging, kStagingBytes};
+    options.max_in_flight = kMaxInFlight;
+    // A copy to or from pageable memory would not overlap with others.
+    options.stage_everything = host != pinned;
+
+    const sm::Bytes bytes(host, kBytes);
+    std::iota(host, host + kCount, 0U);
+    for (GpuShard& shard : shards) shard.clear();
+    const double up = speed_of([&] { check(scatter.run(bytes, {start, wait}, options)); });
+    const double plain_up =
+        speed_of([&] { check(cudaMemcpy(whole, host, kBytes, cudaMemcpyHostToDevice)); });
+    const double plain_down =
+        speed_of([&] { check(cudaMemcpy(host, whole, kBytes, cudaMemcpyDeviceToHost)); });
+    std::fill_n(host, kCount, ~0U);
+    const double down = speed_of([&] { check(gather.run({start, wait}, bytes, options)); });
+
+    bool is_right = true;
+    for (std::size_t i = 0; i < kCount; ++i) is_right &= host[i] == i;
+    for (std::size_t i = 0; i < shards.size(); ++i) {
+      is_right &= holds_box(shards[i].contents(), layout.shards()[i].box);
+    }
+    std::printf("%-9s %7zu %8.1f %10.1f %8.1f %10.1f  %s\n", host == pinned ? "pinned" : "pageable",
+                thread_count, up, plain_up, down, plain_down, is_right ? "verified" : "WRONG");
+    return is_right;
+  };
+  bool is_right = round_trip(pinned, 1);
+  is_right &= round_trip(pageable.data(), 1);
+  is_right &= round_trip(pageable.data(), 4);
+
+  check(cudaFree(whole));
   check(cudaFreeHost(pinned));
-
-  std::printf("%s on %d GPUs\n", gathered == original ? "verified" : "WRONG", gpu_count);
-  return gathered == original ? 0 : 1;
+  check(cudaFreeHost(staging));
+  return is_right ? 0 : 1;
 }
