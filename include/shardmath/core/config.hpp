@@ -10,12 +10,12 @@
 #include "shardmath/core/isa_namespace.hpp"
 
 #define SHARDMATH_VERSION_MAJOR 1
-#define SHARDMATH_VERSION_MINOR 0
+#define SHARDMATH_VERSION_MINOR 1
 #define SHARDMATH_VERSION_PATCH 0
 
 // The inline namespace that holds every symbol. Define it to give a vendored copy its own.
 #ifndef SHARDMATH_ABI_NAMESPACE
-#define SHARDMATH_ABI_NAMESPACE v1_0_0
+#define SHARDMATH_ABI_NAMESPACE v1_1_0
 #endif
 
 // Declarations of our types, forward ones included, go between these two.
