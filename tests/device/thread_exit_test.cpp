@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <type_traits>
@@ -32,10 +33,12 @@ bool returns_on_a_thread(std::function<void()> work) {
   return result == &work;
 }
 
-void end_this_thread(bool by_cancelling) {
+// The attribute also tells ASan to forget the frames that are about to be unwound.
+[[noreturn]] void end_this_thread(bool by_cancelling) {
   if (!by_cancelling) pthread_exit(nullptr);
   pthread_cancel(pthread_self());
   pthread_testcancel();
+  std::abort();
 }
 
 // Keeps staging that was leaked on purpose within reach, so that a leak checker passes it.
