@@ -158,7 +158,7 @@ class AddressingCache {
   explicit AddressingCache(const Side& side) : side_(side) {}
 
   SHARDMATH_DETAIL_NOINLINE Result<void> select(std::size_t buffer) {
-    if (buffer == buffer_) return {};
+    if (buffer == buffer_ && buffer != kNone) return {};
     if (buffer_ != kNone && side_.are_alike(buffer_, buffer)) {
       side_.set_data_shape(buffer, addressing_);
     } else {
