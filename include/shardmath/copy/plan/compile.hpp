@@ -94,6 +94,7 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
   const bool is_small = band.size_bytes <= 2 * kMaxBlockBytes && band.method <= Method::kMoves &&
                         band.kernel_order[0] == 0;
   band.is_plain = shortest_bytes >= (is_small ? 1 : tuning.long_run_bytes / 2);
+  size.is_plain = band.is_plain;
   size.is_elementwise = has_elementwise;
   if (has_elementwise) size.action_count *= 2;
   return size;

@@ -60,7 +60,8 @@ SHARDMATH_DETAIL_NOINLINE inline void run_in_workspace(const Load& load, CachePo
 
 inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, Share share) {
   constexpr std::size_t kFrameBytes = 1024;
-  const std::size_t workspace_bytes = Workspace().lay_out(0, load.workspace, policy);
+  Workspace measured;
+  const std::size_t workspace_bytes = measured.lay_out(0, load.workspace, policy);
   if (workspace_bytes > 2 * kFrameBytes) touch_stack(workspace_bytes + kFrameBytes);
   run_in_workspace(load, policy, walk, share, workspace_bytes);
 }
@@ -68,10 +69,14 @@ inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, S
 SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& load,
                                               CachePolicy policy, Executor* executor,
                                               WalkPrograms walk) {
-  if (executor == nullptr) return run_share(load, policy, walk, {0, INT64_MAX});
   constexpr std::size_t kMaxTasks = 1 << 16;
-  const std::int64_t count = smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
+  const std::int64_t count = executor == nullptr ? 1 : smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
                                      load.size_bytes / engine.tuning.task_bytes);
+  if (count <= 1 && load.workspace.is_plain && policy.is_plain()) {
+    Workspace unused;
+    Runner runner(unused, {0, INT64_MAX});
+    return walk(runner);
+  }
   if (count <= 1) return run_share(load, policy, walk, {0, INT64_MAX});
   const std::int64_t share_bytes = ceil_div(load.size_bytes, count);
   executor->parallel_for(to_size(count), [&](std::size_t number) {
