@@ -47,7 +47,16 @@ void tiled_beside_memcpy(benchmark::State& state, const bench::TiledWorkload& wo
   bench::compare(state, workload.host_bytes(), work, {flat.by_memcpy()});
 }
 
-// The times include the advice, but not giving the last turn's pages back.
+// For work so long that one call can be timed. A virtual machine gives pages that were just freed
+// several times faster than others, so the timed call gets those of an untimed one.
+double seconds_to_fresh_pages(const bench::Work& work, sm::Bytes target) {
+  bench::map_afresh(target);
+  work();
+  bench::map_afresh(target);
+  return bench::seconds_of(work);
+}
+
+// The times include the advice.
 void to_fresh_pages(benchmark::State& state, const bench::Workload& workload, Direction direction) {
   bench::Tensor tensor(workload, direction);
   const bench::Work work = [&, copy = tensor.bind()] {
@@ -63,8 +72,9 @@ void to_fresh_pages(benchmark::State& state, const bench::Workload& workload, Di
   bench::map_afresh(tensor.target());
   work();
   tensor.verify();
-  bench::compare(state, workload.payload_bytes(), work, {flat, {"advised_memcpy", advised_flat}},
-                 [&] { bench::map_afresh(tensor.target()); });
+  bench::compare(
+      state, workload.payload_bytes(), work, {flat, {"advised_memcpy", advised_flat}},
+      [&](const bench::Work& timed) { return seconds_to_fresh_pages(timed, tensor.target()); });
 }
 
 void on_two_threads(benchmark::State& state, const bench::Workload& workload, Direction direction) {

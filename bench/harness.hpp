@@ -23,20 +23,17 @@ struct Baseline {
 };
 
 // Reports GB/s of `payload_bytes`, if any, and for each baseline x_NAME: its median time over ours.
-// Of baselines that share a name, the fastest counts. `reset` runs before each timing, and is only
-// for work so long that one call can be timed.
-inline void compare(
-    benchmark::State& state, std::int64_t payload_bytes, const Work& work,
-    const std::vector<Baseline>& baselines, const Work& reset = [] {}) {
+// Of baselines that share a name, the fastest counts.
+inline void compare(benchmark::State& state, std::int64_t payload_bytes, const Work& work,
+                    const std::vector<Baseline>& baselines,
+                    const std::function<double(const Work&)>& time = seconds_of) {
   std::vector<double> ours;
   std::vector<std::vector<double>> theirs(baselines.size());
   while (state.KeepRunning()) {
     for (std::size_t i = 0; i < baselines.size(); ++i) {
-      reset();
-      theirs[i].push_back(seconds_of(baselines[i].work));
+      theirs[i].push_back(time(baselines[i].work));
     }
-    reset();
-    ours.push_back(seconds_of(work));
+    ours.push_back(time(work));
     state.SetIterationTime(ours.back());
   }
   if (payload_bytes > 0) {

@@ -21,7 +21,7 @@ from contender import MEMCPY, OURS, Array, Buffers, Contender, repeated
 from figure_lines import print_figures
 from tiled_buffers import TiledBuffers
 from tiled_peers import tiled_contenders
-from timing import Record, race
+from timing import Check, Record, race, race_to_fresh_pages
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -58,16 +58,10 @@ def by_memcpy(job: native.Job | native.TiledJob, size_bytes: int) -> Contender:
     return Contender(MEMCPY, "one call", work)
 
 
-def race_copies(
-    job: native.Job,
-    buffers: Buffers,
-    contenders: list[Contender],
-    before_call: Callable[[], None] | None = None,
-) -> list[Record]:
+def checker(job: native.Job, buffers: Buffers) -> Check:
     job.by_shardmath()(1)
     job.verify()  # against the plain loop; all outputs are then compared with this one
     expected = [target.view(np.uint32).copy() for target in buffers.targets]
-    np.ones(2 * buffers.host.size, np.float32)  # leaves touched pages for the peers that allocate
 
     def check(contender: Contender, output: list[Array] | None) -> None:
         pairs = zip(output or buffers.targets, expected, strict=True)
@@ -76,8 +70,13 @@ def race_copies(
         ):
             sys.exit(f"{contender.peer} ({contender.form}) gave a wrong result")
 
-    clear = partial(job.target_memory.fill, 0)
-    return race(contenders, clear=clear, check=check, before_call=before_call)
+    return check
+
+
+def race_copies(job: native.Job, buffers: Buffers, contenders: list[Contender]) -> list[Record]:
+    check = checker(job, buffers)
+    np.ones(2 * buffers.host.size, np.float32)  # leaves touched pages for the peers that allocate
+    return race(contenders, clear=partial(job.target_memory.fill, 0), check=check)
 
 
 def measure_copy(name: str, workload: native.Workload, gathers: bool, peers: str) -> None:
@@ -109,7 +108,8 @@ def measure_fresh(
     for other in [by_memcpy(job, buffers.host.nbytes), *others]:
         contenders.append(after(advise, other) if advises_peers or other.peer == "NumPy" else other)
     map_afresh = partial(native.map_afresh, job.target_memory)
-    print_figures(name, buffers.host.nbytes, race_copies(job, buffers, contenders, map_afresh))
+    records = race_to_fresh_pages(contenders, map_afresh, checker(job, buffers))
+    print_figures(name, buffers.host.nbytes, records)
     map_afresh()  # or the advice would stay on the heap
 
 

@@ -17,8 +17,9 @@ SLOW_PEER_RATIO = 1.5
 SLOW_FIRST_TURN_RATIO = 3  # since one turn may be unlucky
 # Even the fastest peer gets none once its turns after the first have taken this long.
 LONGEST_SECONDS = 1.0
-# The time to get pages varies far more than that of a copy.
-LEAST_FRESH_TURNS = 3
+FRESH_ROUNDS = 2
+
+Check = Callable[[Contender, list[Array] | None], None]
 
 
 @dataclass
@@ -43,32 +44,39 @@ class Record:
         return self.is_peer() and (is_slow or sum(self.seconds[1:]) > LONGEST_SECONDS)
 
 
-def race(
-    contenders: list[Contender],
-    *,
-    clear: Callable[[], None],
-    check: Callable[[Contender, list[Array] | None], None],
-    before_call: Callable[[], None] | None = None,
-) -> list[Record]:
+def race(contenders: list[Contender], clear: Callable[[], None], check: Check) -> list[Record]:
     """Each contender's first turn is one call, between `clear` and `check`."""
     records = [Record(contender) for contender in contenders]
     for record in records:
         clear()
-        if before_call:
-            before_call()
         check(record.contender, record.take_turn())
 
-    is_short = not before_call and min(record.seconds[0] for record in records) < SHORT_JOB_SECONDS
-    least_turns = LEAST_FRESH_TURNS if before_call else 1
-    for turn in range(1, SHORT_JOB_TURNS if is_short else TURNS):
+    is_short = min(record.seconds[0] for record in records) < SHORT_JOB_SECONDS
+    for _ in range((SHORT_JOB_TURNS if is_short else TURNS) - 1):
         fastest = min((min(record.seconds) for record in records if record.is_peer()), default=0)
         for record in records:
-            if turn >= least_turns and record.has_had_enough(fastest):
+            if record.has_had_enough(fastest):
                 continue
-            if before_call:
-                before_call()
             if is_short:
                 record.contender.run(1)
                 record.calls = 1 + int(SHORTEST_TURN_SECONDS / min(record.seconds))
             record.take_turn()
+    return records
+
+
+def race_to_fresh_pages(
+    contenders: list[Contender], map_afresh: Callable[[], None], check: Check
+) -> list[Record]:
+    """A virtual machine gives pages that were just freed several times faster than others.
+
+    So each contender takes two turns in a row, and the second gets the pages of the first.
+    """
+    records = [Record(contender) for contender in contenders]
+    for _ in range(FRESH_ROUNDS):
+        for record in records:
+            for _ in range(2):
+                map_afresh()
+                output = record.take_turn()
+                if len(record.seconds) == 1:
+                    check(record.contender, output)
     return records

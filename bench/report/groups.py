@@ -30,7 +30,7 @@ def peers(pattern: str) -> str:
 GROUPS = {
     "copy": Group(copy_bench("^(256|4)MiB/")),
     "tiled": Group(copy_bench("^tiled/")),
-    "fresh": Group(copy_bench("^fresh/(rows|grid|kv_heads)/")),
+    "fresh": Group(copy_bench("^fresh/(grid|kv_heads)/")),
     "paged": Group(f"{BENCHMARKS}paged_bench --benchmark_filter='^paged/'"),
     "drawn": Group(f"{BENCHMARKS}drawn_shapes"),
     "peers": Group(peers("^256MiB/")),
