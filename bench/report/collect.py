@@ -73,6 +73,17 @@ def google_benchmark_lines(output: str) -> list[Line]:
     return lines
 
 
+def table_lines(output: str) -> list[Line]:
+    """From a header that names the figures, and rows of a name and its values."""
+    header, *rows = output.splitlines() or [""]
+    figures = header.split()[1:]
+    lines = []
+    for row in rows:
+        name, *values = row.rsplit(maxsplit=len(figures))
+        lines += [(name, *pair) for pair in zip(figures, values, strict=True)]
+    return lines
+
+
 def measure(name: str, group: Group) -> list[Row]:
     command, start = shlex.split(group.command), time.monotonic()
     about = [("command", group.command), ("processor", processor()), ("compiler", compiler(group))]
@@ -80,7 +91,7 @@ def measure(name: str, group: Group) -> list[Row]:
         lines = google_benchmark_lines(output_of([*command, "--benchmark_format=json"]))
     else:
         output = output_of(command)
-        lines = FIGURE_LINE.findall(output)
+        lines = table_lines(output) if group.prints_table else FIGURE_LINE.findall(output)
         about += NOTE_LINE.findall(output)
     if not lines:
         raise GroupError(f"{group.command} printed no line of a name, a figure and a value")

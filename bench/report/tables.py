@@ -145,7 +145,7 @@ def compile_cost_table(figures: Figures) -> str:
     values = {(row.name, row.figure): row.value for row in rows}
     columns = list(dict.fromkeys(row.figure for row in rows))
     lines = [
-        [f"`{name.removeprefix('compile_cost/')}`", *(values.get((name, c), "-") for c in columns)]
+        [f"`{name}`", *(values.get((name, c), "-") for c in columns)]
         for name in dict.fromkeys(row.name for row in rows)
     ]
     return table(["File", *columns], lines)
