@@ -37,7 +37,7 @@ inline std::vector<Change> changes_to_try() {
   add_sizes("ahead_bytes", &sm::Tuning::ahead_bytes, {256, 768, 2048});
   add_sizes("block_bytes", &sm::Tuning::block_bytes, {2048, 4096, 16384});
   add_sizes("source_range_bytes", &sm::Tuning::source_range_bytes, {128, 256, 1024});
-  add_sizes("target_range_bytes", &sm::Tuning::target_range_bytes, {128, 256, 512});
+  add_sizes("target_range_bytes", &sm::Tuning::target_range_bytes, {128, 512, 1024});
   return changes;
 }
 
