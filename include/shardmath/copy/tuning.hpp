@@ -22,9 +22,9 @@ struct Tuning {
   std::int64_t streaming_bytes = 0;
   Prefetch prefetch = Prefetch::kAllLevels;
   // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
-  std::int64_t long_run_bytes = 1024;
-  // How far ahead a long run is prefetched. From 64 to 4,096.
-  std::int64_t ahead_bytes = 768;
+  std::int64_t long_run_bytes = 2048;
+  // How far ahead a long run is prefetched, at most. From 64 to 4,096.
+  std::int64_t ahead_bytes = 4096;
   // What a block aims for in all, and in each contiguous range of its source and its target. From
   // 64 to 16,384.
   std::int64_t block_bytes = 4096;

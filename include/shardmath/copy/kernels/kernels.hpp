@@ -58,8 +58,7 @@ struct Matrix {
   Loop outer;
 };
 
-// What changes from call to call comes in registers. A load of what has just been stored in pieces
-// would have to wait for every streaming store before it.
+// What changes from call to call comes in registers.
 using Kernel = void (*)(const Matrix& matrix, Address source, Address target,
                         const Address* columns);
 
@@ -91,6 +90,13 @@ struct Seam {
   std::byte* end;                   // null if nothing is held
 };
 
+// A field that has just been stored, loaded by itself. The compiler might load it together with the
+// next, and that load would have to wait for every streaming store before it.
+template <class T>
+SHARDMATH_DETAIL_ALWAYS_INLINE T reloaded(const T& field) {
+  return *static_cast<const volatile T*>(&field);
+}
+
 // Streaming kernels prefetch a line for each that they write: memory is fastest when reads and
 // writes alternate. For a block, a table says which: an offset from one of the next block's
 // cursors.
@@ -107,9 +113,8 @@ struct BlockHints {
     ++next;
   }
 
-  // One that a kernel's stores cannot alias. `next` is loaded alone, as it was stored.
   BlockHints copy() const {
-    return {*static_cast<const std::int64_t* const volatile*>(&next), end, cursors, kind};
+    return {reloaded(next), reloaded(end), reloaded(cursors), reloaded(kind)};
   }
 
   const std::int64_t* next;
@@ -125,6 +130,10 @@ struct RunHints {
     prefetch(line, kind);
     if (step_bytes > kLineBytes) prefetch(moved(line, step_bytes / 2), kind);
     at = moved(at, step_bytes);
+  }
+
+  RunHints copy() const {
+    return {reloaded(at), reloaded(end), reloaded(next_run), reloaded(step_bytes), reloaded(kind)};
   }
 
   Address at;

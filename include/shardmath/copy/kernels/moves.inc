@@ -1,13 +1,19 @@
 // Exact copies, written once and included into each instruction set's namespace, which supplies:
 //
-//   move<Bytes>(target, source)   for 1, 2, 4, ... 128 bytes, at any alignment
+//   move<Bytes>(target, source)   for 1, 2, 4, ... 64 bytes, at any alignment
 
-// A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is left
-// to memcpy.
+// A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is more
+// than two lines, and all moves but the first and the last store to whole lines.
 template <std::int64_t Head, std::int64_t Tail>
 SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte* source,
                                              std::int64_t bytes) {
-  if constexpr (Head == 0) std::memcpy(target, source, to_size(bytes));
+  if constexpr (Head == 0) {
+    move<kLineBytes>(target, source);
+    for (std::int64_t at = kLineBytes - offset_in_line(target); at < bytes - Tail;
+         at += kLineBytes) {
+      move<kLineBytes>(target + at, source + at);
+    }
+  }
   if constexpr (Head > 0) move<Head>(target, source);
   if constexpr (Tail > 0) move<Tail>(target + bytes - Tail, source + bytes - Tail);
 }
@@ -40,9 +46,7 @@ inline void move_runs(const Matrix& matrix, Address source, Address target,
 }
 
 inline Kernel find_move(std::int64_t run_bytes) {
-  if (run_bytes > 256) return move_runs<0, 0>;
-  if (run_bytes > 192) return move_runs<128, 128>;
-  if (run_bytes > 128) return move_runs<128, 64>;
+  if (run_bytes > 128) return move_runs<0, 64>;
   if (run_bytes > 96) return move_runs<64, 64>;
   if (run_bytes > 64) return move_runs<64, 32>;
   if (run_bytes > 48) return move_runs<32, 32>;

@@ -92,7 +92,7 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
 
 inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
                        std::int64_t size_bytes, RunHints& given) {
-  RunHints hints = given;
+  RunHints hints = given.copy();
   stream_range(seam, target, source, size_bytes, hints);
   given.at = hints.at;
 }

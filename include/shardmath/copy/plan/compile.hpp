@@ -83,7 +83,8 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
       const bool is_columns = band.method != Method::kMoves && sweep.loop == band.kernel_order[1];
       const bool can_grow = sweep.loop < band.block_loop_count && !is_columns && !has_elementwise;
       band.plain_step =
-          sweep.step * (can_grow ? larger<std::int64_t>(kMaxBlockBytes / size.block_bytes, 1) : 1);
+          sweep.step *
+          (can_grow ? larger<std::int64_t>(2 * kMaxBlockBytes / size.block_bytes, 1) : 1);
     }
     band.has_lanes = has_lanes;
     if (has_lanes) {
@@ -93,7 +94,7 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
   }
   const bool is_small = band.size_bytes <= 2 * kMaxBlockBytes && band.method <= Method::kMoves &&
                         band.kernel_order[0] == 0;
-  band.is_plain = shortest_bytes >= (is_small ? 1 : tuning.long_run_bytes / 2);
+  band.is_plain = shortest_bytes >= (is_small ? 1 : tuning.long_run_bytes / 4);
   size.is_plain = band.is_plain;
   size.is_elementwise = has_elementwise;
   if (has_elementwise) size.action_count *= 2;

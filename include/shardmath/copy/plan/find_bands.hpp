@@ -96,9 +96,9 @@ class BandFinder {
     line.width_bytes += more.width_bytes;
   }
 
-  static bool has_room(const Line& line, const Line& more, std::size_t most_strips) {
+  bool has_room(const Line& line, const Line& more, std::size_t most_strips) const {
     return line.count + more.count <= most_strips &&
-           line.width_bytes + more.width_bytes <= kMaxBlockBytes / 2 &&
+           line.width_bytes + more.width_bytes <= to_int64(most_strips_) * kLineBytes &&
            (line.count < kFewStrips || line.width_bytes < kWideBytes);
   }
 

@@ -84,19 +84,39 @@ class BoxCutter {
     }
   }
 
+  static bool is_linear(const Addressing* addressing, std::size_t dim) {
+    return addressing == nullptr || addressing->digits_of(dim).size() == 1;
+  }
+
   bool cut_from(std::size_t dim, std::int64_t source_offset, std::int64_t target_offset) {
+    const Addressing* const source = source_.addressing;
+    const Addressing* const target = target_.addressing;
+    const std::size_t loops_before = loop_count_;
+    // Most dims have one digit on each side, and are one loop.
+    for (; dim < extent_.size() && extent_[dim] > 0 && is_linear(source, dim) &&
+           is_linear(target, dim);
+         ++dim) {
+      const Loop loop{extent_[dim], source != nullptr ? source->digits_of(dim)[0].stride : 0,
+                      target->digits_of(dim)[0].stride};
+      if (source != nullptr)
+        source_offset = advanced(source_offset, source_.index[dim], loop.source_stride);
+      target_offset = advanced(target_offset, target_.index[dim], loop.target_stride);
+      if (loop.count > 1) loops_[loop_count_++] = loop;
+    }
+    bool goes_on = true;
     if (dim < extent_.size()) {
-      return cut_part({dim, source_.addressing != nullptr ? source_.index[dim] : 0,
-                       target_.index[dim], extent_[dim], source_offset, target_offset});
+      goes_on = cut_part({dim, source != nullptr ? source_.index[dim] : 0, target_.index[dim],
+                          extent_[dim], source_offset, target_offset});
+    } else if (dim == extent_.size() && spare_.first + spare_.count > 1) {
+      goes_on =
+          cut_part({dim, spare_.first, spare_.first, spare_.count, source_offset, target_offset});
+    } else {
+      goes_on = visit_fused(
+          {source_offset, target_offset, 1, {loop_count_ > 0 ? loops_ : nullptr, loop_count_}},
+          source != nullptr ? source->slot.size() : 0, target->slot.size(), visit_);
     }
-    if (dim == extent_.size() && spare_.first + spare_.count > 1) {
-      return cut_part(
-          {dim, spare_.first, spare_.first, spare_.count, source_offset, target_offset});
-    }
-    return visit_fused(
-        {source_offset, target_offset, 1, {loop_count_ > 0 ? loops_ : nullptr, loop_count_}},
-        source_.addressing != nullptr ? source_.addressing->slot.size() : 0,
-        target_.addressing->slot.size(), visit_);
+    loop_count_ = loops_before;
+    return goes_on;
   }
 
   bool repeat(const Part& part, Loop loop) {

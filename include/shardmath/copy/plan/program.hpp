@@ -100,7 +100,7 @@ struct WorkspaceSize {
   std::int64_t block_bytes = 0;
   std::size_t column_count = 0;  // of a weave
   std::int64_t lane_count = 0;
-  bool is_plain = true;  // every band is, so a plain run on one thread needs none of it
+  bool is_plain = true;         // every band is, so a plain run on one thread needs none of it
   bool is_elementwise = false;  // some block goes through scratch even if it is not streamed
 
   void include(const WorkspaceSize& other) {

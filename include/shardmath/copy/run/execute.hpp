@@ -70,8 +70,10 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
                                               CachePolicy policy, Executor* executor,
                                               WalkPrograms walk) {
   constexpr std::size_t kMaxTasks = 1 << 16;
-  const std::int64_t count = executor == nullptr ? 1 : smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
-                                     load.size_bytes / engine.tuning.task_bytes);
+  const std::int64_t count = executor == nullptr
+                                 ? 1
+                                 : smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
+                                           load.size_bytes / engine.tuning.task_bytes);
   if (count <= 1 && load.workspace.is_plain && policy.is_plain()) {
     Workspace unused;
     Runner runner(unused, {0, INT64_MAX});

@@ -16,7 +16,7 @@ namespace detail {
 
 class LongRunner {
  public:
-  explicit LongRunner(const Workspace& workspace) : workspace_(workspace) {}
+  explicit LongRunner(const Workspace& workspace) : workspace_(workspace) { runs_[0].count = 0; }
 
   // `share` is of the band's size_bytes. It is counted in elements, along each row and then down.
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
@@ -60,7 +60,8 @@ class LongRunner {
         if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
           std::memcpy(target + to, source + from, to_size(count));
         } else {
-          take({&program, &copy, source, target, from, to, count, seam});
+          runs_[turn_ ^ 1] = {&program, &copy, source, target, from, to, count, seam};
+          take_next();
         }
       }
       for (std::size_t i = 0; i < loop_count && ++index[i] == leader.loops[i].count; ++i)
@@ -69,8 +70,7 @@ class LongRunner {
   }
 
   void finish() {
-    if (waiting_.count > 0) copy(0);
-    waiting_.count = 0;
+    if (waiting().count > 0) copy(0);
   }
 
  private:
@@ -90,18 +90,31 @@ class LongRunner {
     }
   };
 
-  SHARDMATH_DETAIL_ALWAYS_INLINE void take(const Run& next) {
+  void take_next() {
+    const Run& next = runs_[turn_ ^ 1];
+    // Its first and last bytes are merged into the target, and a store that misses holds up the
+    // rest.
+    if (next.copy->target.is_packed) {
+      const Address start = address_of(next.target);
+      prefetch(moved(start, next.target_offset >> 3), workspace_.policy.prefetch);
+      prefetch(moved(start, (next.target_offset + next.count * next.copy->target.pitch) >> 3),
+               workspace_.policy.prefetch);
+    }
     // A fill has no source to prefetch.
-    if (waiting_.count > 0)
-      copy(next.source != nullptr ? next.source_at(0) : waiting_.source_at(waiting_.count));
-    waiting_ = next;
+    if (waiting().count > 0)
+      copy(next.source != nullptr ? next.source_at(0) : waiting().source_at(waiting().count));
+    turn_ ^= 1;
   }
 
+  const Run& waiting() const { return runs_[turn_]; }
+
   SHARDMATH_DETAIL_NOINLINE void copy(Address next_source) const {
-    const Run& run = waiting_;
+    const Run& run = waiting();
     const Copy& copy = *run.copy;
     const CachePolicy& policy = workspace_.policy;
-    RunHints hints{moved(run.source_at(0), run.program->engine.tuning.ahead_bytes),
+    // No further than the next run is likely to reach.
+    const std::int64_t ahead_bytes = smaller(run.program->engine.tuning.ahead_bytes, run.count);
+    RunHints hints{moved(run.source_at(0), ahead_bytes),
                    moved(run.source_at(run.count), kLineBytes - 1), next_source, kLineBytes,
                    run.source != nullptr ? policy.prefetch : Prefetch::kNone};
     if (copy.operation == Operation::kMove) {
@@ -113,7 +126,7 @@ class LongRunner {
   }
 
   void copy_slices(RunHints& hints) const {
-    const Run& run = waiting_;
+    const Run& run = waiting();
     const Copy& copy = *run.copy;
     const Program& program = *run.program;
     const Kernels& kernels = *program.engine.kernels;
@@ -125,11 +138,15 @@ class LongRunner {
     const std::int64_t slice =
         !is_staged && (!copy.source.is_packed || copy.operation != Operation::kConvert)
             ? run.count
-            : larger<std::int64_t>(kSliceBytes / scratch_pitch(copy) & ~7, 8);
+            : larger<std::int64_t>(
+                  kSliceBytes * (copy.operation == Operation::kMoveBits ? 8 / pitch : 1) /
+                          scratch_pitch(copy) &
+                      ~7,
+                  8);
     if (streams && run.source != nullptr) {
       hints.step_bytes = kLineBytes * copy.source.pitch * (is_packed ? 8 : 1) /
                          (pitch * (copy.source.is_packed ? 8 : 1));
-      hints.at = moved(run.source_at(slice), program.engine.tuning.ahead_bytes);
+      hints.at = moved(run.source_at(0), program.engine.tuning.ahead_bytes);
     }
     for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
       const std::int64_t from = run.source_offset + first * copy.source.pitch;
@@ -165,7 +182,8 @@ class LongRunner {
   }
 
   const Workspace& workspace_;
-  Run waiting_ = {};
+  Run runs_[2];
+  std::size_t turn_ = 0;
 };
 
 }  // namespace detail

@@ -19,9 +19,11 @@ SHARDMATH_DETAIL_NOINLINE inline void move_strips(const Program& program, const 
     const std::byte* const source = binding.source(copy.source.buffer);
     std::byte* const target = binding.target(copy.target.buffer);
     Nest nest = program.list.nest_of(copy);
-    if (nest.loops.empty()) {
-      std::memcpy(target + nest.target_offset, source + nest.source_offset,
-                  to_size(nest.run_elements));
+    if (nest.loops.empty() || nest.run_elements > 4 * kLineBytes) {
+      const std::size_t size = to_size(nest.run_elements);
+      for_each_run(nest, [=](std::int64_t from, std::int64_t to) {
+        std::memcpy(target + to, source + from, size);
+      });
       continue;
     }
     Matrix matrix{nest.run_elements, nest.loops[0],
