@@ -136,7 +136,7 @@ TEST_CASE("the check of paged replicas looks at the request's pages, and at no o
     const sm::Bytes host = buffers.host.bytes();
     test::BatchRun batch;
     batch.add({plan, types, {}, buffers.shard_bytes, {&host, 1}});
-    const sm::Result<void> in_memory = plan.run(buffers.shard_bytes, host);
+    sm::Result<void> in_memory = plan.run(buffers.shard_bytes, host);
     if (!in_memory.ok()) return in_memory;
     return test::RandomBackend(choices, batch, true, false).run_until_accepted();
   });

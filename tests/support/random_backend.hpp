@@ -111,7 +111,7 @@ class RandomBackend {
         options_.staging =
             staging_.emplace(static_cast<std::size_t>(options_.max_staging_bytes), random).bytes();
       }
-      const sm::Result<void> result = run_once(source, target);
+      sm::Result<void> result = run_once(source, target);
       if (result.ok()) break;
       const sm::ErrorCode code = result.error().code();
       if (source.transfers().size() + target.transfers().size() > 0) return result;

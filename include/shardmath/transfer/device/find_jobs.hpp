@@ -266,7 +266,7 @@ class JobFinder {
         return {};
       }
     }
-    const Result<void> tried = add_exact_jobs(items, /*is_trial=*/true);
+    Result<void> tried = add_exact_jobs(items, /*is_trial=*/true);
     const bool has_short_runs = is_fragmented_ && options_.writes == RequestKind::kByteRange &&
                                 !work_.read_rules.is_whole_buffer;
     if (tried.ok() && !work_.plan.compares && !(can_read_back && has_short_runs)) {
