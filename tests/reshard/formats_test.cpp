@@ -172,6 +172,11 @@ TEST_CASE("allow_missing lists a layout's gaps, and leaves them alone") {
   CHECK(listed(must(sm::plan_reshard(sparse, halves, kByte, options)).missing()) == "00001000");
 }
 
+TEST_CASE("a reshard refuses a gap of one element") {
+  const sm::Layout source = must(sm::layout_from_boxes({4}, {{0, {{0}, {3}}}}, {true}));
+  must_fail(sm::plan_reshard(source, hlo("{replicated}", {4}, 1), kByte), sm::ErrorCode::kGap);
+}
+
 TEST_CASE("a rank with no part gets a plan that does nothing") {
   const sm::TensorMove move{grid(2, 1, {4, 4}), grid(1, 2, {4, 4}), kFloat};
   const sm::ReshardPlan plan = plan_of(move, part_of(7));
