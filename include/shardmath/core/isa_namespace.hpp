@@ -3,6 +3,16 @@
 // The linker keeps one copy of each inline function, and a copy from a unit built with -mavx2
 // would otherwise be run on behalf of units that were not. With this name in every symbol, each
 // unit runs only code that was compiled with flags like its own.
+//
+// Flags up to x86-64-v2, such as -march=nocona or -msse4.2, all give isa_base and mix freely. The
+// program as a whole then needs a processor that has what the highest of them allows.
+//
+// No type of ours, not even a Layout or a plan, is an argument between units whose names differ:
+// its members and its destructor are inline code too. The linker, or for a shared library the
+// loader, then reports a symbol with isa_ in it:
+//   undefined reference to `f(shardmath::v1_1_0::isa_avx2_bmi2::Layout const&)'
+//   undefined symbol: _Z1fRKN9shardmath6v1_1_013isa_avx2_bmi26LayoutE
+// Build both units with like flags, or see SHARDMATH_ISA_NAMESPACE below.
 #pragma once
 
 // The newest vector extension. A processor that has one has those below it that compilers use.
@@ -22,14 +32,6 @@
 #define SHARDMATH_DETAIL_VECTOR_ISA avx2
 #elif defined(__AVX__)
 #define SHARDMATH_DETAIL_VECTOR_ISA avx
-#elif defined(__SSE4_2__)
-#define SHARDMATH_DETAIL_VECTOR_ISA sse4_2
-#elif defined(__SSE4_1__)
-#define SHARDMATH_DETAIL_VECTOR_ISA sse4_1
-#elif defined(__SSSE3__)
-#define SHARDMATH_DETAIL_VECTOR_ISA ssse3
-#elif defined(__SSE3__)
-#define SHARDMATH_DETAIL_VECTOR_ISA sse3
 #elif defined(__SSE2__) && defined(__i386__)
 #define SHARDMATH_DETAIL_VECTOR_ISA sse2
 #elif defined(__ARM_FEATURE_SVE2)
@@ -55,8 +57,6 @@
 #define SHARDMATH_DETAIL_OTHER_ISA _bmi
 #elif defined(__MOVBE__)
 #define SHARDMATH_DETAIL_OTHER_ISA _movbe
-#elif defined(__POPCNT__)
-#define SHARDMATH_DETAIL_OTHER_ISA _popcnt
 #elif defined(__ARM_FEATURE_ATOMICS)
 #define SHARDMATH_DETAIL_OTHER_ISA _lse
 #else
@@ -66,7 +66,8 @@
 #define SHARDMATH_DETAIL_PASTE_ISA(vector, other) isa_##vector##other
 #define SHARDMATH_DETAIL_ISA_NAME(vector, other) SHARDMATH_DETAIL_PASTE_ISA(vector, other)
 
-// Define it, to one name everywhere, to pass our types between units with different flags.
+// Define it, to one name everywhere, to pass our types between units with different flags. That
+// turns the protection off, so link the units with the lowest flags first.
 #ifndef SHARDMATH_ISA_NAMESPACE
 #define SHARDMATH_ISA_NAMESPACE \
   SHARDMATH_DETAIL_ISA_NAME(SHARDMATH_DETAIL_VECTOR_ISA, SHARDMATH_DETAIL_OTHER_ISA)
