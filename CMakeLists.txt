@@ -12,6 +12,14 @@ option(SHARDMATH_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDMATH_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDMATH_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 
+# A packager's switch. It overrides the cache, so it also mends a folder whose first configure failed.
+if(PROJECT_IS_TOP_LEVEL AND DEFINED BUILD_TESTING AND NOT BUILD_TESTING)
+  message(STATUS "BUILD_TESTING is off: no tests, examples or benchmarks")
+  set(SHARDMATH_BUILD_TESTS OFF)
+  set(SHARDMATH_BUILD_EXAMPLES OFF)
+  set(SHARDMATH_BUILD_BENCHMARKS OFF)
+endif()
+
 if(SHARDMATH_INSTALL)
   include(cmake/packaging.cmake)
 endif()

@@ -23,11 +23,35 @@ function(shardmath_add_program name)
   target_link_libraries(${name} PRIVATE shardmath_development)
 endfunction()
 
+# FetchContent's own failure cannot be caught, and does not say what to do.
+function(shardmath_check_download package repository tag)
+  string(TOLOWER ${package} lower)
+  string(TOUPPER ${package} upper)
+  if(FETCHCONTENT_FULLY_DISCONNECTED OR FETCHCONTENT_SOURCE_DIR_${upper}
+     OR EXISTS "${FETCHCONTENT_BASE_DIR}/${lower}-src/CMakeLists.txt")
+    return()
+  endif()
+  find_package(Git QUIET)
+  set(reason "git is not installed")
+  if(GIT_FOUND)
+    execute_process(COMMAND ${GIT_EXECUTABLE} ls-remote ${repository} ${tag} TIMEOUT 60
+      RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE reason ERROR_STRIP_TRAILING_WHITESPACE)
+    if(status EQUAL 0)
+      return()
+    elseif(NOT reason)
+      set(reason "${status}")
+    endif()
+  endif()
+  message(FATAL_ERROR "${package} is not installed, and could not be downloaded: ${reason}\n"
+    "The library does not need it. To install only the headers, configure with -DBUILD_TESTING=OFF.")
+endfunction()
+
 # Uses the installed package if there is one, and otherwise downloads the pinned release.
 macro(shardmath_find_or_fetch package repository tag)
   find_package(${package} QUIET)
   if(NOT ${package}_FOUND)
     include(FetchContent)
+    shardmath_check_download(${package} ${repository} ${tag})
     FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON)
     FetchContent_MakeAvailable(${package})
   endif()
