@@ -9,6 +9,10 @@ else()
   add_library(shardmath_test_main INTERFACE)
   target_link_libraries(shardmath_test_main INTERFACE Catch2::Catch2WithMain)
 endif()
+# Catch2's macros use __COUNTER__, which -Wpedantic refuses there.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  target_compile_options(shardmath_test_main INTERFACE -Wno-c2y-extensions)
+endif()
 
 # Each folder of *_test.cpp files is one program and one test. It is compiled as one unit, so that
 # the headers are compiled once: names in a folder's anonymous namespaces must not clash.
