@@ -46,7 +46,7 @@ inline void weave(const Matrix& matrix, Address source, Address target,
   for (std::int64_t first = 0; first < last_row + kStepRows; first += pass_rows) {
     const std::int64_t last = smaller(first + pass_rows - kStepRows, last_row);
     for (std::int64_t column = 0;; column = smaller(column + kStepColumns, last_column)) {
-      Address columns[kStepColumns];  // copies, which the stores cannot alias
+      Address columns[std::size_t{kStepColumns}];  // copies, which the stores cannot alias
       SHARDMATH_DETAIL_UNROLL(16)
       for (std::int64_t i = 0; i < kStepColumns; ++i) columns[i] = all_columns[column + i];
       for (std::int64_t row = smaller(first, last);; row = smaller(row + kStepRows, last)) {
