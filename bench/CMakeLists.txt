@@ -6,7 +6,6 @@ shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1
 add_library(bench_plans STATIC plans.cpp)
 target_link_libraries(bench_plans PRIVATE shardmath_development)
 target_compile_options(bench_plans PUBLIC -O2)
-target_compile_options(bench_plans PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-error=maybe-uninitialized>)
 
 function(shardmath_add_benchmark name file)
   shardmath_add_program(${name} ${file})
