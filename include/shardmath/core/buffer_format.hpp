@@ -43,7 +43,7 @@ struct BufferFormat {
   // With it, the other fields describe one page: the buffer's shape, with page_extent in that dim.
   std::optional<Paging> paging = {};
 
-  friend bool operator==(const BufferFormat& a, const BufferFormat& b) {
+  SHARDMATH_DETAIL_NOINLINE friend bool operator==(const BufferFormat& a, const BufferFormat& b) {
     return a.byte_strides == b.byte_strides && a.minor_to_major == b.minor_to_major &&
            a.one_element_per_byte == b.one_element_per_byte && a.tiles == b.tiles &&
            a.tail_multiple == b.tail_multiple && a.paging == b.paging;

@@ -72,7 +72,9 @@ class Side {
       return invalid(name(i), " is not paged as ", name(0),
                      " is: they share a table, so only their page_stride_bytes may differ");
     }
-    if (paging() != nullptr) SHARDMATH_DETAIL_TRY(check_paging(*paging(), shape().size(), name(0)));
+    if (const Paging* const pages = paging()) {
+      SHARDMATH_DETAIL_TRY(check_paging(*pages, shape().size(), name(0)));
+    }
     if (!layout_ || layout_->values() == ShardValues::kReplicas) return {};
     return fail(ErrorCode::kUnsupported, "the ", buffer_count(), " ", role_, "s of shape ",
                 layout_->shape(),
