@@ -50,12 +50,12 @@ SHARDMATH_DETAIL_COLD inline Error error_from_parts(ErrorCode code,
 
 // An Error whose message is concat(parts...).
 template <class... Parts>
-SHARDMATH_DETAIL_COLD Error fail(ErrorCode code, const Parts&... parts) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Error fail(ErrorCode code, Parts... parts) {
   return error_from_parts(code, {TextPart(parts)...});
 }
 
 template <class... Parts>
-SHARDMATH_DETAIL_COLD Error invalid(const Parts&... parts) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Error invalid(Parts... parts) {
   return error_from_parts(ErrorCode::kInvalidArgument, {TextPart(parts)...});
 }
 

@@ -14,9 +14,13 @@ class FunctionRef;
 template <class Return, class... Arguments>
 class FunctionRef<Return(Arguments...)> {
  public:
+  // Spelled out, because std::is_invocable_r instantiates dozens of classes for each callable.
   template <class Callable,
-            class = std::enable_if_t<!std::is_same_v<std::decay_t<Callable>, FunctionRef> &&
-                                     std::is_invocable_r_v<Return, Callable&, Arguments...>>>
+            class = std::enable_if_t<
+                !std::is_same_v<const std::remove_reference_t<Callable>, const FunctionRef>>,
+            class Given = decltype(std::declval<Callable&>()(std::declval<Arguments>()...)),
+            class = std::enable_if_t<std::is_void_v<Return> || std::is_same_v<Given, Return> ||
+                                     std::is_convertible_v<Given, Return>>>
   FunctionRef(Callable&& callable) {  // NOLINT(bugprone-forwarding-reference-overload): excluded
     using Plain = std::remove_reference_t<Callable>;
     if constexpr (std::is_function_v<Plain>) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <iterator>
+#include <string>  // for the iterator tags, without the streams that <iterator> brings
 
 #include "shardmath/core/config.hpp"
 

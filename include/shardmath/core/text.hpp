@@ -42,7 +42,7 @@ namespace detail {
 // One argument of concat. It formats nothing until asked, which keeps error paths small.
 class TextPart {
  public:
-  TextPart(const char* text) : kind_(Kind::kText), text_(text) {}
+  TextPart(const char* text) : kind_(Kind::kLiteral), literal_(text) {}
   TextPart(std::string_view text) : kind_(Kind::kText), text_(text) {}
   TextPart(const std::string& text) : kind_(Kind::kText), text_(text) {}
   TextPart(const char& letter) : kind_(Kind::kText), text_(&letter, 1) {}
@@ -56,6 +56,8 @@ class TextPart {
 
   std::string text() const {
     switch (kind_) {
+      case Kind::kLiteral:
+        return literal_;
       case Kind::kSigned:
         return std::to_string(static_cast<std::int64_t>(number_));
       case Kind::kUnsigned:
@@ -71,10 +73,11 @@ class TextPart {
   }
 
  private:
-  enum class Kind { kText, kSigned, kUnsigned, kDims, kBox };
+  enum class Kind { kLiteral, kText, kSigned, kUnsigned, kDims, kBox };
 
   Kind kind_;
   union {
+    const char* literal_;
     std::string_view text_;
     std::uint64_t number_;
     BoxView box_;
@@ -87,9 +90,10 @@ SHARDMATH_DETAIL_COLD inline std::string join_parts(std::initializer_list<TextPa
   return text;
 }
 
-// Joins strings, integers, lists of dims and boxes.
+// Joins strings, integers, lists of dims and boxes. Parts are taken by value, here and in errors,
+// so that literals of all lengths share one instantiation.
 template <class... Parts>
-std::string concat(const Parts&... parts) {
+std::string concat(Parts... parts) {
   return join_parts({TextPart(parts)...});
 }
 

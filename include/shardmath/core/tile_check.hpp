@@ -8,6 +8,7 @@
 
 #include "shardmath/core/buffer_format.hpp"
 #include "shardmath/core/result.hpp"
+#include "shardmath/core/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -21,10 +22,15 @@ inline constexpr std::size_t kMaxTileSizes = 32;
 //
 // Only the first tile may pad. XLA sizes a buffer by that one alone, so after a later tile that
 // does not divide, its indices would lie outside its buffer.
-inline Result<void> apply_tiles(const BufferFormat& format, std::string_view what,
-                                std::vector<std::int64_t>& sizes) {
+SHARDMATH_DETAIL_COLD inline Result<void> apply_tiles(const BufferFormat& format,
+                                                      std::string_view what,
+                                                      Vector<std::int64_t>& sizes) {
   for (const std::vector<std::int64_t>& tile : format.tiles) {
-    if (sizes.size() < tile.size()) sizes.insert(sizes.begin(), tile.size() - sizes.size(), 1);
+    if (sizes.size() < tile.size()) {
+      Vector<std::int64_t> longer(tile.size() - sizes.size(), 1);
+      longer.append(sizes);
+      sizes = longer;
+    }
     std::size_t position = sizes.size() - tile.size();
     for (const std::int64_t size : tile) {
       if (&tile != format.tiles.data() && sizes[position] % size != 0) {
@@ -50,8 +56,8 @@ inline std::int64_t product_of_nonzero(DimsView sizes) {
 }
 
 // All that can be checked without the buffer's extents. `what` names the format in the message.
-inline Result<void> check_tiles(std::size_t rank, const BufferFormat& format,
-                                std::string_view what) {
+SHARDMATH_DETAIL_COLD inline Result<void> check_tiles(std::size_t rank, const BufferFormat& format,
+                                                      std::string_view what) {
   if (format.tail_multiple < 1) {
     return invalid(what, " has the tail_multiple ", format.tail_multiple,
                    ", XLA's L(n), which must be at least 1");
@@ -77,15 +83,16 @@ inline Result<void> check_tiles(std::size_t rank, const BufferFormat& format,
                 ", of more than 2^62 elements");
   }
   // Extents of 0 give tile counts of 0, which every size divides.
-  std::vector<std::int64_t> sizes(rank, 0);
+  Vector<std::int64_t> sizes(rank, 0);
   return apply_tiles(format, what, sizes);
 }
 
 // The elements and padding of a buffer, for a valid shape and order, and tiles that passed
 // check_tiles. Refuses a later tile that reaches into the tile counts and does not divide them.
-inline Result<std::int64_t> count_slots(DimsView shape, const BufferFormat& format,
-                                        std::string_view what) {
-  std::vector<std::int64_t> sizes(shape.begin(), shape.end());
+SHARDMATH_DETAIL_COLD inline Result<std::int64_t> count_slots(DimsView shape,
+                                                              const BufferFormat& format,
+                                                              std::string_view what) {
+  Vector<std::int64_t> sizes(shape.begin(), shape.end());
   for (std::size_t i = 0; i < format.minor_to_major.size(); ++i) {
     sizes[shape.size() - 1 - i] = shape[to_size(format.minor_to_major[i])];
   }

@@ -9,7 +9,6 @@
 #include <cstring>
 #include <initializer_list>
 #include <new>
-#include <type_traits>
 
 #include "shardmath/core/arithmetic.hpp"
 #include "shardmath/core/span.hpp"
@@ -89,7 +88,8 @@ class Vector {
   const T& back() const { return end()[-1]; }
 
   void reserve(std::size_t count) {
-    static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= alignof(std::max_align_t));
+    // The built-in, because the standard trait instantiates a dozen classes for each T.
+    static_assert(__is_trivially_copyable(T) && alignof(T) <= alignof(std::max_align_t));
     // NOLINTNEXTLINE(bugprone-sizeof-expression): the items may be pointers
     if (count > storage_.capacity) storage_.grow(count, sizeof(T));
   }

@@ -182,7 +182,7 @@ class Scanner {
 
   // "position N: <parts...>", for text that is well formed but wrong.
   template <class... Parts>
-  void reject(std::size_t at, ErrorCode code, const Parts&... parts) {
+  SHARDMATH_DETAIL_COLD void reject(std::size_t at, ErrorCode code, Parts... parts) {
     stop(at, code, {TextPart(parts)...});
   }
 
