@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/plan/plan_handle.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -59,7 +59,7 @@ class CopyPlan : public detail::PlanHandle<CopyPlan> {
                                                  const BufferFormat&, const BufferFormat&,
                                                  const PlanCopyOptions&);
 
-  explicit CopyPlan(std::shared_ptr<const detail::PlanData> data) : PlanHandle(std::move(data)) {}
+  explicit CopyPlan(detail::Shared<const detail::PlanData> data) : PlanHandle(std::move(data)) {}
 };
 
 inline std::string to_string(const CopyPlan& plan);
@@ -69,9 +69,9 @@ inline Result<CopyPlan> detail::make_copy_plan(DimsView shape, const Types& type
                                                const BufferFormat& target,
                                                const PlanCopyOptions& options) {
   SHARDMATH_DETAIL_TRY(check_shape(shape));
-  auto plan =
-      std::make_shared<PlanData>(Side(shape, source, types.source, Access::kRead, "the source"),
-                                 Side(shape, target, types.target, Access::kWrite, "the target"));
+  auto plan = detail::Shared<PlanData>::make(
+      Side(shape, source, types.source, Access::kRead, "the source"),
+      Side(shape, target, types.target, Access::kWrite, "the target"));
   plan->padding = options.padding;
   SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
   const BoxView whole = whole_box(shape);

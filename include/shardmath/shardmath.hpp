@@ -1,6 +1,8 @@
 // All of shardmath but testing/ and the opt-in headers.
 #pragma once
 
+#include <memory>  // not for the library: code written for 1.0 may count on it
+
 #include "shardmath/copy/conversion.hpp"
 #include "shardmath/copy/strided_copy.hpp"
 #include "shardmath/core/bytes.hpp"

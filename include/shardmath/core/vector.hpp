@@ -16,13 +16,14 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-// Counts items, and is told their size by each call that needs it.
-struct VectorStorage {
+// All that does not depend on the type. It is told the items' size by each call that needs it.
+class VectorStorage {
+ public:
   VectorStorage() = default;
   VectorStorage(VectorStorage&& other) noexcept
-      : items(other.items), size(other.size), capacity(other.capacity) {
-    other.items = nullptr;
-    other.size = other.capacity = 0;
+      : items_(other.items_), size_(other.size_), capacity_(other.capacity_) {
+    other.items_ = nullptr;
+    other.size_ = other.capacity_ = 0;
   }
   SHARDMATH_DETAIL_NOINLINE VectorStorage& operator=(VectorStorage&& other) noexcept {
     if (this != &other) {
@@ -31,33 +32,52 @@ struct VectorStorage {
     }
     return *this;
   }
-  ~VectorStorage() { ::operator delete(items); }
+  ~VectorStorage() { ::operator delete(items_); }
+
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  void pop_back() { --size_; }
+  void clear() { size_ = 0; }
+
+ private:
+  template <class>
+  friend class Vector;
 
   // At least doubles the capacity. A size that overflows fails as any other that is too large.
   SHARDMATH_DETAIL_NOINLINE void grow(std::size_t count, std::size_t item_bytes) {
-    const std::size_t wanted = larger(count, 2 * capacity);
+    const std::size_t wanted = larger(count, 2 * capacity_);
     void* const moved = ::operator new(smaller(wanted, SIZE_MAX / item_bytes) * item_bytes);
-    if (size > 0) std::memcpy(moved, items, size * item_bytes);
-    ::operator delete(items);
-    items = moved;
-    capacity = wanted;
+    if (size_ > 0) std::memcpy(moved, items_, size_ * item_bytes);
+    ::operator delete(items_);
+    items_ = moved;
+    capacity_ = wanted;
   }
 
-  SHARDMATH_DETAIL_NOINLINE void assign(const void* first, std::size_t count,
-                                        std::size_t item_bytes) {
-    size = 0;
-    if (count > capacity) grow(count, item_bytes);
-    if (count > 0) std::memmove(items, first, count * item_bytes);
-    size = count;
+  SHARDMATH_DETAIL_NOINLINE void copy(const void* first, std::size_t count,
+                                      std::size_t item_bytes) {
+    size_ = 0;
+    if (count > capacity_) grow(count, item_bytes);
+    if (count > 0) std::memmove(items_, first, count * item_bytes);
+    size_ = count;
   }
 
-  void* items = nullptr;
-  std::size_t size = 0;
-  std::size_t capacity = 0;
+  void* items_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
 };
 
 template <class T>
-class Vector {
+constexpr std::size_t plain_item_bytes() {
+  // The built-in, because the standard trait instantiates a dozen classes for each T.
+  static_assert(__is_trivially_copyable(T) && alignof(T) <= alignof(std::max_align_t));
+  return sizeof(T);  // NOLINT(bugprone-sizeof-expression): the items may be pointers
+}
+template <class T>
+inline constexpr std::size_t kItemBytes = plain_item_bytes<T>();
+
+// Members seldom call each other, since each one called is compiled once more for every T.
+template <class T>
+class Vector : public VectorStorage {
  public:
   using value_type = T;
 
@@ -65,65 +85,55 @@ class Vector {
   explicit Vector(std::size_t count, T value = T()) { resize(count, value); }
   Vector(std::initializer_list<T> items) { assign(items.begin(), items.end()); }
   Vector(const T* first, const T* last) { assign(first, last); }
-  Vector(const Vector& other) { assign(other.begin(), other.end()); }
+  Vector(const Vector& other) : VectorStorage() { copy(other.items_, other.size_, kItemBytes<T>); }
   Vector(Vector&&) noexcept = default;
   Vector& operator=(const Vector& other) {
-    if (this != &other) assign(other.begin(), other.end());
+    if (this != &other) copy(other.items_, other.size_, kItemBytes<T>);
     return *this;
   }
   Vector& operator=(Vector&&) noexcept = default;
 
-  std::size_t size() const { return storage_.size; }
-  bool empty() const { return storage_.size == 0; }
-  T* data() { return static_cast<T*>(storage_.items); }
-  const T* data() const { return static_cast<const T*>(storage_.items); }
-  T* begin() { return data(); }
-  const T* begin() const { return data(); }
-  T* end() { return data() + size(); }
-  const T* end() const { return data() + size(); }
-  T& operator[](std::size_t index) { return data()[index]; }
-  const T& operator[](std::size_t index) const { return data()[index]; }
-  const T& front() const { return data()[0]; }
-  T& back() { return end()[-1]; }
-  const T& back() const { return end()[-1]; }
+  T* data() { return static_cast<T*>(items_); }
+  const T* data() const { return static_cast<T*>(items_); }
+  T* begin() { return static_cast<T*>(items_); }
+  const T* begin() const { return static_cast<T*>(items_); }
+  T* end() { return static_cast<T*>(items_) + size_; }
+  const T* end() const { return static_cast<T*>(items_) + size_; }
+  T& operator[](std::size_t index) { return static_cast<T*>(items_)[index]; }
+  const T& operator[](std::size_t index) const { return static_cast<T*>(items_)[index]; }
+  const T& front() const { return *static_cast<T*>(items_); }
+  T& back() { return static_cast<T*>(items_)[size_ - 1]; }
+  const T& back() const { return static_cast<T*>(items_)[size_ - 1]; }
 
   void reserve(std::size_t count) {
-    // The built-in, because the standard trait instantiates a dozen classes for each T.
-    static_assert(__is_trivially_copyable(T) && alignof(T) <= alignof(std::max_align_t));
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items may be pointers
-    if (count > storage_.capacity) storage_.grow(count, sizeof(T));
+    if (count > capacity_) grow(count, kItemBytes<T>);
   }
   SHARDMATH_DETAIL_NOINLINE void resize(std::size_t count, T value = T()) {
     reserve(count);
     T* const items = data();
-    for (std::size_t i = size(); i < count; ++i) ::new (items + i) T(value);
-    storage_.size = count;
+    for (std::size_t i = size_; i < count; ++i) ::new (items + i) T(value);
+    size_ = count;
   }
   void assign(const T* first, const T* last) {
-    storage_.assign(first, static_cast<std::size_t>(last - first), sizeof(T));
+    copy(first, static_cast<std::size_t>(last - first), kItemBytes<T>);
   }
   // By value, so that it may be one of the items.
   void push_back(T value) {
-    const std::size_t index = size();
-    reserve(index + 1);
-    ::new (data() + index) T(value);
-    storage_.size = index + 1;
+    const std::size_t index = size_;
+    if (index == capacity_) grow(index + 1, kItemBytes<T>);
+    ::new (static_cast<T*>(items_) + index) T(value);
+    size_ = index + 1;
   }
   // `items` must lie elsewhere.
   void append(Span<T> items) {
-    reserve(size() + items.size());
+    reserve(size_ + items.size());
     T* next = end();
     for (const T& item : items) ::new (next++) T(item);
-    storage_.size += items.size();
+    size_ += items.size();
   }
-  void pop_back() { --storage_.size; }
-  void clear() { storage_.size = 0; }
 
   friend bool operator==(const Vector& a, const Vector& b) { return Span<T>(a) == Span<T>(b); }
   friend bool operator!=(const Vector& a, const Vector& b) { return !(a == b); }
-
- private:
-  VectorStorage storage_;
 };
 
 }  // namespace detail

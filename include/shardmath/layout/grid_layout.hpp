@@ -3,9 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <utility>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/layout/layout.hpp"
 #include "shardmath/tiling/tile_grid.hpp"
 
@@ -38,12 +38,12 @@ inline BoxList boxes_of(const TileGrid<CeilSplit>& grid) {
 }
 
 // All but the shards and the holders, for which it makes room.
-SHARDMATH_DETAIL_NOINLINE inline std::shared_ptr<LayoutData> start_grid_layout(
+SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
     const TileGrid<CeilSplit>& grid, std::size_t copies, ShardValues values) {
   const std::size_t tile_count = to_size(grid.tile_count());
   const Dims padded_shape = grid.padded_shape();
 
-  auto data = std::make_shared<LayoutData>();
+  auto data = Shared<LayoutData>::make();
   data->shape = grid.shape();
   data->values = values;
   data->dims_pool.assign(padded_shape.begin(), padded_shape.end());
@@ -66,7 +66,7 @@ template <class NextSlot>
 Layout make_grid_layout(const TileGrid<CeilSplit>& grid, std::int64_t copies_per_tile,
                         ShardValues values, NextSlot next_slot) {
   const std::size_t copies = to_size(copies_per_tile);
-  std::shared_ptr<LayoutData> data = start_grid_layout(grid, copies, values);
+  Shared<LayoutData> data = start_grid_layout(grid, copies, values);
   TileTable& tiles = data->tiles;
   const std::size_t shard_count = tiles.holders.size();
   // Setting the fields in place is faster than passing them through the stack to a constructor.

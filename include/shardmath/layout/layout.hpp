@@ -2,13 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 
 #include "shardmath/core/hash.hpp"
 #include "shardmath/core/owning_span.hpp"
 #include "shardmath/core/result.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/core/sort.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/box_index.hpp"
@@ -179,17 +179,17 @@ class Layout {
  private:
   friend struct detail::LayoutAccess;
 
-  explicit Layout(std::shared_ptr<const detail::LayoutData> data) : data_(std::move(data)) {}
+  explicit Layout(detail::Shared<const detail::LayoutData> data) : data_(std::move(data)) {}
 
   Layout with_shards(detail::Vector<Shard> placed) const {
     Layout layout(data_);
-    layout.placed_ = std::make_shared<const detail::PlacedShards>(
+    layout.placed_ = detail::Shared<const detail::PlacedShards>::make(
         detail::PlacedShards{detail::RankOrder(placed), std::move(placed)});
     return layout;
   }
 
-  std::shared_ptr<const detail::LayoutData> data_;
-  std::shared_ptr<const detail::PlacedShards> placed_;  // null unless made by with_shards
+  detail::Shared<const detail::LayoutData> data_;
+  detail::Shared<const detail::PlacedShards> placed_;  // null unless made by with_shards
 };
 
 inline detail::OwningSpan<std::int64_t, Layout> Layout::shape() && { return {shape(), *this}; }
@@ -212,7 +212,7 @@ struct Expiring<Layout> {
 };
 
 struct LayoutAccess {
-  static Layout wrap(std::shared_ptr<const LayoutData> data) { return Layout(std::move(data)); }
+  static Layout wrap(Shared<const LayoutData> data) { return Layout(std::move(data)); }
   static const TileTable& tiles(const Layout& layout) { return layout.data_->tiles; }
   static const RankOrder& rank_order(const Layout& layout) {
     return layout.placed_ ? layout.placed_->rank_order : layout.data_->rank_order;

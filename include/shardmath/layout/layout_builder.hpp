@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <utility>
 
 #include "shardmath/core/checks.hpp"
 #include "shardmath/core/numbering.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/core/sort.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/coverage.hpp"
@@ -77,7 +77,7 @@ class LayoutBuilder {
   Result<Layout> build(ShardValues values = ShardValues::kReplicas, bool allow_gaps = false) && {
     SHARDMATH_DETAIL_TRY(status_);
     SHARDMATH_DETAIL_TRY(check_enum("ShardValues", values, ShardValues::kManual));
-    auto data = std::make_shared<LayoutData>();
+    auto data = Shared<LayoutData>::make();
     data->shape = shape_;
     data->values = values;
     data->dims_pool = std::move(dims_pool_);

@@ -4,11 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 
 #include "shardmath/core/owning_span.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/all_to_all/planner.hpp"
 #include "shardmath/transfer/all_to_all/round_count.hpp"
 
@@ -32,7 +32,7 @@ class BoundAllToAll {
  private:
   friend class AllToAllPlan;
 
-  explicit BoundAllToAll(std::shared_ptr<const detail::AllToAllData> data)
+  explicit BoundAllToAll(detail::Shared<const detail::AllToAllData> data)
       : data_(std::move(data)) {}
 
   const detail::RoundPrograms& programs(std::size_t round) const {
@@ -51,7 +51,7 @@ class BoundAllToAll {
                     });
   }
 
-  std::shared_ptr<const detail::AllToAllData> data_;
+  detail::Shared<const detail::AllToAllData> data_;
   detail::Vector<ConstBytes> readable_;
   detail::Vector<Bytes> writable_;
 };
@@ -141,9 +141,9 @@ class AllToAllPlan {
                                               const AllToAllOptions&);
 
   explicit AllToAllPlan(detail::AllToAllData data)
-      : data_(std::make_shared<const detail::AllToAllData>(std::move(data))) {}
+      : data_(detail::Shared<const detail::AllToAllData>::make(std::move(data))) {}
 
-  std::shared_ptr<const detail::AllToAllData> data_;
+  detail::Shared<const detail::AllToAllData> data_;
 };
 
 inline std::string to_string(const AllToAllPlan& plan);

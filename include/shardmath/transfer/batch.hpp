@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/prepared_run.hpp"
 #include "shardmath/transfer/plan/plan_handle.hpp"
 
@@ -93,9 +93,9 @@ class BatchPlan {
   friend Result<BatchPlan> plan_batch(Span<BatchEntry>);
 
   explicit BatchPlan(std::vector<detail::Member> members)
-      : members_(std::make_shared<const std::vector<detail::Member>>(std::move(members))) {}
+      : members_(detail::Shared<const std::vector<detail::Member>>::make(std::move(members))) {}
 
-  std::shared_ptr<const std::vector<detail::Member>> members_;
+  detail::Shared<const std::vector<detail::Member>> members_;
 };
 
 inline std::string to_string(const BatchPlan& plan);

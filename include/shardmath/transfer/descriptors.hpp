@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <utility>
 #include <vector>
 
 #include "shardmath/core/index_iterator.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/plan/descriptor_list.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -136,7 +136,7 @@ class Descriptors {
  private:
   friend Result<Descriptors> detail::describe(Span<detail::Member>);
 
-  Descriptors(std::shared_ptr<const detail::Described> data, bool is_padding)
+  Descriptors(detail::Shared<const detail::Described> data, bool is_padding)
       : data_(std::move(data)), members_(data_->members[is_padding ? 1 : 0]) {}
 
   // Entries [first, end) of the first tensor, which are all between the same two buffers.
@@ -198,14 +198,14 @@ class Descriptors {
     for (; i < count; ++i) values[to + i] = values[from + i] + by;
   }
 
-  std::shared_ptr<const detail::Described> data_;
+  detail::Shared<const detail::Described> data_;
   Span<detail::DescribedMember> members_;
 };
 
 inline Result<Descriptors> detail::describe(Span<Member> members) {
   SHARDMATH_DETAIL_TRY(check_has_tables(members));
   for (const Member& member : members) SHARDMATH_DETAIL_TRY(check_describable(member));
-  auto data = std::make_shared<Described>();
+  auto data = detail::Shared<Described>::make();
   Tensor& next = data->totals;
   std::size_t item_counts[2] = {};
   for (const Member& member : members) {

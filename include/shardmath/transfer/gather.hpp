@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/transfer/host_plan.hpp"
 #include "shardmath/transfer/plan/replica_check.hpp"
@@ -68,7 +68,7 @@ class GatherPlan : public detail::HostPlan<GatherPlan> {
   friend Result<GatherPlan> detail::make_gather_plan(const Layout&, const detail::Types&,
                                                      const GatherOptions&);
 
-  explicit GatherPlan(std::shared_ptr<const detail::HostPlanData> data)
+  explicit GatherPlan(detail::Shared<const detail::HostPlanData> data)
       : HostPlan(std::move(data)) {}
 };
 
@@ -159,15 +159,15 @@ inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& ty
                                            const GatherOptions& options) {
   const Result<BoxView> window = checked_window(layout, options);
   SHARDMATH_DETAIL_TRY(window);
-  auto plan = std::make_shared<HostPlanData>(
-      shard_side(layout, options, types.source, Access::kRead),
-      host_side(*window, options, types.target, Access::kWrite), *window);
+  auto plan = Shared<HostPlanData>::make(shard_side(layout, options, types.source, Access::kRead),
+                                         host_side(*window, options, types.target, Access::kWrite),
+                                         *window);
   SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
-  std::shared_ptr<HostPlanData> checks;
+  Shared<HostPlanData> checks;
   if (options.check_replicas) {
     const bool converts = plan->converter.convert != nullptr;
-    checks = std::make_shared<HostPlanData>(plan->source, converts ? plan->source : plan->target,
-                                            *window);
+    checks =
+        Shared<HostPlanData>::make(plan->source, converts ? plan->source : plan->target, *window);
     checks->compares = true;
     checks->padding = Padding::keep();
     checks->engine = plan->engine;

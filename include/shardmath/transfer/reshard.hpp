@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "shardmath/core/owning_span.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/layout/find_tiles.hpp"
 #include "shardmath/transfer/device/prepared_run.hpp"
 #include "shardmath/transfer/match/traffic.hpp"
@@ -205,7 +205,7 @@ class ReshardPlan : public detail::PlanHandle<ReshardPlan> {
   friend Result<ReshardPlan> detail::make_reshard_plan(const Layout&, const Layout&,
                                                        const detail::Types&, const ReshardOptions&);
 
-  explicit ReshardPlan(std::shared_ptr<const detail::ReshardData> data)
+  explicit ReshardPlan(detail::Shared<const detail::ReshardData> data)
       : PlanHandle(std::move(data)) {}
 
   const detail::ReshardData& data() const {
@@ -230,7 +230,7 @@ inline std::string to_string(const ReshardPlan& plan);
 inline Result<ReshardPlan> detail::make_reshard_plan(const Layout& source, const Layout& target,
                                                      const Types& types,
                                                      const ReshardOptions& options) {
-  auto plan = std::make_shared<ReshardData>(source, target, types, options);
+  auto plan = detail::Shared<ReshardData>::make(source, target, types, options);
   SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
   SHARDMATH_DETAIL_TRY(choose_transfers(*plan, options));
   SHARDMATH_DETAIL_TRY(finish_plan(*plan));

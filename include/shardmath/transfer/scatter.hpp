@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/host_plan.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -54,7 +54,7 @@ class ScatterPlan : public detail::HostPlan<ScatterPlan> {
   friend Result<ScatterPlan> detail::make_scatter_plan(const Layout&, const detail::Types&,
                                                        const ScatterOptions&);
 
-  explicit ScatterPlan(std::shared_ptr<const detail::HostPlanData> data)
+  explicit ScatterPlan(detail::Shared<const detail::HostPlanData> data)
       : HostPlan(std::move(data)) {}
 };
 
@@ -95,9 +95,9 @@ inline Result<ScatterPlan> make_scatter_plan(const Layout& layout, const Types& 
                                              const ScatterOptions& options) {
   const Result<BoxView> window = checked_window(layout, options);
   SHARDMATH_DETAIL_TRY(window);
-  auto plan = std::make_shared<HostPlanData>(
-      host_side(*window, options, types.source, Access::kRead),
-      shard_side(layout, options, types.target, Access::kWrite), *window);
+  auto plan = Shared<HostPlanData>::make(host_side(*window, options, types.source, Access::kRead),
+                                         shard_side(layout, options, types.target, Access::kWrite),
+                                         *window);
   plan->padding = options.padding;
   SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
   choose_writes(*plan, options);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "shardmath/copy/convert/avx2.hpp"
 #include "shardmath/copy/convert/portable.hpp"
 #include "shardmath/copy/copy_options.hpp"
 #include "shardmath/core/checks.hpp"
+#include "shardmath/core/shared.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::converting {
@@ -25,7 +25,7 @@ Kernel find_kernel(Step step, [[maybe_unused]] InstructionSet set) {
 
 template <int Deferred, class Context>
 Converter with_context(ConvertFunction convert, const Context& context) {
-  return {convert, std::make_shared<Context>(context)};
+  return {convert, Shared<Context>::make(context)};
 }
 
 template <int Deferred>

@@ -3,13 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "shardmath/copy/convert/job.hpp"
 #include "shardmath/core/bytes.hpp"
 #include "shardmath/core/element.hpp"
+#include "shardmath/core/shared.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::converting {
@@ -45,7 +45,7 @@ Converter make_custom(Element source, Element target, Function function) {
     }
     Custom<Function> custom = {std::move(function), source.is_packed() ? 1 : source.size(),
                                target.is_packed() ? 1 : target.size()};
-    return {Custom<Function>::convert, std::make_shared<Custom<Function>>(std::move(custom))};
+    return {Custom<Function>::convert, Shared<Custom<Function>>::make(std::move(custom))};
   }
 }
 

@@ -3,9 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "shardmath/core/config.hpp"
+#include "shardmath/core/shared.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -26,7 +26,7 @@ using ConvertFunction = void (*)(const void* context, const ConvertJob&);
 // Call it as convert(context.get(), job), from any number of threads.
 struct Converter {
   ConvertFunction convert = nullptr;
-  std::shared_ptr<const void> context;
+  Shared<const void> context;
 };
 
 }  // namespace detail

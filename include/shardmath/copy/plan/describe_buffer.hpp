@@ -141,8 +141,9 @@ inline Result<void> describe_strided(Addressing& addressing, DimsView shape, Dim
 
 // Makes the addressing of one page that of the pool. Page p then holds the indices from
 // p * granule(dim) on.
-inline Result<void> add_pages(Addressing& addressing, const BufferFormat& format, Access access,
-                              std::string_view what) {
+SHARDMATH_DETAIL_COLD inline Result<void> add_pages(Addressing& addressing,
+                                                    const BufferFormat& format, Access access,
+                                                    std::string_view what) {
   const Paging& paging = *format.paging;
   const std::size_t dim = to_size(paging.dim);
   const std::int64_t page_bytes = addressing.size_bytes;
@@ -180,7 +181,8 @@ inline Result<void> add_pages(Addressing& addressing, const BufferFormat& format
   return {};
 }
 
-inline Result<void> check_paging(const Paging& paging, std::size_t rank, std::string_view what) {
+SHARDMATH_DETAIL_COLD inline Result<void> check_paging(const Paging& paging, std::size_t rank,
+                                                       std::string_view what) {
   if (paging.dim < 0 || paging.dim >= to_int64(rank)) {
     return invalid(what, " is paged along dim ", paging.dim, ", but has ", rank, " dims");
   }

@@ -120,7 +120,7 @@ class WireReader {
 
   // "position N: <parts...>"
   template <class... Parts>
-  void reject(std::size_t at, ErrorCode code, const Parts&... parts) {
+  void reject(std::size_t at, ErrorCode code, Parts... parts) {
     if (ok()) status_ = fail(code, "position ", at, ": ", parts...);
   }
 
@@ -129,7 +129,7 @@ class WireReader {
   WireType type() const { return static_cast<WireType>(tag_ & 7); }
 
   template <class... Parts>
-  void malformed(const Parts&... parts) {
+  void malformed(Parts... parts) {
     reject(field_position_, ErrorCode::kParse, "expected ", parts...);
   }
 

@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/all_to_all/messages.hpp"
 #include "shardmath/transfer/all_to_all/parts.hpp"
 
@@ -72,8 +72,8 @@ class AllToAllPlanner {
   Result<void> add_tensor(const TensorMove& move) {
     const std::size_t index = tensors_.size();
     Move& added = *tensors_.emplace_back(
-        std::make_unique<Move>(move, ReshardOptions{move.source_formats, move.target_formats,
-                                                    move.padding, rank_, options_.copy}));
+        Shared<Move>::make(move, ReshardOptions{move.source_formats, move.target_formats,
+                                                move.padding, rank_, options_.copy}));
     ReshardData& tensor = added.plan;
     SHARDMATH_DETAIL_TRY(begin_plan(tensor, types_of(move), options_.copy));
     added.pack = added.unpack = ListBuilder(tensor.padding.value(), tensor.converter);
@@ -253,7 +253,7 @@ class AllToAllPlanner {
   BufferFormat wire_format_;
   std::int64_t transfers_left_ = kMaxTransfers;
   Vector<RankTraffic> traffic_;
-  std::vector<std::unique_ptr<Move>> tensors_;
+  std::vector<Shared<Move>> tensors_;
   Vector<std::size_t> in_round_;
   Addressing wire_;
   Flow sent_;

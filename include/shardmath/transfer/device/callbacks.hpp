@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "shardmath/core/bytes.hpp"
 #include "shardmath/core/function_ref.hpp"
 #include "shardmath/core/result.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/layout/placement.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -78,14 +78,14 @@ class DeviceCallback {
     if constexpr (std::is_lvalue_reference_v<Callable>) {
       return callable;
     } else {
-      auto kept = std::make_shared<Callable>(std::forward<Callable>(callable));
+      auto kept = Shared<Callable>::make(std::forward<Callable>(callable));
       kept_ = kept;
       return *kept;
     }
   }
 
   bool is_null_;
-  std::shared_ptr<const void> kept_;
+  Shared<const void> kept_;
   FunctionRef<Result<void>(const Request&)> call_;
 };
 

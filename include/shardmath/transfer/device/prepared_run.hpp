@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/run.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -78,7 +78,7 @@ class PreparedRun {
   friend Result<PreparedRun> detail::prepare_run(Span<detail::Member>, Reach, Reach,
                                                  const DeviceOptions&);
 
-  explicit PreparedRun(std::shared_ptr<const detail::PreparedData> data) : data_(std::move(data)) {}
+  explicit PreparedRun(detail::Shared<const detail::PreparedData> data) : data_(std::move(data)) {}
 
   Result<void> run(const detail::io::Endpoints& ends, const PreparedRunOptions& given) const {
     namespace io = detail::io;
@@ -115,7 +115,7 @@ class PreparedRun {
     return io::run_schedule(schedule, data_->steps, ends, options);
   }
 
-  std::shared_ptr<const detail::PreparedData> data_;
+  detail::Shared<const detail::PreparedData> data_;
 };
 
 namespace detail {
@@ -129,7 +129,7 @@ inline void count_calls(const io::RequestList& requests, std::int64_t& calls, st
 
 inline Result<PreparedRun> prepare_run(Span<Member> members, Reach sources, Reach targets,
                                        const DeviceOptions& options) {
-  auto data = std::make_shared<PreparedData>(members, sources, targets, options);
+  auto data = Shared<PreparedData>::make(members, sources, targets, options);
   const io::Schedule& schedule = data->schedule;
   SHARDMATH_DETAIL_TRY(io::plan_schedule(data->schedule));
   const std::int64_t step_count =

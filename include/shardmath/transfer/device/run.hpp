@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <new>
 #include <vector>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/worker.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -86,8 +86,8 @@ inline void run_phase(SharedRun& run, const Phase& phase, Span<Step> built_steps
   run.next_step = 0;
   const auto work = [&](std::int64_t first_slot, std::int64_t slot_count, Executor* executor) {
     run.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
-      std::make_unique<Worker>(run, staging + first_slot * phase.slot_bytes, to_size(slot_count),
-                               executor)
+      Shared<Worker>::make(run, staging + first_slot * phase.slot_bytes, to_size(slot_count),
+                           executor)
           ->run();
       return Result<void>();
     });
@@ -152,7 +152,7 @@ inline Result<void> run_schedule(const Schedule& schedule, const std::vector<Ste
 
 inline Result<void> run_on_devices(Span<Member> members, const io::Endpoints& ends,
                                    const DeviceOptions& options) {
-  const auto schedule = std::make_unique<io::Schedule>(
+  const auto schedule = Shared<io::Schedule>::make(
       members, io::Setup{io::reach_of(ends.reader), io::reach_of(ends.writer), options,
                          io::address_bits(ends)});
   SHARDMATH_DETAIL_TRY(io::check_endpoints(members, ends));

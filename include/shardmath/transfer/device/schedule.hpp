@@ -4,10 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/group_jobs.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -35,7 +35,7 @@ struct ScheduledWork {
 
 // Steps that are all over before the next phase begins: the copies, or the checks of replicas.
 struct Phase {
-  std::vector<std::unique_ptr<ScheduledWork>> works;  // by member; null if it has no part
+  std::vector<Shared<ScheduledWork>> works;  // by member; null if it has no part
   Vector<Series> series;
   bool takes_turns = true;  // the first step of each series, then the second: all devices stay busy
   std::int64_t step_count = 0;
@@ -129,7 +129,7 @@ class PhasePlanner {
     const bool rereads = setup_.writes() && setup_.reads() && setup_.reads_whole_buffers();
     const std::int64_t limit_bytes =
         budget_bytes / (rereads ? 1 : least_slots) & -setup_.region_alignment_bytes();
-    for (const std::unique_ptr<ScheduledWork>& scheduled : phase_.works) {
+    for (const Shared<ScheduledWork>& scheduled : phase_.works) {
       if (scheduled != nullptr) group_work(*scheduled, limit_bytes);
     }
     for_each_tensor(schedule_.members, [&](const Tensor& tensor) { add_series(tensor); });
@@ -152,16 +152,16 @@ class PhasePlanner {
 
   Result<void> add_work(const Member& member) {
     const PlanData* const plan = compares_ ? member.plan->checks.get() : member.plan.get();
-    std::unique_ptr<ScheduledWork>& scheduled = phase_.works.emplace_back();
+    Shared<ScheduledWork>& scheduled = phase_.works.emplace_back();
     if (plan == nullptr) return {};
     if (compares_ && (!setup_.reads() || setup_.writes())) {
       return fail(ErrorCode::kUnsupported,
                   "check_replicas through callbacks needs the shards on devices and the host "
                   "buffer in memory");
     }
-    scheduled = std::make_unique<ScheduledWork>(member, *plan, setup_);
+    scheduled = Shared<ScheduledWork>::make(member, *plan, setup_);
     Work& work = scheduled->work;
-    SHARDMATH_DETAIL_TRY(std::make_unique<JobFinder>(work)->find());
+    SHARDMATH_DETAIL_TRY(Shared<JobFinder>::make(work)->find());
     shares_bytes_ =
         shares_bytes_ || (!work.targets_lead && !compares_ && plan->target.element.is_packed());
     for (const Job& job : work.jobs) {
@@ -177,7 +177,7 @@ class PhasePlanner {
 
   void group_work(ScheduledWork& scheduled, std::int64_t limit_bytes) {
     const Work& work = scheduled.work;
-    scheduled.grouping = std::move(*std::make_unique<JobGrouper>(work, limit_bytes)).group();
+    scheduled.grouping = std::move(*Shared<JobGrouper>::make(work, limit_bytes)).group();
     phase_.slot_bytes = larger(phase_.slot_bytes, scheduled.grouping.slot_bytes);
     for (const JobGroup& group : scheduled.grouping.groups) {
       largest_group_ = larger(largest_group_, group.job_count);

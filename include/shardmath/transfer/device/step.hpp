@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/schedule.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -58,8 +59,7 @@ class StepBuilder {
   SHARDMATH_DETAIL_NOINLINE Result<void> build(const Series& series, std::int64_t number,
                                                Step& step) {
     const ScheduledWork& scheduled = *phase_.works[series.work];
-    if (work_ != &scheduled.work)
-      lowering_ = std::make_unique<TransferLowering>(scheduled.work.plan);
+    if (work_ != &scheduled.work) lowering_ = Shared<TransferLowering>::make(scheduled.work.plan);
     work_ = &scheduled.work;
     step_ = &step;
     step = {work_, series.tensor, 0, {}, {}, {}, {}, {}, {}, TransferList(work_->job_boxes.rank()),
@@ -362,7 +362,7 @@ class StepBuilder {
   Result<void> status_;
   const Work* work_ = nullptr;
   Step* step_ = nullptr;
-  std::unique_ptr<TransferLowering> lowering_;
+  Shared<TransferLowering> lowering_;
   TransferList clips_{0};
   Vector<Origin> origins_;
   Vector<std::uint32_t> found_;

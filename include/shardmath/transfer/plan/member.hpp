@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/plan/paged_request.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -12,8 +12,8 @@ namespace detail {
 
 // One plan, for as many tensors as it has repeats.
 struct Member {
-  std::shared_ptr<const PlanData> plan;
-  std::shared_ptr<const PagedRequest> pages = {};  // null until a paged plan has its tables
+  Shared<const PlanData> plan;
+  Shared<const PagedRequest> pages = {};  // null until a paged plan has its tables
   std::size_t repeats = 1;
 };
 
@@ -57,7 +57,7 @@ inline Result<void> give_tables(Member& member, const PageTables& tables) {
   if (!member.plan->is_paged()) {
     return invalid("with_pages was called on a plan whose formats have no paging");
   }
-  auto request = std::make_shared<PagedRequest>();
+  auto request = Shared<PagedRequest>::make();
   SHARDMATH_DETAIL_TRY(make_request(*member.plan, tables, *request));
   member.pages = std::move(request);
   return {};

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "shardmath/copy/plan/compile.hpp"
 #include "shardmath/copy/run/binding.hpp"
 #include "shardmath/copy/run/packing.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/plan/side.hpp"
 #include "shardmath/transfer/plan/transfer_list.hpp"
 
@@ -69,7 +69,7 @@ struct PlanData {
 
   // The replicas that a gather did not read, each as a transfer to what it is compared with: the
   // host buffer or, if that holds converted values, the replica that was read.
-  std::shared_ptr<const PlanData> checks;
+  Shared<const PlanData> checks;
   bool compares = false;              // true of those checks
   Vector<std::size_t> read_replicas;  // for each of them
 

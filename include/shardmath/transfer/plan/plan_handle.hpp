@@ -1,9 +1,9 @@
 // The part of its interface that every plan of one tensor has.
 #pragma once
 
-#include <memory>
 #include <utility>
 
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/descriptors.hpp"
 #include "shardmath/transfer/plan/run_in_memory.hpp"
 
@@ -16,7 +16,7 @@ class AnyPlan {
   Result<Descriptors> descriptors() const { return describe(members()); }
 
  protected:
-  explicit AnyPlan(std::shared_ptr<const PlanData> data) : member_{std::move(data)} {}
+  explicit AnyPlan(Shared<const PlanData> data) : member_{std::move(data)} {}
 
   Span<Member> members() const { return {&member_, 1}; }
 

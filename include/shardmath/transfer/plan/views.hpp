@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <utility>
 
 #include "shardmath/copy/plan/copy_list.hpp"
 #include "shardmath/core/index_iterator.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/plan/transfer_list.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -32,7 +32,7 @@ class Transfers {
  private:
   friend class ReshardPlan;
 
-  Transfers(std::shared_ptr<const void> plan, const detail::TransferList& first,
+  Transfers(detail::Shared<const void> plan, const detail::TransferList& first,
             const detail::TransferList& second)
       : plan_(std::move(plan)),
         first_(&first),
@@ -40,7 +40,7 @@ class Transfers {
         first_size_(first.size()),
         size_(first_size_ + second.size()) {}
 
-  std::shared_ptr<const void> plan_;
+  detail::Shared<const void> plan_;
   const detail::TransferList* first_ = nullptr;
   const detail::TransferList* second_ = nullptr;
   std::size_t first_size_ = 0;
