@@ -74,7 +74,7 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
   WorkspaceSize size{0, 0, smaller(range_count, kMaxSeams), kSliceBytes};
   if (!has_long_run) {
     // An elementwise block takes up to three times its size.
-    const std::int64_t most_bytes = program.size_bytes < kSmallCopyBytes ? kMaxBlockBytes / 8
+    const std::int64_t most_bytes = program.size_bytes < kSmallCopyBytes ? kMaxBlockBytes / 16
                                     : has_elementwise                    ? kMaxBlockBytes / 2
                                                                          : kMaxBlockBytes;
     size = BlockShaper(program, band, width_bytes, most_bytes).shape();
@@ -121,7 +121,7 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
   for (const Copy& copy : program.list.copies) {
     program.size_bytes = saturating_add(program.size_bytes, weight_bytes(program.list, copy));
   }
-  BandFinder(program, program.size_bytes < kSmallCopyBytes ? kMaxStrips / 8 : kMaxStrips).find();
+  BandFinder(program, program.size_bytes < kSmallCopyBytes ? kMaxStrips / 16 : kMaxStrips).find();
   for (std::uint32_t i = 0; i < program.bands.size(); ++i) {
     Band& band = program.bands[i];
     const std::uint32_t first_strip = band.first_strip;
