@@ -177,6 +177,9 @@ struct Kernels {
   InstructionSet instruction_set;
   Processor (*identify_processor)();
   Kernel (*find_move)(std::int64_t run_bytes);
+  // For runs under 32 bytes: one move of the next power of two. It alone reads and writes past a
+  // run.
+  Kernel (*find_overrun)(std::int64_t run_bytes);
   void (*move_bits)(const BitJob& job);
   // The rest are null where the set lacks them. These two do what they can of `byte_count` packed
   // bytes, and return how many that was.

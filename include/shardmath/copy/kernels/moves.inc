@@ -19,10 +19,12 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte*
 }
 
 template <std::int64_t Head, std::int64_t Tail>
-inline void move_runs(const Matrix& matrix, Address source, Address target,
-                      const Address* /*columns*/) {
-  const std::int64_t run_bytes = matrix.run_bytes;  // copies, which the stores cannot alias
-  const Loop inner = matrix.inner;
+SHARDMATH_DETAIL_NOINLINE inline void move_runs(const Matrix& matrix, Address source,
+                                                Address target, const Address* /*columns*/) {
+  const std::int64_t run_bytes =
+      reloaded(matrix.run_bytes);  // copies, which the stores cannot alias
+  const Loop inner{reloaded(matrix.inner.count), reloaded(matrix.inner.source_stride),
+                   reloaded(matrix.inner.target_stride)};
   SHARDMATH_DETAIL_DEBUG_ASSERT(run_bytes >= larger(Head, Tail) && inner.count > 0);
   SHARDMATH_DETAIL_DEBUG_ASSERT(Head == 0 || run_bytes <= Head + Tail);
   for (std::int64_t outer = matrix.outer.count; outer > 0; --outer) {
@@ -60,4 +62,25 @@ inline Kernel find_move(std::int64_t run_bytes) {
   if (run_bytes == 4) return move_runs<4, 0>;
   if (run_bytes == 3) return move_runs<2, 1>;
   return run_bytes == 2 ? move_runs<2, 0> : move_runs<1, 0>;
+}
+
+// Moves Bytes for each run but the last of a column, though the runs are shorter.
+template <std::int64_t Bytes>
+inline void overrun(const Matrix& matrix, Address source, Address target,
+                    const Address* /*columns*/) {
+  const Loop& inner = matrix.inner;
+  const std::int64_t last = inner.count - 1;
+  SHARDMATH_DETAIL_DEBUG_ASSERT(last > 0 && matrix.outer.count == 1);
+  move_runs<Bytes, 0>({Bytes, {last, inner.source_stride, inner.target_stride}, {1, 0, 0}}, source,
+                      target, nullptr);
+  move_run<Bytes / 2, Bytes / 2>(byte_at(moved(target, last * inner.target_stride)),
+                                 byte_at(moved(source, last * inner.source_stride)),
+                                 matrix.run_bytes);
+}
+
+inline Kernel find_overrun(std::int64_t run_bytes) {
+  return run_bytes > 16  ? overrun<32>
+         : run_bytes > 8 ? overrun<16>
+         : run_bytes > 4 ? overrun<8>
+                         : overrun<4>;
 }

@@ -55,8 +55,9 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/copy/kernels/nibbles.inc"
 #include "shardmath/copy/kernels/weave.inc"
 
-inline constexpr Kernels kKernels = {InstructionSet::kNeon, unknown_processor, find_move, move_bits,
-                                     unpack_nibbles,        pack_nibbles,      nullptr,   &kWeaves};
+inline constexpr Kernels kKernels = {InstructionSet::kNeon, unknown_processor, find_move,
+                                     find_overrun,          move_bits,         unpack_nibbles,
+                                     pack_nibbles,          nullptr,           &kWeaves};
 
 }  // namespace detail::neon
 SHARDMATH_NAMESPACE_END

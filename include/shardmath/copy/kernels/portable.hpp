@@ -21,6 +21,7 @@ inline void move(std::byte* target, const std::byte* source) {
 inline constexpr Kernels kKernels = {InstructionSet::kPortable,
                                      unknown_processor,
                                      find_move,
+                                     find_overrun,
                                      move_bits,
                                      nullptr,
                                      nullptr,

@@ -136,9 +136,9 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/copy/kernels/stream.inc"
 #include "shardmath/copy/kernels/weave.inc"
 
-inline constexpr Kernels kKernels = {
-    InstructionSet::kAvx2, identify_processor, find_move, move_bits,
-    unpack_nibbles,        pack_nibbles,       &kStreams, &kWeaves};
+inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
+                                     find_overrun,          move_bits,          unpack_nibbles,
+                                     pack_nibbles,          &kStreams,          &kWeaves};
 
 }  // namespace detail::avx2
 SHARDMATH_DETAIL_TARGET_END

@@ -234,7 +234,9 @@ class RecipeWriter {
       input = read_in_source_order(strip, input);
     }
     Action& action = add_action(Action::Kind::kKernel, strip, input, output, run_bytes);
-    action.kernel = program_.engine.kernels->find_move(run_bytes);
+    const Kernels& kernels = *program_.engine.kernels;
+    action.kernel =
+        (can_overrun(strip, action.matrix) ? kernels.find_overrun : kernels.find_move)(run_bytes);
     if (band_.method == Method::kMoves || strips_.size() > 1) return;
     const Loop& across = action.matrix.outer;
     if (const Kernel weave = find_weave(action.matrix)) {
@@ -244,6 +246,20 @@ class RecipeWriter {
             moved(0, i * (interleaves() ? across.source_stride : across.target_stride));
       }
     }
+  }
+
+  // A run of an odd size takes two moves, or one if what follows it on both sides is the next run
+  // or the next strip's, which is written afterwards.
+  bool can_overrun(std::size_t strip, const Matrix& matrix) const {
+    const std::int64_t run = matrix.run_bytes;
+    if (copy_of(strip).operation != Operation::kMove || run >= 2 * kLaneBytes ||
+        (run & (run - 1)) == 0 || matrix.inner.count < 8 || matrix.outer.count > 1) {
+      return false;
+    }
+    const Strip next =
+        strip + 1 < strips_.size() && output_bytes(strip + 1) >= run ? strips_[strip + 1] : Strip{};
+    return (matrix.inner.source_stride == run || next.follows_in_source) &&
+           (matrix.inner.target_stride == run || next.follows_in_target);
   }
 
   End read_in_source_order(std::size_t strip, const End& input) {
