@@ -125,8 +125,9 @@ void print_row(const std::vector<Candidate>& winners) {
     std::printf("\nNo gain repeated. The best row is:\n\n{\"default\", {}},\n");
     return;
   }
-  std::printf("\nThe best row, to be named for this processor:\n\n");
-  std::printf("{\"this_processor\", [] {\n   Tuning tuning;\n");
+  std::printf("\nThe best row is:\n\n");
+  std::printf("{\"%s\", [] {\n   Tuning tuning;\n",
+              sm::detail::find_kernels(sm::InstructionSet::kBest)->identify_processor().name);
   for (const bench::Change& change : winners[0].changes) {
     std::printf("   tuning.%s = %s;\n", change.field.c_str(), change.value.c_str());
   }

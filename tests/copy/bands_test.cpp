@@ -42,6 +42,17 @@ TEST_CASE("says which kernels this processor cannot test") {
   }
 }
 
+TEST_CASE("a processor takes its family's row, or its vendor's, or the default") {
+  const sm::TuningRow rows[] = {{"default", {1}}, {"AuthenticAMD", {2}}, {"AuthenticAMD 25", {3}}};
+  const auto row_of = [&](const char* name) {
+    return sm::detail::find_tuning(rows, name).streaming_bytes;
+  };
+  CHECK(row_of("AuthenticAMD 25") == 3);
+  CHECK(row_of("AuthenticAMD 23") == 2);
+  CHECK(row_of("GenuineIntel 06") == 1);
+  CHECK(row_of("") == 1);
+}
+
 TEST_CASE("every kernel copies every short run length") {
   test::Random random(1);
   for (const sm::CopyOptions& copy : test::all_copy_options()) {

@@ -43,6 +43,7 @@ struct Tuning {
 };
 
 struct TuningRow {
+  // "default", an x86 vendor such as "GenuineIntel", or one with a family: "AuthenticAMD 25".
   const char* name;
   Tuning tuning;
 };

@@ -168,10 +168,10 @@ struct StreamKernels {
 
 struct Processor {
   std::int64_t cache_bytes;  // the largest that this core can use, or 0 if it does not say
-  std::size_t tuning_row;
+  char name[16];             // see TuningRow
 };
 
-inline Processor unknown_processor() { return {0, 0}; }
+inline Processor unknown_processor() { return {0, {}}; }
 
 struct Kernels {
   InstructionSet instruction_set;

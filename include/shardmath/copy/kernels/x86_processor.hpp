@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "shardmath/copy/kernels/kernels.hpp"
 
@@ -42,8 +43,21 @@ inline std::int64_t find_largest_cache_bytes() {
   return largest;
 }
 
+SHARDMATH_DETAIL_COLD inline Processor ask_processor() {
+  Processor processor = {find_largest_cache_bytes(), {}};
+  const CpuidAnswer vendor = ask_cpuid(0, 0);
+  const std::uint32_t letters[] = {vendor.ebx, vendor.edx, vendor.ecx};
+  std::memcpy(processor.name, letters, sizeof(letters));
+  const std::uint32_t version = ask_cpuid(1, 0).eax;
+  const std::uint32_t family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+  processor.name[12] = ' ';
+  processor.name[13] = static_cast<char>('0' + family / 10 % 10);
+  processor.name[14] = static_cast<char>('0' + family % 10);
+  return processor;
+}
+
 inline Processor identify_processor() {
-  static const Processor processor = {find_largest_cache_bytes(), 0};
+  static const Processor processor = ask_processor();
   return processor;
 }
 

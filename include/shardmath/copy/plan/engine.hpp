@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "shardmath/copy/dispatch.hpp"
 #include "shardmath/core/checks.hpp"
@@ -48,6 +49,16 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
   return check_enum("Prefetch", tuning.prefetch, Prefetch::kNonTemporal);
 }
 
+// The last row that names the processor or its vendor, or else the first.
+inline const Tuning& find_tuning(Span<TuningRow> rows, std::string_view processor) {
+  const TuningRow* found = rows.begin();
+  for (const TuningRow& row : rows.subspan(1, rows.size() - 1)) {
+    const std::string_view name = row.name;
+    if (processor.substr(0, name.size()) == name) found = &row;
+  }
+  return found->tuning;
+}
+
 SHARDMATH_DETAIL_NOINLINE inline Result<void> make_engine(const CopyOptions& options,
                                                           Engine& engine) {
   const InstructionSet set = options.instruction_set;
@@ -61,7 +72,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> make_engine(const CopyOptions& opt
   }
   const Processor processor = kernels->identify_processor();
   engine = {kernels, options.streaming,
-            options.tuning.value_or(tuning_rows()[processor.tuning_row].tuning)};
+            options.tuning.value_or(find_tuning(tuning_rows(), processor.name))};
   if (engine.tuning.streaming_bytes == 0) {
     constexpr std::int64_t kLeast = 1 << 20;
     constexpr std::int64_t kMost = 12 << 20;
