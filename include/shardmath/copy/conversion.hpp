@@ -24,6 +24,8 @@ inline Result<Converter> find_converter(const Conversion& conversion, Instructio
 //   plan_scatter(layout, Conversion{DType::kF32, DType::kBF16}, options)
 class Conversion {
  public:
+  SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Conversion);
+
   // Any two floats, any two integers, or bool with either. The results are NumPy's and ml_dtypes',
   // on every processor and whatever the floating-point mode or the compiler's flags:
   // - Floats round once, to nearest even, and keep subnormals. Overflow gives infinity, or NaN in
