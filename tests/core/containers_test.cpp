@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "shardmath/core/numbering.hpp"
+#include "shardmath/core/object_vector.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/core/sort.hpp"
 #include "support/test.hpp"
 
@@ -69,6 +71,37 @@ TEST_CASE("Numbering gives each key its place among the distinct ones, whatever 
       if (keys.begin() + place == keys.end()) keys.push_back(key);
     }
   });
+}
+
+TEST_CASE("the last Shared destroys its value") {
+  using sm::detail::Shared;
+  const auto value = std::make_shared<int>(7);
+  auto first = Shared<std::shared_ptr<int>>::make(value);
+  CHECK(**first == 7);
+  Shared<const void> copy = first;
+  Shared<const std::shared_ptr<int>> moved = std::move(first);
+  CHECK(copy.get() == moved.get());
+  moved = nullptr;
+  CHECK(value.use_count() == 2);
+  copy = nullptr;
+  CHECK(value.use_count() == 1);
+}
+
+TEST_CASE("an ObjectVector keeps its items as it grows, and destroys each once") {
+  using List = sm::detail::ObjectVector<std::shared_ptr<int>>;
+  const auto value = std::make_shared<int>(7);
+  {
+    List list(2);
+    for (int i = 0; i < 9; ++i) list.emplace_back(value);
+    CHECK(list.size() == 11);
+    CHECK(list[1] == nullptr);
+    CHECK(list[2] == value);
+    List copy = list;
+    CHECK(value.use_count() == 19);
+    copy = std::move(list);
+    CHECK(value.use_count() == 10);
+  }
+  CHECK(value.use_count() == 1);
 }
 
 TEST_CASE("a Result owns exactly one side through copies, moves and assignments") {

@@ -43,8 +43,8 @@ class Error {
 
 namespace detail {
 
-SHARDMATH_DETAIL_COLD inline Error error_from_parts(ErrorCode code,
-                                                    std::initializer_list<TextPart> parts) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Error error_from_parts(
+    ErrorCode code, std::initializer_list<TextPart> parts) {
   return {code, join_parts(parts)};
 }
 

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <numeric>
 #include <utility>
-#include <vector>
 
 #include "shardmath/core/box.hpp"
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -112,7 +112,7 @@ class BoxIndex {
       }
       level.push_back(bounds);
     }
-    levels_.push_back(std::move(level));
+    levels_.emplace_back(std::move(level));
   }
 
   void search(std::size_t level, std::size_t first, BoxView query, Vector<std::uint32_t>& found,
@@ -180,7 +180,7 @@ class BoxIndex {
   BoxList boxes_;
   Vector<std::uint32_t> order_;  // empty if boxes_ is lined up as it is
   BoxList lined_up_;             // boxes_ in that order, so that a group shares cache lines
-  std::vector<BoxList> levels_;
+  ObjectVector<BoxList> levels_;
 };
 
 }  // namespace detail

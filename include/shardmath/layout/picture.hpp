@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/sort.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/layout.hpp"
@@ -109,7 +110,7 @@ class Picture {
   std::size_t column_dim() const { return column_dim_; }
   const Vector<CellBand>& rows() const { return rows_; }
   const Vector<CellBand>& columns() const { return columns_; }
-  const std::vector<Slice>& slices() const { return slices_; }
+  const ObjectVector<Slice>& slices() const { return slices_; }
 
   BoxView box_of(std::int64_t tile) const { return tiles_.box(to_size(tile)); }
 
@@ -219,7 +220,7 @@ class Picture {
     }
     Dims bands = zeros(counts.size());
     do {
-      slices_.push_back(slice_at(bands, counts));
+      slices_.emplace_back(slice_at(bands, counts));
     } while (slices_.size() < most && advance_index(bands, counts));
     hidden_slices_ = element_count(counts) - to_int64(slices_.size());
   }
@@ -256,7 +257,7 @@ class Picture {
   std::size_t column_dim_ = kNoDim;
   Vector<CellBand> rows_;
   Vector<CellBand> columns_;
-  std::vector<Slice> slices_;
+  ObjectVector<Slice> slices_;
   std::int64_t hidden_slices_ = 0;
 };
 

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <cstring>
 #include <utility>
-#include <vector>
 
 #include "shardmath/core/index_iterator.hpp"
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/plan/descriptor_list.hpp"
 
@@ -42,7 +42,7 @@ struct DescribedMember {
 };
 
 struct Described {
-  std::vector<DescribedMember> members[2];  // the moves, and the padding
+  ObjectVector<DescribedMember> members[2];  // the moves, and the padding
   Tensor totals;
 };
 
@@ -205,16 +205,16 @@ class Descriptors {
 inline Result<Descriptors> detail::describe(Span<Member> members) {
   SHARDMATH_DETAIL_TRY(check_has_tables(members));
   for (const Member& member : members) SHARDMATH_DETAIL_TRY(check_describable(member));
-  auto data = detail::Shared<Described>::make();
+  auto data = Shared<Described>::make();
   Tensor& next = data->totals;
   std::size_t item_counts[2] = {};
   for (const Member& member : members) {
     const std::size_t source_count = member.plan->source.buffer_count();
     const std::size_t target_count = member.plan->target.buffer_count();
     for (std::size_t kind = 0; kind < 2; ++kind) {
-      data->members[kind].push_back({describe_member(member, /*is_padding=*/kind == 1),
-                                     item_counts[kind], next, member.repeats, source_count,
-                                     target_count});
+      data->members[kind].emplace_back(
+          DescribedMember{describe_member(member, /*is_padding=*/kind == 1), item_counts[kind],
+                          next, member.repeats, source_count, target_count});
       item_counts[kind] += member.repeats * data->members[kind].back().items.size();
     }
     next.number += member.repeats;

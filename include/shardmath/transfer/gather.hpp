@@ -113,8 +113,8 @@ class ReplicaPicker {
 };
 
 // Adds the check of each of `replicas` but the one that the plan's last transfer reads.
-inline void add_checks(const HostPlanData& plan, Span<const Holder*> replicas, const Holder* read,
-                       PlanData& checks) {
+SHARDMATH_DETAIL_COLD inline void add_checks(const HostPlanData& plan, Span<const Holder*> replicas,
+                                             const Holder* read, PlanData& checks) {
   const Transfer transfer = plan.transfers[plan.transfers.size() - 1];
   const bool with_host = !checks.target.has_layout();
   const Piece other{transfer.box, with_host ? transfer.target_offset : transfer.source_offset};

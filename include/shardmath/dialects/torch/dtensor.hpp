@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/dialects/torch/arguments.hpp"
 #include "shardmath/dialects/torch/dtensor_cut.hpp"
@@ -56,7 +57,7 @@ inline Result<void> check_dtensor_mesh(const DTensorSharding& sharding) {
 // What the placements do to one tensor dim.
 struct DTensorDim {
   Vector<DimCut> cuts;
-  std::vector<Runs> held;
+  ObjectVector<Runs> held;
 
   const Runs& held_at(DimsView mesh_index) const {
     std::int64_t entry = 0;
@@ -88,9 +89,9 @@ inline Result<void> order_cuts(const std::vector<DTensorPlacement>& placements, 
   return rule == StridedCut::kFsdp ? order_as_fsdp(cuts) : Result<void>();
 }
 
-inline Result<std::vector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& sharding,
-                                                        DimsView shape, StridedCut rule) {
-  std::vector<DTensorDim> dims(shape.size());
+inline Result<ObjectVector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& sharding,
+                                                         DimsView shape, StridedCut rule) {
+  ObjectVector<DTensorDim> dims(shape.size());
   std::int64_t most_boxes = 1;
   for (std::size_t mesh_dim = 0; mesh_dim < sharding.placements.size(); ++mesh_dim) {
     const DTensorPlacement& placement = sharding.placements[mesh_dim];

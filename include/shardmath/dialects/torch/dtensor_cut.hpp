@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/result.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/tiling/split.hpp"
@@ -110,13 +110,13 @@ inline void apply_flat_cut(const Runs& source, DimCut cut, Runs* parts) {
 }
 
 // One entry for each combination of the cuts' mesh coordinates, in row-major order.
-inline std::vector<Runs> cut_dim(std::int64_t size, Span<DimCut> cuts, StridedCut rule) {
+inline ObjectVector<Runs> cut_dim(std::int64_t size, Span<DimCut> cuts, StridedCut rule) {
   const auto apply_cut = rule == StridedCut::kFlat ? apply_flat_cut : apply_nested_cut;
-  std::vector<Runs> held(1);
+  ObjectVector<Runs> held(1);
   held[0].append({0, size});
   for (const DimCut& cut : cuts) {
     const std::size_t fan_out = to_size(cut.rank_count);
-    std::vector<Runs> parts(held.size() * fan_out);
+    ObjectVector<Runs> parts(held.size() * fan_out);
     for (std::size_t i = 0; i < held.size(); ++i) {
       apply_cut(held[i], cut, &parts[i * fan_out]);
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "shardmath/copy/run/execute.hpp"
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/transfer/match/traffic.hpp"
 #include "shardmath/transfer/plan/plan_data.hpp"
 
@@ -33,7 +34,7 @@ namespace detail {
 // One program for each tensor that has a part in it. They read the local sources followed by the
 // receive buffer, and write the local targets followed by the send buffer.
 struct Stage {
-  std::vector<Program> programs;
+  ObjectVector<Program> programs;
   Load load;
 };
 
@@ -46,7 +47,7 @@ struct AllToAllData {
   Vector<LocalShard> sources;
   Vector<LocalShard> targets;
   std::vector<Round> rounds;
-  std::vector<RoundPrograms> programs;
+  ObjectVector<RoundPrograms> programs;
   RankTraffic traffic;
   std::int64_t unit_bytes = 1;
   std::int64_t send_buffer_bytes = 0;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/all_to_all/messages.hpp"
 #include "shardmath/transfer/all_to_all/parts.hpp"
@@ -253,7 +254,7 @@ class AllToAllPlanner {
   BufferFormat wire_format_;
   std::int64_t transfers_left_ = kMaxTransfers;
   Vector<RankTraffic> traffic_;
-  std::vector<Shared<Move>> tensors_;
+  ObjectVector<Shared<Move>> tensors_;
   Vector<std::size_t> in_round_;
   Addressing wire_;
   Flow sent_;

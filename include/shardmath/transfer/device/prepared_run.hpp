@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <utility>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/run.hpp"
 
@@ -44,7 +44,7 @@ struct PreparedData {
 
   DeviceOptions options;
   io::Schedule schedule;
-  std::vector<io::Step> steps[2];
+  ObjectVector<io::Step> steps[2];
   RunCost cost;
 };
 
@@ -142,7 +142,7 @@ inline Result<PreparedRun> prepare_run(Span<Member> members, Reach sources, Reac
   for (std::size_t i = 0; i < 2; ++i) {
     io::StepBuilder builder(schedule.phases[i]);
     io::StepCursor cursor(schedule.phases[i]);
-    data->steps[i] = std::vector<io::Step>(to_size(schedule.phases[i].step_count));
+    data->steps[i] = ObjectVector<io::Step>(to_size(schedule.phases[i].step_count));
     for (io::Step& step : data->steps[i]) {
       cursor.seek(&step - data->steps[i].data());
       SHARDMATH_DETAIL_TRY(builder.build(cursor.series(), cursor.step_in_series(), step));

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/worker.hpp"
 
@@ -132,7 +132,7 @@ inline void mark_last_writes(SharedRun& run) {
 
 // `built_steps` is null, or has those of each phase. Of the options, only the executor, the staging
 // and the callbacks are used.
-inline Result<void> run_schedule(const Schedule& schedule, const std::vector<Step>* built_steps,
+inline Result<void> run_schedule(const Schedule& schedule, const ObjectVector<Step>* built_steps,
                                  const Endpoints& ends, const DeviceOptions& options) {
   SharedRun run(schedule, ends, options);
   Staging staging(run);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/group_jobs.hpp"
 
@@ -35,7 +36,7 @@ struct ScheduledWork {
 
 // Steps that are all over before the next phase begins: the copies, or the checks of replicas.
 struct Phase {
-  std::vector<Shared<ScheduledWork>> works;  // by member; null if it has no part
+  ObjectVector<Shared<ScheduledWork>> works;  // by member; null if it has no part
   Vector<Series> series;
   bool takes_turns = true;  // the first step of each series, then the second: all devices stay busy
   std::int64_t step_count = 0;

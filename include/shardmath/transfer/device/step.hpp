@@ -4,8 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/schedule.hpp"
 
@@ -43,7 +43,7 @@ struct Step {
   RequestList read_backs;
   RequestList reads;
   RequestList writes;
-  std::vector<Pass> passes;
+  ObjectVector<Pass> passes;
   Vector<Carry> carries;
 
   Vector<Comparison> comparisons;

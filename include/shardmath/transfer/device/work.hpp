@@ -7,8 +7,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/layout/box_index.hpp"
 #include "shardmath/transfer/device/region.hpp"
 #include "shardmath/transfer/device/requests.hpp"
@@ -59,7 +59,7 @@ struct Work {
   TransferList own_holes;
 
   CopyList direct;  // from memory to the device, whichever way the bytes go
-  std::vector<Cluster> clusters;
+  ObjectVector<Cluster> clusters;
   Vector<Job> jobs;
   BoxList job_boxes;
   Vector<std::uint32_t> tails;  // the targets with whole bytes of tail to fill

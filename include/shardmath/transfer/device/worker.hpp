@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/transfer/device/channel.hpp"
 #include "shardmath/transfer/device/step.hpp"
 
@@ -241,7 +241,7 @@ class Worker {
   StepCursor cursor_;
   StepBuilder builder_;
 
-  std::vector<Slot> slots_;
+  ObjectVector<Slot> slots_;
   std::uint64_t begun_count_ = 0;
   std::uint64_t copied_count_ = 0;
   std::uint64_t ended_count_ = 0;

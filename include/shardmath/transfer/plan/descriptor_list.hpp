@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/transfer/plan/member.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -159,7 +159,7 @@ SHARDMATH_DETAIL_NOINLINE inline DescriptorList describe_copies(const CopyList& 
 
 // Takes the same descriptor of segment after segment, so that those of neighbouring pages meet.
 inline DescriptorList describe_pages(const PagedRequest& request, bool is_padding) {
-  std::vector<DescriptorList> kinds;
+  ObjectVector<DescriptorList> kinds;
   std::size_t most = 0;
   for (const Program& program : request.programs) {
     most =

@@ -12,8 +12,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "shardmath/core/object_vector.hpp"
 #include "shardmath/transfer/plan/page_tables.hpp"
 #include "shardmath/transfer/plan/plan_data.hpp"
 
@@ -49,7 +49,7 @@ struct PagedRequest {
   PagedSide source;
   PagedSide target;
   Vector<Segment> segments;
-  std::vector<Program> programs;
+  ObjectVector<Program> programs;
   std::int64_t size_bytes = 0;
   WorkspaceSize workspace;
 };
