@@ -147,7 +147,9 @@ TEST_CASE("planning takes no more memory for more tiles, nor with_pages for more
     return is_planned ? watch.total_bytes() : -1;
   };
   CHECK(planning_bytes(1 << 12) > 0);
-  CHECK(planning_bytes(1 << 24) == planning_bytes(1 << 12));
+  // Few tiles may take more, for the tables of short loops.
+  CHECK(planning_bytes(1 << 16) <= planning_bytes(1 << 12));
+  CHECK(planning_bytes(1 << 24) == planning_bytes(1 << 16));
 
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, 4, 5};

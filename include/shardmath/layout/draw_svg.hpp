@@ -141,7 +141,7 @@ class SvgPainter {
   const char* fill_of(std::int64_t tile) {
     static constexpr const char* kFills[] = {"#cfe5ff", "#ffdfbf", "#cdeccf", "#f7d0dc",
                                              "#e0d5f7", "#fbf0b2", "#c5ecea"};
-    const std::uint32_t shard = LayoutAccess::tiles(layout_).holders_of(to_size(tile))[0].shard;
+    const std::uint32_t shard = LayoutAccess::patches(layout_).holders_of(to_size(tile))[0].shard;
     const std::size_t turn = fill_turns_.number_of(shard);
     return kFills[turn % (sizeof kFills / sizeof kFills[0])];
   }

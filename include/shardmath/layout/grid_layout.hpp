@@ -48,15 +48,15 @@ SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
   data->values = values;
   data->dims_pool.assign(padded_shape.begin(), padded_shape.end());
 
-  TileTable& tiles = data->tiles;
-  tiles.index = BoxIndex::of_ordered(boxes_of(grid));
-  tiles.holders.resize(tile_count * copies);
-  tiles.holder_starts.resize(tile_count + 1);
+  PatchTable& patches = data->patches;
+  patches.index = BoxIndex::of_ordered(boxes_of(grid));
+  patches.holders.resize(tile_count * copies);
+  patches.holder_starts.resize(tile_count + 1);
   for (std::size_t tile = 0; tile <= tile_count; ++tile) {
-    tiles.holder_starts[tile] = static_cast<std::uint32_t>(tile * copies);
+    patches.holder_starts[tile] = static_cast<std::uint32_t>(tile * copies);
   }
 
-  data->shards.reserve(tiles.holders.size());
+  data->shards.reserve(patches.holders.size());
   return data;
 }
 
@@ -67,20 +67,20 @@ Layout make_grid_layout(const TileGrid<CeilSplit>& grid, std::int64_t copies_per
                         ShardValues values, NextSlot next_slot) {
   const std::size_t copies = to_size(copies_per_tile);
   Shared<LayoutData> data = start_grid_layout(grid, copies, values);
-  TileTable& tiles = data->tiles;
-  const std::size_t shard_count = tiles.holders.size();
+  PatchTable& patches = data->patches;
+  const std::size_t shard_count = patches.holders.size();
   // Setting the fields in place is faster than passing them through the stack to a constructor.
   const Shard blank = ShardAccess::make(0, {}, {}, data->dims_pool);
   bool devices_ascend = true;
   for (std::uint32_t shard = 0; shard < shard_count; ++shard) {
     const GridSlot slot = next_slot();
     devices_ascend &= shard == 0 || slot.device >= data->shards.back().device;
-    tiles.holders[to_size(slot.tile) * copies + to_size(slot.copy)] = {shard, 0};
+    patches.holders[to_size(slot.tile) * copies + to_size(slot.copy)] = {shard, 0};
     data->shards.push_back(blank);
     Shard& added = data->shards.back();
     added.device = added.placement.rank = slot.device;
     added.replica = slot.replica;
-    added.box = tiles.box(to_size(slot.tile));
+    added.box = patches.box(to_size(slot.tile));
   }
   if (!devices_ascend) data->rank_order = RankOrder(data->shards);
   return LayoutAccess::wrap(std::move(data));

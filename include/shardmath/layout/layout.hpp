@@ -32,15 +32,15 @@ struct Holder {
   std::uint32_t piece;
 };
 
-// The tensor as disjoint tiles, each with the pieces that are copies of it.
-struct TileTable {
+// The tensor as disjoint patches, each with the pieces that are copies of it.
+struct PatchTable {
   BoxIndex index;
-  Vector<Holder> holders;               // tile after tile
-  Vector<std::uint32_t> holder_starts;  // for each tile, and one past the last
+  Vector<Holder> holders;               // patch after patch
+  Vector<std::uint32_t> holder_starts;  // for each patch, and one past the last
 
-  BoxView box(std::size_t tile) const { return index.boxes()[tile]; }
-  Span<Holder> holders_of(std::size_t tile) const {
-    return {holders.data() + holder_starts[tile], holder_starts[tile + 1] - holder_starts[tile]};
+  BoxView box(std::size_t patch) const { return index.boxes()[patch]; }
+  Span<Holder> holders_of(std::size_t patch) const {
+    return {holders.data() + holder_starts[patch], holder_starts[patch + 1] - holder_starts[patch]};
   }
 };
 
@@ -50,7 +50,7 @@ struct LayoutData {
   ShardValues values = ShardValues::kReplicas;
   Vector<Shard> shards;
   RankOrder rank_order;
-  TileTable tiles;
+  PatchTable patches;
   Vector<std::int64_t> dims_pool;
   Vector<Piece> pieces;
   Vector<PieceList> piece_lists;
@@ -213,7 +213,7 @@ struct Expiring<Layout> {
 
 struct LayoutAccess {
   static Layout wrap(Shared<const LayoutData> data) { return Layout(std::move(data)); }
-  static const TileTable& tiles(const Layout& layout) { return layout.data_->tiles; }
+  static const PatchTable& patches(const Layout& layout) { return layout.data_->patches; }
   static const RankOrder& rank_order(const Layout& layout) {
     return layout.placed_ ? layout.placed_->rank_order : layout.data_->rank_order;
   }

@@ -13,7 +13,7 @@
 #include "shardmath/core/vector.hpp"
 #include "shardmath/layout/coverage.hpp"
 #include "shardmath/layout/find_holes.hpp"
-#include "shardmath/layout/find_tiles.hpp"
+#include "shardmath/layout/find_patches.hpp"
 #include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -83,8 +83,8 @@ class LayoutBuilder {
     data->dims_pool = std::move(dims_pool_);
     data->flat_ranges = std::move(flat_ranges_);
     make_shards(*data);
-    data->tiles = make_tile_table(shape_.size(), data->shards);
-    SHARDMATH_DETAIL_TRY(check_tiles(data->tiles, allow_gaps));
+    data->patches = make_patch_table(shape_.size(), data->shards);
+    SHARDMATH_DETAIL_TRY(check_patches(data->patches, allow_gaps));
     number_replicas(data->shards);
     data->rank_order = RankOrder(data->shards);
     return LayoutAccess::wrap(std::move(data));
@@ -241,15 +241,15 @@ class LayoutBuilder {
     }
   }
 
-  Result<void> check_tiles(const TileTable& tiles, bool allow_gaps) const {
-    if (const auto pair = first_overlap(tiles.index)) {
+  Result<void> check_patches(const PatchTable& patches, bool allow_gaps) const {
+    if (const auto pair = first_overlap(patches.index)) {
       const auto [a, b] = *pair;
-      return fail(ErrorCode::kOverlap, "shard ", tiles.holders_of(a)[0].shard, "'s box ",
-                  tiles.box(a), " and shard ", tiles.holders_of(b)[0].shard, "'s box ",
-                  tiles.box(b), " overlap in ", intersect(tiles.box(a), tiles.box(b)));
+      return fail(ErrorCode::kOverlap, "shard ", patches.holders_of(a)[0].shard, "'s box ",
+                  patches.box(a), " and shard ", patches.holders_of(b)[0].shard, "'s box ",
+                  patches.box(b), " overlap in ", intersect(patches.box(a), patches.box(b)));
     }
-    if (!allow_gaps && count_uncovered(whole_box(shape_), tiles.index.boxes()) > 0) {
-      return gap_error("shard", whole_box(shape_), tiles.index.boxes());
+    if (!allow_gaps && count_uncovered(whole_box(shape_), patches.index.boxes()) > 0) {
+      return gap_error("shard", whole_box(shape_), patches.index.boxes());
     }
     return {};
   }

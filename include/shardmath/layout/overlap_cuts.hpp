@@ -7,7 +7,7 @@
 
 #include "shardmath/core/result.hpp"
 #include "shardmath/layout/cells.hpp"
-#include "shardmath/layout/find_tiles.hpp"
+#include "shardmath/layout/find_patches.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -93,7 +93,7 @@ class Picture {
   };
 
   Picture(const Layout& layout, const DrawOptions& options)
-      : layout_(layout), tiles_(LayoutAccess::tiles(layout)) {
+      : layout_(layout), tiles_(LayoutAccess::patches(layout)) {
     for (const Shard& shard : layout.shards()) {
       if (is_padded(shard)) padded_.add(shard.device);
       if (shard.piece_count() == 0) empty_.add(shard.device);
@@ -249,7 +249,7 @@ class Picture {
   }
 
   const Layout& layout_;
-  const TileTable& tiles_;
+  const PatchTable& tiles_;
   DeviceList padded_{kDevicesPerNote};
   DeviceList empty_{kDevicesPerNote};
   std::vector<std::vector<std::int64_t>> cuts_;  // of each dim, with its two ends

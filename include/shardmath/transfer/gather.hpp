@@ -15,10 +15,10 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 struct GatherOptions : HostOptions {
-  // Each tile is read from the addressable shard with this replica number or, failing that, the
+  // Each box is read from the addressable shard with this replica number or, failing that, the
   // lowest one.
   std::int64_t preferred_replica = 0;
-  // Instead, successive tiles are read from successive replicas.
+  // Instead, successive boxes are read from successive replicas.
   bool spread_over_replicas = false;
   // Gather what addressable shards hold and leave the rest of the host buffer alone, rather than
   // fail. GatherPlan::missing() then lists what they lack, gaps in the layout included.
@@ -41,7 +41,7 @@ inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& ty
                                            const GatherOptions& options);
 }  // namespace detail
 
-// Reads one replica of each tile and ignores the shards' padding. Immutable and cheap to copy; any
+// Reads one replica of each box and ignores the shards' padding. Immutable and cheap to copy; any
 // number of threads may run it at once.
 class GatherPlan : public detail::HostPlan<GatherPlan> {
  public:
@@ -141,13 +141,13 @@ inline Result<void> choose_reads(HostPlanData& plan, const GatherOptions& option
   plan.transfers.reserve(found.size());
   ReplicaPicker picker(layout, options);
   std::int64_t elements_left = element_count(plan.window.extent);
-  for (const std::uint32_t tile : found) {
-    if (const Holder* holder = picker.pick(search.tiles.holders_of(tile))) {
+  for (const std::uint32_t patch : found) {
+    if (const Holder* holder = picker.pick(search.patches.holders_of(patch))) {
       plan.transfers.add(holder->shard, piece_of(layout, *holder), 0, plan.host_piece());
       elements_left -= element_count(plan.transfers[plan.transfers.size() - 1].box.extent);
       if (checks != nullptr) add_checks(plan, picker.candidates(), holder, *checks);
     } else if (options.allow_missing) {
-      plan.missing.push_back(intersect(search.tiles.box(tile), plan.window));
+      plan.missing.push_back(intersect(search.patches.box(patch), plan.window));
     }
   }
   if (elements_left == 0) return {};

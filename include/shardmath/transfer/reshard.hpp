@@ -9,7 +9,7 @@
 
 #include "shardmath/core/owning_span.hpp"
 #include "shardmath/core/shared.hpp"
-#include "shardmath/layout/find_tiles.hpp"
+#include "shardmath/layout/find_patches.hpp"
 #include "shardmath/transfer/device/prepared_run.hpp"
 #include "shardmath/transfer/match/traffic.hpp"
 #include "shardmath/transfer/plan/plan_handle.hpp"

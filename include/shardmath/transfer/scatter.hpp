@@ -76,8 +76,8 @@ inline void choose_writes(HostPlanData& plan, const ScatterOptions& options) {
   OverlapSearch search(layout);
   const Span<std::uint32_t> found = search.find(plan.window);
   plan.transfers.reserve(found.size());
-  for (const std::uint32_t tile : found) {
-    for (const Holder& holder : search.tiles.holders_of(tile)) {
+  for (const std::uint32_t patch : found) {
+    for (const Holder& holder : search.patches.holders_of(patch)) {
       if (!addressable.contain(shards[holder.shard])) continue;
       plan.transfers.add(0, plan.host_piece(), holder.shard, piece_of(layout, holder));
     }

@@ -24,10 +24,10 @@ class Runner {
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Binding& binding) {
     for (const Band& band : program.bands) {
       const Share share = band.shares_bytes ? Share{0, is_first_ ? INT64_MAX : 0} : share_;
-      if (share.begin >= band.size_bytes || share.end <= 0) {
-        // It is another thread's.
-      } else if (band.is_plain && workspace_.policy.is_plain() && share.begin <= 0 &&
-                 share.end >= band.size_bytes) {
+      share_ = {share_.begin - band.size_bytes, share_.end - band.size_bytes};
+      if (share.begin >= band.size_bytes || share.end <= 0) continue;
+      if (band.is_plain && workspace_.policy.is_plain() && share.begin <= 0 &&
+          share.end >= band.size_bytes) {
         move_strips(program, band, binding);
       } else if (band.method == Method::kTable) {
         move_by_table(program, band, binding, share);
@@ -36,7 +36,6 @@ class Runner {
       } else {
         blocks_.run(program, band, binding, share);
       }
-      share_ = {share_.begin - band.size_bytes, share_.end - band.size_bytes};
     }
   }
 

@@ -76,12 +76,12 @@ inline Result<void> check_ranks(const Layout& layout, const char* role, std::int
 }
 
 inline Result<void> check_whole_columns(const Layout& layout, const char* role) {
-  const TileTable& tiles = LayoutAccess::tiles(layout);
-  for (std::size_t tile = 0; tile < tiles.index.boxes().size(); ++tile) {
-    const BoxView box = tiles.box(tile);
+  const PatchTable& patches = LayoutAccess::patches(layout);
+  for (std::size_t patch = 0; patch < patches.index.boxes().size(); ++patch) {
+    const BoxView box = patches.box(patch);
     if (box.empty() || box.extent[0] == layout.shape()[0]) continue;
     return fail(ErrorCode::kUnsupported, "TorchRec's wire order moves whole columns, but ", role,
-                " shard ", tiles.holders_of(tile)[0].shard, " holds ", box, " of shape ",
+                " shard ", patches.holders_of(patch)[0].shard, " holds ", box, " of shape ",
                 layout.shape());
   }
   return {};

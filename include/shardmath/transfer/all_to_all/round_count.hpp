@@ -25,10 +25,10 @@ class RankLoads {
 
   // Assumes that nothing stays on its rank and that replicas share no work. Searches nothing.
   void add_bounds(const TensorMove& tensor) {
-    const TileTable& targets = LayoutAccess::tiles(tensor.target);
+    const PatchTable& targets = LayoutAccess::patches(tensor.target);
     std::size_t copies = 0;
-    for (std::size_t tile = 0; tile < targets.index.boxes().size(); ++tile) {
-      copies = larger(copies, targets.holders_of(tile).size());
+    for (std::size_t patch = 0; patch < targets.index.boxes().size(); ++patch) {
+      copies = larger(copies, targets.holders_of(patch).size());
     }
     for (const Shard& shard : tensor.source.shards()) {
       add_bound(sent_by(shard.placement.rank), shard, to_int64(copies), tensor.target,
@@ -91,7 +91,7 @@ class RankLoads {
   };
 
   static std::int64_t piece_total(const Layout& layout) {
-    return to_int64(LayoutAccess::tiles(layout).holders.size());
+    return to_int64(LayoutAccess::patches(layout).holders.size());
   }
 
   RankLoad& sent_by(std::int64_t rank) { return loads_[to_size(rank)]; }

@@ -116,14 +116,14 @@ inline void for_each_last_write(const Schedule& schedule,
 inline void mark_last_writes(SharedRun& run) {
   const Setup& setup = run.schedule.setup;
   Channel<WriteRequest> writes(run.ends.writer, setup.options.max_in_flight, run.failure, run.lent);
-  // Backends refuse a null pointer, even for no bytes.
-  alignas(kLineBytes) static constexpr std::byte kNothing[1] = {};
+  // Backends refuse a null or misaligned pointer, even for no bytes. This one is never read.
+  std::byte* const nothing = byte_at(moved(0, kMaxAlignmentBytes));
   run.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
     for_each_last_write(run.schedule, [&](const Tensor& tensor, std::size_t buffer) {
       const Route route{buffer, kStaging, setup.place_of(tensor.first_target + buffer, true)};
       writes.start({route, 0, route.place.offset_bytes, 0, {1, 0, 0}},
-                   run.schedule.members[tensor.member].plan->target, tensor.number,
-                   const_cast<std::byte*>(kNothing), /*is_last=*/true);
+                   run.schedule.members[tensor.member].plan->target, tensor.number, nothing,
+                   /*is_last=*/true);
     });
     return Result<void>();
   });

@@ -39,8 +39,8 @@ class Matcher {
       : source_(source), target_(target), in_source_(source), in_target_(target), turn_(turn) {}
 
   bool walk_all(Visit visit) {
-    for (std::size_t place = 0; place < in_source_.tiles.index.boxes().size(); ++place) {
-      if (!walk_readers(in_source_.tiles.index.box_at(place), visit)) return false;
+    for (std::size_t place = 0; place < in_source_.patches.index.boxes().size(); ++place) {
+      if (!walk_readers(in_source_.patches.index.box_at(place), visit)) return false;
     }
     return true;
   }
@@ -52,8 +52,8 @@ class Matcher {
     for (const std::uint32_t shard : target_shards) {
       for (Holder reader{shard, 0}; reader.piece < target_.shards()[shard].piece_count();
            ++reader.piece) {
-        for (const std::uint32_t tile : in_source_.find(piece_of(target_, reader).box))
-          reads.push_back({tile, reader});
+        for (const std::uint32_t patch : in_source_.find(piece_of(target_, reader).box))
+          reads.push_back({patch, reader});
         if (reads.size() >= kBatchSize && !walk_batch(reads, visit)) return false;
       }
     }
@@ -66,28 +66,28 @@ class Matcher {
       return rank_of(source_, match.source) != rank || rank_of(target_, match.target) == rank ||
              visit(match);
     };
-    const Vector<std::int64_t> tiles = tiles_held_by(source_shards);
-    for (std::size_t i = 0; i < tiles.size(); ++i) {
-      if (i > 0 && tiles[i] == tiles[i - 1]) continue;
-      if (!walk_readers(static_cast<std::uint32_t>(tiles[i]), visit_if_leaving)) return false;
+    const Vector<std::int64_t> patches = patches_held_by(source_shards);
+    for (std::size_t i = 0; i < patches.size(); ++i) {
+      if (i > 0 && patches[i] == patches[i - 1]) continue;
+      if (!walk_readers(static_cast<std::uint32_t>(patches[i]), visit_if_leaving)) return false;
     }
     return true;
   }
 
  private:
   struct Read {
-    std::uint32_t source_tile;
+    std::uint32_t source_patch;
     Holder reader;
   };
 
-  // Empties `reads`, tile by tile: a tile's choice costs as much as it has replicas.
+  // Empties `reads`, patch by patch: a patch's choice costs as much as it has replicas.
   bool walk_batch(Vector<Read>& reads, Visit visit) const {
     sort_by(reads.data(), reads.size(),
-            [](Read a, Read b) { return a.source_tile < b.source_tile; });
+            [](Read a, Read b) { return a.source_patch < b.source_patch; });
     for (const Read* next = reads.begin(); next != reads.end();) {
-      const std::uint32_t tile = next->source_tile;
-      const ReplicaChoice choice(source_, tile, target_, turn_);
-      for (; next != reads.end() && next->source_tile == tile; ++next) {
+      const std::uint32_t patch = next->source_patch;
+      const ReplicaChoice choice(source_, patch, target_, turn_);
+      for (; next != reads.end() && next->source_patch == patch; ++next) {
         if (!visit({choice.source_for(next->reader), next->reader})) return false;
       }
     }
@@ -95,10 +95,10 @@ class Matcher {
     return true;
   }
 
-  bool walk_readers(std::uint32_t source_tile, Visit visit) {
-    const ReplicaChoice choice(source_, source_tile, target_, turn_);
-    for (const std::uint32_t tile : in_target_.find(in_source_.tiles.box(source_tile))) {
-      for (const Holder reader : in_target_.tiles.holders_of(tile)) {
+  bool walk_readers(std::uint32_t source_patch, Visit visit) {
+    const ReplicaChoice choice(source_, source_patch, target_, turn_);
+    for (const std::uint32_t patch : in_target_.find(in_source_.patches.box(source_patch))) {
+      for (const Holder reader : in_target_.patches.holders_of(patch)) {
         if (!visit({choice.source_for(reader), reader})) return false;
       }
     }
@@ -106,15 +106,15 @@ class Matcher {
   }
 
   // In ascending order, each as often as it is held.
-  Vector<std::int64_t> tiles_held_by(Span<std::uint32_t> source_shards) {
-    Vector<std::int64_t> tiles;
+  Vector<std::int64_t> patches_held_by(Span<std::uint32_t> source_shards) {
+    Vector<std::int64_t> patches;
     for (const std::uint32_t shard : source_shards) {
       for (std::uint32_t piece = 0; piece < source_.shards()[shard].piece_count(); ++piece) {
-        tiles.push_back(in_source_.find(piece_of(source_, {shard, piece}).box, 1)[0]);
+        patches.push_back(in_source_.find(piece_of(source_, {shard, piece}).box, 1)[0]);
       }
     }
-    sort_ascending(tiles.data(), tiles.size());
-    return tiles;
+    sort_ascending(patches.data(), patches.size());
+    return patches;
   }
 
   const Layout& source_;

@@ -14,18 +14,18 @@ namespace detail {
 
 class OverlapSearch {
  public:
-  explicit OverlapSearch(const Layout& layout) : tiles(LayoutAccess::tiles(layout)) {}
+  explicit OverlapSearch(const Layout& layout) : patches(LayoutAccess::patches(layout)) {}
 
   // Their numbers, in no set order. Valid until the next call.
   SHARDMATH_DETAIL_NOINLINE Span<std::uint32_t> find(BoxView box, std::size_t at_most = SIZE_MAX) {
-    tiles.index.find(box, found_, at_most);
+    patches.index.find(box, found_, at_most);
     return found_;
   }
 
   // Adds the parts of `box` that the layout leaves out.
   SHARDMATH_DETAIL_COLD Result<void> add_gaps(BoxView box, Vector<Box>& gaps) {
     BoxList held(box.rank());
-    for (const std::uint32_t tile : find(box)) held.push_back(intersect(tiles.box(tile), box));
+    for (const std::uint32_t patch : find(box)) held.push_back(intersect(patches.box(patch), box));
     if (count_uncovered(box, held) == 0) return {};
     const std::optional<BoxList> holes = find_holes(box, held, kMaxMissing - to_int64(gaps.size()));
     if (!holes) {
@@ -36,7 +36,7 @@ class OverlapSearch {
     return {};
   }
 
-  const TileTable& tiles;
+  const PatchTable& patches;
 
  private:
   static constexpr std::int64_t kMaxMissing = kMaxTransfers;

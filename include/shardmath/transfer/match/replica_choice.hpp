@@ -1,4 +1,4 @@
-// Which copy of a source tile each target piece reads. The answer depends on the two layouts'
+// Which copy of a source patch each target piece reads. The answer depends on the two layouts'
 // shards alone, not on who asks or on how the layouts were built, so every rank finds the same.
 #pragma once
 
@@ -33,10 +33,10 @@ inline std::int64_t count_shared_elements(BoxView a, BoxView b) {
 class ReplicaChoice {
  public:
   // `turn` rotates the choice, so that tensors with the same layouts do not all load one replica.
-  ReplicaChoice(const Layout& source, std::uint32_t tile, const Layout& target, std::size_t turn)
+  ReplicaChoice(const Layout& source, std::uint32_t patch, const Layout& target, std::size_t turn)
       : source_(source), target_(target) {
-    const TileTable& tiles = LayoutAccess::tiles(source);
-    const Span<Holder> holders = tiles.holders_of(tile);
+    const PatchTable& patches = LayoutAccess::patches(source);
+    const Span<Holder> holders = patches.holders_of(patch);
     if (holders.size() == 1) {
       only_holder_ = holders[0];
       return;
@@ -46,13 +46,13 @@ class ReplicaChoice {
       const int order = compare_places(source.shards()[a.shard], source.shards()[b.shard], kExact);
       return order != 0 ? order < 0 : sort_key(a) < sort_key(b);
     });
-    // Steps by one from tile to tile, whether a tile's copies are listed together or far apart.
+    // Steps by one from patch to patch, whether a patch's copies are listed together or far apart.
     const Holder first = replicas_[0];
     rotation_ = (turn + first.shard + first.shard / holders.size() + first.piece) % holders.size();
-    if (list_remote_readers(tiles.box(tile))) balance_remote_readers();
+    if (list_remote_readers(patches.box(patch))) balance_remote_readers();
   }
 
-  // For a piece of the target that overlaps the tile.
+  // For a piece of the target that overlaps the patch.
   Holder source_for(Holder reader) const {
     if (replicas_.empty()) return only_holder_;
     const Span<Holder> local = nearest_replicas(reader);
@@ -107,15 +107,15 @@ class ReplicaChoice {
   bool list_remote_readers(BoxView box) {
     const std::size_t most = kMaxListedReadersPerReplica * replicas_.size();
     OverlapSearch search(target_);
-    const TileTable& tiles = search.tiles;
+    const PatchTable& patches = search.patches;
     const Span<std::uint32_t> found = search.find(box, most + 1);
     std::size_t count = 0;
-    for (const std::uint32_t tile : found) count += tiles.holders_of(tile).size();
+    for (const std::uint32_t patch : found) count += patches.holders_of(patch).size();
     if (count > most) return false;
 
-    for (const std::uint32_t tile : found) {
-      const std::int64_t elements = count_shared_elements(box, tiles.box(tile));
-      for (const Holder reader : tiles.holders_of(tile)) {
+    for (const std::uint32_t patch : found) {
+      const std::int64_t elements = count_shared_elements(box, patches.box(patch));
+      for (const Holder reader : patches.holders_of(patch)) {
         if (nearest_replicas(reader).empty()) readers_.push_back({sort_key(reader), elements, 0});
       }
     }

@@ -1,4 +1,4 @@
-// Groups the shards' pieces into tiles: the distinct boxes, each with its holders.
+// Groups the shards' pieces into patches: the distinct boxes, each with its holders.
 #pragma once
 
 #include <cstddef>
@@ -32,31 +32,32 @@ class DistinctBoxes {
   Numbering numbers_;
 };
 
-inline TileTable make_tile_table(std::size_t rank, Span<Shard> shards) {
+inline PatchTable make_patch_table(std::size_t rank, Span<Shard> shards) {
   DistinctBoxes distinct(rank);
   struct Held {
-    std::uint32_t tile;
+    std::uint32_t patch;
     Holder holder;
   };
   Vector<Held> held;
-  TileTable tiles;
+  PatchTable patches;
   for (std::uint32_t shard = 0; shard < shards.size(); ++shard) {
     for (std::uint32_t piece = 0; piece < shards[shard].piece_count(); ++piece) {
       held.push_back({distinct.number_of(shards[shard].piece(piece).box), {shard, piece}});
     }
   }
-  tiles.index = BoxIndex::of_any(distinct.take());
+  patches.index = BoxIndex::of_any(distinct.take());
 
-  // A counting sort by tile, filled from the back so that each tile's holders stay in shard order.
-  tiles.holder_starts.resize(tiles.index.boxes().size() + 1);
-  for (const auto& entry : held) ++tiles.holder_starts[entry.tile];
-  std::partial_sum(tiles.holder_starts.begin(), tiles.holder_starts.end(),
-                   tiles.holder_starts.begin());
-  tiles.holders.resize(held.size());
+  // A counting sort by patch, filled from the back so that each patch's holders stay in shard
+  // order.
+  patches.holder_starts.resize(patches.index.boxes().size() + 1);
+  for (const auto& entry : held) ++patches.holder_starts[entry.patch];
+  std::partial_sum(patches.holder_starts.begin(), patches.holder_starts.end(),
+                   patches.holder_starts.begin());
+  patches.holders.resize(held.size());
   for (std::size_t i = held.size(); i-- > 0;) {
-    tiles.holders[--tiles.holder_starts[held[i].tile]] = held[i].holder;
+    patches.holders[--patches.holder_starts[held[i].patch]] = held[i].holder;
   }
-  return tiles;
+  return patches;
 }
 
 }  // namespace detail
