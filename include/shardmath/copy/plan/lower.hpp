@@ -94,7 +94,7 @@ class BoxCutter {
     const std::size_t loops_before = loop_count_;
     // Most dims have one digit on each side, and are one loop.
     for (; dim < extent_.size() && extent_[dim] > 0 && is_linear(source, dim) &&
-           is_linear(target, dim);
+           target->digits_of(dim).size() == 1;
          ++dim) {
       const Loop loop{extent_[dim], source != nullptr ? source->digits_of(dim)[0].stride : 0,
                       target->digits_of(dim)[0].stride};
