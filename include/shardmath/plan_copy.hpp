@@ -11,14 +11,14 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-struct PlanCopyOptions {
+struct CopyPlanOptions {
   Padding padding;  // of the target
   CopyOptions copy;
 
-  friend bool operator==(const PlanCopyOptions& a, const PlanCopyOptions& b) {
+  friend bool operator==(const CopyPlanOptions& a, const CopyPlanOptions& b) {
     return a.padding == b.padding && a.copy == b.copy;
   }
-  friend bool operator!=(const PlanCopyOptions& a, const PlanCopyOptions& b) { return !(a == b); }
+  friend bool operator!=(const CopyPlanOptions& a, const CopyPlanOptions& b) { return !(a == b); }
 };
 
 class CopyPlan;
@@ -26,7 +26,7 @@ class CopyPlan;
 namespace detail {
 inline Result<CopyPlan> make_copy_plan(DimsView shape, const Types& types,
                                        const BufferFormat& source, const BufferFormat& target,
-                                       const PlanCopyOptions& options);
+                                       const CopyPlanOptions& options);
 }  // namespace detail
 
 // Immutable and cheap to copy; any number of threads may run it at once. To run it through device
@@ -57,7 +57,7 @@ class CopyPlan : public detail::PlanHandle<CopyPlan> {
  private:
   friend Result<CopyPlan> detail::make_copy_plan(DimsView, const detail::Types&,
                                                  const BufferFormat&, const BufferFormat&,
-                                                 const PlanCopyOptions&);
+                                                 const CopyPlanOptions&);
 
   explicit CopyPlan(detail::Shared<const detail::PlanData> data) : PlanHandle(std::move(data)) {}
 };
@@ -67,7 +67,7 @@ inline std::string to_string(const CopyPlan& plan);
 inline Result<CopyPlan> detail::make_copy_plan(DimsView shape, const Types& types,
                                                const BufferFormat& source,
                                                const BufferFormat& target,
-                                               const PlanCopyOptions& options) {
+                                               const CopyPlanOptions& options) {
   SHARDMATH_DETAIL_TRY(check_shape(shape));
   auto plan = detail::Shared<PlanData>::make(
       Side(shape, source, types.source, Access::kRead, "the source"),
@@ -81,21 +81,21 @@ inline Result<CopyPlan> detail::make_copy_plan(DimsView shape, const Types& type
 }
 
 inline Result<CopyPlan> plan_copy(DimsView shape, Element element, const BufferFormat& source,
-                                  const BufferFormat& target, const PlanCopyOptions& options = {}) {
+                                  const BufferFormat& target, const CopyPlanOptions& options = {}) {
   return detail::make_copy_plan(shape, element, source, target, options);
 }
 
 inline Result<CopyPlan> plan_copy(DimsView shape, const Conversion& conversion,
                                   const BufferFormat& source, const BufferFormat& target,
-                                  const PlanCopyOptions& options = {}) {
+                                  const CopyPlanOptions& options = {}) {
   return detail::make_copy_plan(shape, conversion, source, target, options);
 }
 
 SHARDMATH_NAMESPACE_END
 
 template <>
-struct std::hash<shardmath::PlanCopyOptions> {
-  std::size_t operator()(const shardmath::PlanCopyOptions& options) const {
+struct std::hash<shardmath::CopyPlanOptions> {
+  std::size_t operator()(const shardmath::CopyPlanOptions& options) const {
     shardmath::detail::Hasher hasher;
     shardmath::detail::add_to_hash(hasher, options.padding);
     shardmath::detail::add_to_hash(hasher, options.copy);

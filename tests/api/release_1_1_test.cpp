@@ -87,7 +87,7 @@ sm::BufferFormat paged() {
 
 TEST_CASE("1.1: the version and limits") {
   CHECK(Integers{SHARDMATH_VERSION_MAJOR, SHARDMATH_VERSION_MINOR} >= Integers{1, 1});
-  static_assert(sm::kMaxCopies >= 1 << 25 && sm::kMaxDescriptors >= 1 << 24);
+  static_assert(sm::kMaxLoopNests >= 1 << 25 && sm::kMaxDescriptors >= 1 << 24);
   static_assert(sm::kMaxBatchBuffers >= 1 << 26 && sm::kMaxPreparedSteps >= 1 << 20);
 }
 
@@ -101,10 +101,10 @@ TEST_CASE("1.1: tiles, XLA's shapes and plan_copy") {
   CHECK(value(sm::tenstorrent_tiles()) == Tiles{{32, 32}, {16, 16}});
   CHECK(sm::tenstorrent_tiles(/*height=*/16, /*width=*/32, /*transposed=*/true).ok());
 
-  sm::PlanCopyOptions options;
+  sm::CopyPlanOptions options;
   options.padding = sm::Padding::of('.');
   options.copy = sm::CopyOptions();
-  CHECK(compare_and_hash(options, sm::PlanCopyOptions()));
+  CHECK(compare_and_hash(options, sm::CopyPlanOptions()));
   const sm::CopyPlan plan =
       value(sm::plan_copy(shape.dims, shape.element, sm::BufferFormat{}, shape.format, options));
   CHECK(Integers{plan.source_bytes(), plan.target_bytes(), plan.source_origin_bytes(),
@@ -185,7 +185,7 @@ TEST_CASE("1.1: pages and descriptors") {
   std::uint64_t from[2] = {};
   std::uint64_t to[2] = {};
   std::uint64_t sizes[2] = {};
-  sm::FlatDescriptors flat;
+  sm::DescriptorArrays flat;
   flat.source_addresses = from;
   flat.target_addresses = to;
   flat.sizes_bytes = sizes;
@@ -290,7 +290,7 @@ TEST_CASE("1.1: tuning and fresh memory") {
   tuning.long_run_bytes = tuning.ahead_bytes = tuning.block_bytes = 2048;
   tuning.source_range_bytes = tuning.target_range_bytes = 64;
   CHECK(compare(tuning, sm::Tuning()));
-  sm::PlanCopyOptions options;
+  sm::CopyPlanOptions options;
   options.copy.tuning = tuning;
 
   sm::PageBuffer buffer = value(sm::PageBuffer::allocate(2));

@@ -142,7 +142,7 @@ inline sm::Result<void> paged_copy_matches_reference(kit::Choices& choices,
   choices.note("to");
   const sm::BufferFormat target =
       paged.format(paged.target, paged.shape, types.target_element(), /*is_read=*/false);
-  const sm::PlanCopyOptions options{random_padding(choices, types.target_element()),
+  const sm::CopyPlanOptions options{random_padding(choices, types.target_element()),
                                     random_copy_options(choices)};
   Random random = buffer_randomness(choices);
   return compare_copy(paged.shape, types, source, target, random, options, paged.request(), runner);

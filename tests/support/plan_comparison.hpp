@@ -172,7 +172,7 @@ inline sm::Result<void> compare_reshard(const sm::Layout& from, const sm::Layout
 inline sm::Result<void> compare_copy(sm::DimsView shape, const kit::ElementOrConversion& types,
                                      const sm::BufferFormat& source_format,
                                      const sm::BufferFormat& target_format, Random& random,
-                                     const sm::PlanCopyOptions& options,
+                                     const sm::CopyPlanOptions& options,
                                      const std::optional<kit::ReferencePages>& pages = {},
                                      const PlanRunner& runner = {}) {
   const auto plan = plan_with(types, pages, [&](const auto& type) {

@@ -65,7 +65,7 @@ inline sm::Result<void> copy_matches_reference(kit::Choices& choices,
       random_format(choices, shape, types.source_element(), "the source", /*is_read=*/true);
   const sm::BufferFormat target =
       random_format(choices, shape, types.target_element(), "the target");
-  const sm::PlanCopyOptions options{random_padding(choices, types.target_element()),
+  const sm::CopyPlanOptions options{random_padding(choices, types.target_element()),
                                     random_copy_options(choices)};
   choices.note("copy");
   Random random = buffer_randomness(choices);

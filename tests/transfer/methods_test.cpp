@@ -68,7 +68,7 @@ TEST_CASE("each standard tiled format takes its fast path") {
 }
 
 TEST_CASE("a tuning outside its ranges is refused, with the field and its value") {
-  sm::PlanCopyOptions options;
+  sm::CopyPlanOptions options;
   const auto plan = [&] { return sm::plan_copy({4}, sm::Element::bytes(1), {}, {}, options); };
   for (const test::TuningRange& range : test::kTuningRanges) {
     for (const std::int64_t value :

@@ -90,8 +90,8 @@ inline std::size_t flatten(const sm::Descriptors& descriptors, const Bases& sour
                            const Bases& targets, const FlatRows& rows,
                            std::int64_t max_size_bytes) {
   const std::size_t capacity = rows.shape(1);
-  const sm::FlatDescriptors flat{rows.data(), rows.data() + capacity, rows.data() + 2 * capacity,
-                                 capacity};
+  const sm::DescriptorArrays flat{rows.data(), rows.data() + capacity, rows.data() + 2 * capacity,
+                                  capacity};
   const nb::gil_scoped_release unlocked;
   return value_of(descriptors.flatten({sources.data(), sources.size()},
                                       {targets.data(), targets.size()}, flat, {max_size_bytes}));

@@ -15,8 +15,8 @@ enum class Prefetch {
   kNonTemporal,  // prefetchnta, which halves the speed of Intel's servers
 };
 
-// It chooses how bytes are moved, never which. The defaults avoid what is known to be slow on any
-// processor. `build/bench/tune` tries other values on the machine at hand.
+// Hints, which choose how bytes are moved and never which. The defaults avoid what is known to be
+// slow on any processor. `build/bench/tune` tries other values on the machine at hand.
 struct Tuning {
   // A run that writes this much bypasses the cache. 0 for 3/8 of the last level, from 1 to 12 MiB.
   std::int64_t streaming_bytes = 0;

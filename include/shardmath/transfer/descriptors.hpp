@@ -15,7 +15,7 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 // Three arrays of the caller's, each with room for `capacity` entries.
-struct FlatDescriptors {
+struct DescriptorArrays {
   std::uint64_t* source_addresses = nullptr;
   std::uint64_t* target_addresses = nullptr;
   std::uint64_t* sizes_bytes = nullptr;
@@ -107,7 +107,7 @@ class Descriptors {
   // Writes one entry for each run, and returns their number. The bases are the addresses of the
   // buffers, in the order that run() takes them, and may be another process's or a device's.
   Result<std::size_t> flatten(Span<std::uint64_t> source_bases, Span<std::uint64_t> target_bases,
-                              const FlatDescriptors& flat,
+                              const DescriptorArrays& flat,
                               const FlattenOptions& options = {}) const {
     Result<std::size_t> count = flat_size(options);
     if (!count.ok() || data_ == nullptr) return count;
@@ -150,7 +150,7 @@ class Descriptors {
   // Works out the first tensor's entries. The others differ only in their bases.
   static std::size_t flatten_member(const detail::DescribedMember& member,
                                     const std::uint64_t* sources, const std::uint64_t* targets,
-                                    FlatDescriptors flat, std::size_t next,
+                                    DescriptorArrays flat, std::size_t next,
                                     std::int64_t most_bytes) {
     detail::Vector<Stretch> stretches;
     for (const Descriptor& item : member.items) {

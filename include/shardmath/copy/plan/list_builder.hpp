@@ -14,7 +14,7 @@ SHARDMATH_NAMESPACE_BEGIN
 
 // Loop nests in one plan. A transfer takes one, or a few with tiles and padding. Tile sizes that do
 // not divide each other take as many as there are tiles in their least common multiple.
-inline constexpr std::int64_t kMaxCopies = std::int64_t{1} << 25;
+inline constexpr std::int64_t kMaxLoopNests = std::int64_t{1} << 25;
 
 namespace detail {
 
@@ -100,19 +100,20 @@ class ListBuilder {
   Result<void> check() const {
     if (!is_full_) return {};
     return fail(ErrorCode::kLimitExceeded, "the copy takes more loop nests than the limit of ",
-                kMaxCopies, ", or more than ", kMaxCopiesOfBox,
+                kMaxLoopNests, ", or more than ", kMaxLoopNestsOfBox,
                 " for one box, as it may where tile sizes do not divide each other");
   }
 
  private:
-  static constexpr std::size_t kMaxCopiesOfBox = std::size_t{1} << 18;
+  static constexpr std::size_t kMaxLoopNestsOfBox = std::size_t{1} << 18;
   // Shorter runs are faster one element to a byte.
   static constexpr std::int64_t kLeastShiftedRunBits = 32;
 
   SHARDMATH_DETAIL_NOINLINE void lower(DimsView extent, const Operand* source,
                                        DimsView source_index, Operand target, DimsView target_index,
                                        SpareRange spare, Operation operation) {
-    const std::size_t most = smaller(list_.copies.size() + kMaxCopiesOfBox, to_size(kMaxCopies));
+    const std::size_t most =
+        smaller(list_.copies.size() + kMaxLoopNestsOfBox, to_size(kMaxLoopNests));
     const auto add = [&](const Nest& nest) {
       add_nest(nest, source, target, operation);
       return list_.copies.size() <= most;
