@@ -91,6 +91,18 @@ TEST_CASE("pasted text, and properties that move nothing, read as the plain shap
   }
 }
 
+TEST_CASE("a shape is found in what it was printed with") {
+  const std::string shape = "bf16[512,250]{1,0:T(8,128)(2,1)}";
+  for (const std::string& text :
+       {shape + ",", '"' + shape + "\",\n", "shape=" + shape, "Shape(" + shape + ")",
+        "  1. Size: 256.0K\r\n     Shape: " + shape + "\r\n     Unpadded size: 250.0K\r\n",
+        "%Arg_0.1 = " + shape + " parameter(0), sharding={devices=[2,1]<=[2]}",
+        "ROOT %n = " + shape + " negate(" + shape + " %x)"}) {
+    INFO(text);
+    CHECK(to_string(xla_shape(text)) == shape);
+  }
+}
+
 TEST_CASE("a shape that cannot be honoured is refused with its cause") {
   using Code = sm::ErrorCode;
   struct Case {
@@ -113,6 +125,12 @@ TEST_CASE("a shape that cannot be honoured is refused with its cause") {
       {"f32[3]{0:#(int)}", Code::kParse, "index type"},
       {"f32[99999999999999999999]", Code::kParse, "below 2^63"},
       {"(f32[3], s32[])", Code::kUnsupported, "tuple"},
+      {"%t = (f32[3], f32[3]) tuple(%a, %b)", Code::kUnsupported, "tuple"},
+      {"(token[], f32[3])", Code::kUnsupported, "tuple"},
+      {"((), f32[3])", Code::kUnsupported, "tuple"},
+      {"%c = f32[3]{0} convert(s8[3]{0} %x)", Code::kParse, "ambiguous"},
+      {"shape=f32[3,5]:T(2,2)", Code::kParse, "the end of the shape"},
+      {"shape=f32[3,5]{1,0:T(2,0)}", Code::kInvalidArgument, "[2,0]"},
       {"token[]", Code::kUnsupported, "token"},
       {"f32[?]", Code::kUnsupported, "'?'"},
       {"f32[3,5]{1,0:T(*,2)}", Code::kUnsupported, "position 15: '*'"},

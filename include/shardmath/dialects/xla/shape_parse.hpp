@@ -9,7 +9,7 @@
 
 #include "shardmath/core/checks.hpp"
 #include "shardmath/core/tile_check.hpp"
-#include "shardmath/dialects/scanner.hpp"
+#include "shardmath/dialects/pasted.hpp"
 #include "shardmath/dialects/xla/shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -18,9 +18,9 @@ namespace detail {
 // type[dims]{minor_to_major:properties}
 class XlaShapeReader {
  public:
-  explicit XlaShapeReader(std::string_view text) : in_(text) {}
+  explicit XlaShapeReader(Scanner& in) : in_(in) {}
 
-  Result<XlaShape> read() && {
+  XlaShape read() && {
     const std::size_t start = in_.position();
     read_type();
     read_dims();
@@ -32,7 +32,6 @@ class XlaShapeReader {
     }
     if (in_.ok()) check(layout_start, check_tiles(shape_.dims.size(), shape_.format, kLayout));
     if (in_.ok()) check(start, check_size());
-    SHARDMATH_DETAIL_TRY(in_.finish());
     if (shape_.format.tiles.empty()) shape_.format.tail_multiple = 1;  // as XLA ignores it
     find_dtype();
     return std::move(shape_);
@@ -207,21 +206,36 @@ class XlaShapeReader {
     }
   }
 
-  Scanner in_;
+  Scanner& in_;
   XlaType type_ = {"u8", 8};
   XlaShape shape_;
 };
 
+// At "f32[", or at the bracket of a tuple, so that none of its arrays is taken for the whole.
+inline bool starts_xla_shape(std::string_view before, std::string_view rest) {
+  const bool opens = rest[0] == '(' && (before.empty() || !is_word_char(before.back()));
+  if (opens) rest = trim_spaces(rest.substr(1));
+  const std::string_view word = leading_word(rest);
+  const bool has_dims = !word.empty() && starts_with(rest.substr(word.size()), "[");
+  return opens ? has_dims || starts_with(rest, "(") : has_dims && find_xla_type(word) != nullptr;
+}
+
 }  // namespace detail
 
 // Reads "bf16[512,250]{1,0:T(8,128)(2,1)}", as in an HLO dump, with any of XLA's element types.
-// Spaces, and quotes around the text, are ignored.
+// What it was printed with is skipped, such as "Shape: " or the rest of an instruction. Text with
+// two different shapes is refused as ambiguous.
 //
 // Dropped, since they move no element: D(..), #(..), *(..), T(), and L(n) without a tile.
 // Refused with their cause: tuples, '?', '*' in a tile, SC(..), P(..), M(n), a zero tile, L(0), a
 // later tile that does not divide what it splits, a dim named twice, and more than 2^62 bytes.
 inline Result<XlaShape> parse_xla_shape(std::string_view text) {
-  return detail::XlaShapeReader(text).read();
+  constexpr std::string_view kOperandOrOpcode = "%abcdefghijklmnopqrstuvwxyz";
+  XlaShape shape;
+  const auto read = [&](detail::Scanner& in) { shape = detail::XlaShapeReader(in).read(); };
+  SHARDMATH_DETAIL_TRY(
+      detail::read_pasted(text, {"shape", detail::starts_xla_shape, kOperandOrOpcode}, read));
+  return shape;
 }
 
 SHARDMATH_NAMESPACE_END
