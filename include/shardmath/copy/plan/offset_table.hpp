@@ -1,6 +1,6 @@
-// Where every loop is short, as in the reversal of a tensor of many small dims, no kernel has a
-// loop to speak of. The runs of the innermost loops are then listed once, and copied from that
-// table.
+// Where the fastest loops of both sides are short, as in a batch of small transposes or the
+// reversal of many small dims, no kernel has a loop to speak of. A short contiguous range of the
+// target is then written from a table, which says where in the source each of its runs lies.
 #pragma once
 
 #include <cstddef>
@@ -8,52 +8,56 @@
 
 #include "shardmath/copy/plan/footprint.hpp"
 #include "shardmath/copy/plan/program.hpp"
-#include "shardmath/core/sort.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 // Returns false, and changes nothing, for a band that is better off in blocks.
 SHARDMATH_DETAIL_NOINLINE inline bool list_offsets(Program& program, Band& band) {
-  constexpr std::int64_t kShortLoop = 7;
-  constexpr std::int64_t kMostRuns = 256;
+  constexpr std::int64_t kShortLoop = 8;
+  constexpr std::int64_t kLeastRuns = 9;
+  constexpr std::int64_t kMostRuns = 64;
+  constexpr std::int64_t kSourceRuns = 16;  // that are read side by side
   const Copy& copy = program.copy_of(program.strips_of(band)[0]);
-  if (band.strip_count > 1 || copy.operation != Operation::kMove ||
-      copy.run_elements > kLaneBytes || copy.loop_count < kBlockLoops) {
+  const std::int64_t run_bytes = copy.run_elements;
+  if (band.strip_count > 1 || copy.operation != Operation::kMove || run_bytes > kLaneBytes ||
+      copy.loop_count < 3) {
     return false;
   }
-  Loop* const loops = &program.list.loops[copy.first_loop];
-  // The fastest loop that is left, of the target and of the source in turn.
-  const auto next_loop = [&](std::size_t taken) {
-    const auto side = taken % 2 == 0 ? &Loop::target_stride : &Loop::source_stride;
-    Loop* fastest = loops + taken;
-    for (Loop* loop = fastest; loop != loops + copy.loop_count; ++loop) {
-      if (magnitude(loop->*side) < magnitude(fastest->*side)) fastest = loop;
+  Loop* const first = &program.list.loops[copy.first_loop];
+  Loop* const end = first + copy.loop_count;
+  const auto fastest_in_source = [end](Loop* fastest) {
+    for (Loop* loop = fastest; loop != end; ++loop) {
+      if (magnitude(loop->source_stride) < magnitude(fastest->source_stride)) fastest = loop;
     }
     return fastest;
   };
-  if (loops[0].count > kShortLoop || next_loop(1)->count > kShortLoop) return false;
+  // Eight runs of four bytes are enough for a weave.
+  const std::int64_t short_count = run_bytes < 4 ? kShortLoop : kShortLoop - 1;
+  if (first->count > short_count || fastest_in_source(first + 1)->count > short_count) return false;
 
-  std::size_t taken = 0;
-  for (std::int64_t runs = 1; taken < copy.loop_count; ++taken) {
-    Loop* loop = next_loop(taken);
-    // A long loop stays outside, but one that is next in the target's order is taken if it fits.
-    if (loop->count > kMostRuns / runs) loop = loops + taken;
-    if (loop->count > kMostRuns / runs) break;
-    const Loop chosen = *loop;
-    for (; loop != loops + taken; --loop) *loop = loop[-1];
-    *loop = chosen;
-    runs *= chosen.count;
+  Loop* outer = first;
+  std::int64_t runs = 1;
+  while (outer + 1 != end && outer->target_stride == runs * run_bytes &&
+         outer->count <= kMostRuns / runs) {
+    runs *= outer++->count;
   }
+  if (runs < kLeastRuns) return false;
   band.method = Method::kTable;
-  band.block_loop_count = static_cast<std::uint8_t>(taken);
-  band.first_offset = static_cast<std::uint32_t>(program.tables.size());
-  for_each_run({0, 0, 1, {loops, taken}}, [&](std::int64_t source, std::int64_t target) {
-    program.tables.push_back({source, target});
+  band.block_loop_count = static_cast<std::uint8_t>(outer - first);
+  band.first_offset = static_cast<std::uint32_t>(program.source_offsets.size());
+  band.offset_count = static_cast<std::uint32_t>(runs);
+  for_each_run({0, 0, 1, {first, band.block_loop_count}}, [&](std::int64_t source, std::int64_t) {
+    program.source_offsets.push_back(source);
   });
-  band.offset_count = static_cast<std::uint32_t>(program.tables.size()) - band.first_offset;
-  sort_by(&program.tables[band.first_offset], band.offset_count,
-          [](RunOffsets a, RunOffsets b) { return a.target_bytes < b.target_bytes; });
+
+  // The next loops use up the lines of the source that the table has touched.
+  for (runs = 1; outer != end && runs < kSourceRuns; runs *= outer++->count) {
+    Loop* loop = fastest_in_source(outer);
+    const Loop chosen = *loop;
+    for (; loop != outer; --loop) *loop = loop[-1];
+    *outer = chosen;
+  }
   return true;
 }
 

@@ -34,7 +34,7 @@ struct Strip {
 
 enum class Method : std::uint8_t {
   kLongRuns,      // run after run, with no blocks
-  kTable,         // by a table of where its short loops put each run
+  kTable,         // by a table of where its short loops find each run
   kMoves,         // each run of a block by itself
   kInterleave,    // in registers, from columns that are contiguous to rows that are
   kDeinterleave,  // the reverse
@@ -47,15 +47,10 @@ struct Sweep {
   std::uint8_t loop;
 };
 
-struct RunOffsets {
-  std::int64_t source_bytes;
-  std::int64_t target_bytes;
-};
-
 struct Band {
   std::uint32_t first_strip = 0;
   std::uint32_t first_sweep = 0;
-  std::uint32_t first_offset = 0;  // in Program::tables
+  std::uint32_t first_offset = 0;  // in Program::source_offsets
   std::uint32_t offset_count = 0;
   // Bands with the same number differ only in where their strips start.
   std::uint32_t shape = 0;
@@ -120,7 +115,7 @@ struct Program {
   Engine engine;
   Vector<Strip> strips;
   Vector<Sweep> sweeps;
-  Vector<RunOffsets> tables;
+  Vector<std::int64_t> source_offsets;  // the bands' tables, in bytes
   Vector<Band> bands;
   Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for zero
   std::int64_t size_bytes = 0;  // of all the bands

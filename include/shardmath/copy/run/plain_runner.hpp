@@ -36,14 +36,25 @@ SHARDMATH_DETAIL_NOINLINE inline void move_strips(const Program& program, const 
   }
 }
 
-// With a RunBytes of 0, for runs of any size.
+// Goes through the table at each turn of `loop`. With a RunBytes of 0, for runs of any size.
 template <std::size_t RunBytes>
-void move_listed(Span<RunOffsets> table, const std::byte* source, std::byte* target,
+void move_listed(Span<std::int64_t> table, Loop loop, Address source, Address target,
                  std::size_t run_bytes) {
-  SHARDMATH_DETAIL_UNROLL(2)
-  for (const RunOffsets run : table) {
-    std::memcpy(target + run.target_bytes, source + run.source_bytes,
-                RunBytes > 0 ? RunBytes : run_bytes);
+  const std::size_t size = RunBytes > 0 ? RunBytes : run_bytes;
+  // The last group overlaps the one before it, so that nothing is left over.
+  constexpr std::size_t kGroup = 4;
+  const auto move_group = [&](std::size_t first) {
+    SHARDMATH_DETAIL_UNROLL(4)
+    for (std::size_t i = 0; i < kGroup; ++i) {
+      std::memcpy(byte_at(target) + (first + i) * size,
+                  byte_at(moved(source, table.data()[first + i])), size);
+    }
+  };
+  for (; loop.count > 0; --loop.count) {
+    for (std::size_t first = 0; first < table.size() - kGroup; first += kGroup) move_group(first);
+    move_group(table.size() - kGroup);
+    source = moved(source, loop.source_stride);
+    target = moved(target, loop.target_stride);
   }
 }
 
@@ -51,7 +62,8 @@ void move_listed(Span<RunOffsets> table, const std::byte* source, std::byte* tar
 SHARDMATH_DETAIL_NOINLINE inline void move_by_table(const Program& program, const Band& band,
                                                     const Binding& binding, Share share) {
   const Copy& copy = program.copy_of(program.strips_of(band)[0]);
-  const Span<RunOffsets> table(program.tables.data() + band.first_offset, band.offset_count);
+  const Span<std::int64_t> table(program.source_offsets.data() + band.first_offset,
+                                 band.offset_count);
   const std::size_t size = to_size(copy.run_elements);
   const auto move = size == 1   ? move_listed<1>
                     : size == 2 ? move_listed<2>
@@ -62,12 +74,17 @@ SHARDMATH_DETAIL_NOINLINE inline void move_by_table(const Program& program, cons
   outer.loops =
       outer.loops.subspan(band.block_loop_count, outer.loops.size() - band.block_loop_count);
   share = share.of_items(band.size_bytes, outer.run_count());
-  const std::byte* const source = binding.source(copy.source.buffer);
-  std::byte* const target = binding.target(copy.target.buffer);
-  std::int64_t number = 0;
-  for_each_run(outer, [&](std::int64_t from, std::int64_t to) {
-    if (number >= share.begin && number < share.end) move(table, source + from, target + to, size);
-    ++number;
+  const Address source = address_of(binding.source(copy.source.buffer));
+  const Address target = address_of(binding.target(copy.target.buffer));
+  const Loop loop = outer.loops[0];
+  for_each_run(outer.without_inner_loop(), [&](std::int64_t from, std::int64_t to) {
+    const std::int64_t first = larger<std::int64_t>(share.begin, 0);
+    const std::int64_t count = smaller(share.end, loop.count) - first;
+    share = {share.begin - loop.count, share.end - loop.count};
+    if (count <= 0) return;
+    move(table, {count, loop.source_stride, loop.target_stride},
+         moved(source, from + first * loop.source_stride),
+         moved(target, to + first * loop.target_stride), size);
   });
 }
 
