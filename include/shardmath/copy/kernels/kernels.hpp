@@ -113,6 +113,14 @@ struct BlockHints {
     ++next;
   }
 
+  // At most that many.
+  void issue(std::size_t count) {
+    BlockHints some = copy();
+    some.end = some.next + smaller(count, static_cast<std::size_t>(some.end - some.next));
+    while (some.next != some.end) some.issue_one();
+    next = some.next;
+  }
+
   BlockHints copy() const {
     return {reloaded(next), reloaded(end), reloaded(cursors), reloaded(kind)};
   }
@@ -181,11 +189,10 @@ struct Kernels {
   // run.
   Kernel (*find_overrun)(std::int64_t run_bytes);
   void (*move_bits)(const BitJob& job);
-  // The rest are null where the set lacks them. These two do what they can of `byte_count` packed
-  // bytes, and return how many that was.
-  std::int64_t (*unpack_nibbles)(std::byte* target, const std::byte* source,
-                                 std::int64_t byte_count);
-  std::int64_t (*pack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
+  // The rest are null where the set lacks them. These two return false, and do nothing, if
+  // `byte_count` packed bytes do not fill a register.
+  bool (*unpack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
+  bool (*pack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
   const StreamKernels* streams;
   const WeaveKernels* weaves;
 

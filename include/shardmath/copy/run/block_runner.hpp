@@ -191,7 +191,7 @@ class BlockRunner {
     } else {
       assemble(recipe, cursors, hints);
     }
-    while (hints.next != hints.end) hints.issue_one();
+    hints.issue(SIZE_MAX);
   }
 
   // False if some range does not start on a lane.
@@ -224,13 +224,12 @@ class BlockRunner {
           const std::int64_t from =
               i * action.third.source_stride + j * action.fourth.source_stride;
           const std::int64_t to = i * action.third.target_stride + j * action.fourth.target_stride;
-          for (std::size_t k = 0; k < recipe.hints_per_call; ++k) hints.issue_one();
           if (action.kind == Action::Kind::kKernel) {
+            hints.issue(recipe.hints_per_call);
             action.kernel(action.matrix, moved(source, from), moved(target, to), columns);
           } else {
-            act_on_elements(*recipe.program, action, source,
-                            from + cursors.bits[action.source_cursor], target,
-                            to + cursors.bits[action.target_cursor]);
+            act_on_elements(recipe, action, source, from + cursors.bits[action.source_cursor],
+                            target, to + cursors.bits[action.target_cursor], hints);
           }
         }
       }
@@ -245,10 +244,13 @@ class BlockRunner {
   }
 
   // The offsets are in units.
-  void act_on_elements(const Program& program, const Action& action, Address source,
-                       std::int64_t from, Address target, std::int64_t to) const {
+  void act_on_elements(const Recipe& recipe, const Action& action, Address source,
+                       std::int64_t from, Address target, std::int64_t to,
+                       BlockHints& hints) const {
+    const Program& program = *recipe.program;
     const Matrix& matrix = action.matrix;
     for (std::int64_t i = 0; i < matrix.outer.count; ++i) {
+      hints.issue(recipe.hints_per_call);
       if (action.kind == Action::Kind::kMoveBits) {
         program.engine.kernels->move_bits(
             {byte_at(source), byte_at(target), from, to, matrix.run_bytes, matrix.inner});

@@ -34,51 +34,72 @@ inline unsigned packed_value(const std::byte* data, std::int64_t bit, int bits) 
   return std::to_integer<unsigned>(data[bit >> 3]) >> (bit & 7) & ((1U << bits) - 1);
 }
 
-// Leaves the high bits of each byte zero.
-SHARDMATH_DETAIL_NOINLINE inline void unpack(const Kernels& kernels, std::byte* target,
-                                             const std::byte* source, std::int64_t bit,
-                                             std::int64_t count, int bits) {
-  for (std::byte* const end = target + count; target != end;) {
-    std::int64_t done = 0;
-    if (bit % 8 == 0 && bits == 4 && kernels.unpack_nibbles != nullptr) {
-      done = 2 * kernels.unpack_nibbles(target, source + bit / 8, (end - target) / 2);
-    }
-    for (; bit % 8 == 0 && done + 8 <= end - target; done += 8) {
-      std::uint64_t word = read_little_endian(source + (bit + done * bits) / 8, bits);
+inline void set_packed_value(std::byte* data, std::int64_t bit, int bits, std::byte value) {
+  const auto mask = static_cast<std::byte>(((1U << bits) - 1) << (bit & 7));
+  data[bit >> 3] = (data[bit >> 3] & ~mask) | (value << (bit & 7) & mask);
+}
+
+SHARDMATH_DETAIL_NOINLINE inline void unpack_by_words(std::byte* target, const std::byte* source,
+                                                      std::int64_t bit, std::int64_t count,
+                                                      int bits) {
+  while (count > 0) {
+    const std::int64_t done = bit % 8 == 0 && count >= 8 ? 8 : 1;
+    if (done == 1) {
+      *target = static_cast<std::byte>(packed_value(source, bit, bits));
+    } else {
+      std::uint64_t word = read_little_endian(source + (bit >> 3), bits);
       word = (word | word << (32 - 4 * bits)) & group_mask(32, 4 * bits);
       word = (word | word << (16 - 2 * bits)) & group_mask(16, 2 * bits);
-      word = (word | word << (8 - bits)) & group_mask(8, bits);
-      write_little_endian(target + done, word, 8);
+      write_little_endian(target, (word | word << (8 - bits)) & group_mask(8, bits), 8);
     }
-    if (done == 0) target[done++] = static_cast<std::byte>(packed_value(source, bit, bits));
     target += done;
     bit += done * bits;
+    count -= done;
   }
+}
+
+SHARDMATH_DETAIL_NOINLINE inline void pack_by_words(std::byte* target, std::int64_t bit,
+                                                    const std::byte* source, std::int64_t count,
+                                                    int bits) {
+  while (count > 0) {
+    const std::int64_t done = bit % 8 == 0 && count >= 8 ? 8 : 1;
+    if (done == 1) {
+      set_packed_value(target, bit, bits, *source);
+    } else {
+      std::uint64_t word = read_little_endian(source, 8) & group_mask(8, bits);
+      word = (word | word >> (8 - bits)) & group_mask(16, 2 * bits);
+      word = (word | word >> (16 - 2 * bits)) & group_mask(32, 4 * bits);
+      write_little_endian(target + (bit >> 3), word | word >> (32 - 4 * bits), bits);
+    }
+    source += done;
+    bit += done * bits;
+    count -= done;
+  }
+}
+
+// Leaves the high bits of each byte zero.
+inline void unpack(const Kernels& kernels, std::byte* target, const std::byte* source,
+                   std::int64_t bit, std::int64_t count, int bits) {
+  const std::int64_t head = bit >> 2 & 1;  // a nibble before the first whole byte
+  if (bits != 4 || kernels.unpack_nibbles == nullptr ||
+      !kernels.unpack_nibbles(target + head, source + (bit >> 3) + head, (count - head) / 2)) {
+    return unpack_by_words(target, source, bit, count, bits);
+  }
+  target[0] = static_cast<std::byte>(packed_value(source, bit, 4));
+  target[count - 1] = static_cast<std::byte>(packed_value(source, bit + 4 * (count - 1), 4));
 }
 
 // Ignores the high bits of each byte, and keeps the target's other bits.
 SHARDMATH_DETAIL_NOINLINE inline void pack(const Kernels& kernels, std::byte* target,
                                            std::int64_t bit, const std::byte* source,
                                            std::int64_t count, int bits) {
-  for (const std::byte* const end = source + count; source != end;) {
-    std::int64_t done = 0;
-    if (bit % 8 == 0 && bits == 4 && kernels.pack_nibbles != nullptr) {
-      done = 2 * kernels.pack_nibbles(target + bit / 8, source, (end - source) / 2);
-    }
-    for (; bit % 8 == 0 && done + 8 <= end - source; done += 8) {
-      std::uint64_t word = read_little_endian(source + done, 8) & group_mask(8, bits);
-      word = (word | word >> (8 - bits)) & group_mask(16, 2 * bits);
-      word = (word | word >> (16 - 2 * bits)) & group_mask(32, 4 * bits);
-      write_little_endian(target + (bit + done * bits) / 8, word | word >> (32 - 4 * bits), bits);
-    }
-    if (done == 0) {
-      const auto mask = static_cast<std::byte>(((1U << bits) - 1) << (bit & 7));
-      std::byte& cell = target[bit >> 3];
-      cell = (cell & ~mask) | (source[done++] << (bit & 7) & mask);
-    }
-    source += done;
-    bit += done * bits;
+  const std::int64_t head = bit >> 2 & 1;
+  if (bits != 4 || kernels.pack_nibbles == nullptr ||
+      !kernels.pack_nibbles(target + (bit >> 3) + head, source + head, (count - head) / 2)) {
+    return pack_by_words(target, bit, source, count, bits);
   }
+  if (head > 0) set_packed_value(target, bit, 4, source[0]);
+  if ((count - head) % 2 != 0) set_packed_value(target, bit + 4 * (count - 1), 4, source[count - 1]);
 }
 
 }  // namespace detail

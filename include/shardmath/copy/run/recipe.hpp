@@ -360,12 +360,19 @@ class RecipeWriter {
     }
     const std::size_t count = recipe_.hint_count;
     std::int64_t calls = 0;
-    for (const Action& action : Span<Action>(recipe_.actions, recipe_.action_count))
-      calls += action.third.count * action.fourth.count;
-    // A quarter keeps memory busy meanwhile, and the rest go with the streaming stores.
+    for (const Action& action : Span<Action>(recipe_.actions, recipe_.action_count)) {
+      calls += action.third.count * action.fourth.count *
+               (action.kind == Action::Kind::kKernel ? 1 : action.matrix.outer.count);
+    }
+    // Each line that is streamed takes one hint. The rest, and at least a quarter, keep memory busy
+    // meanwhile.
+    std::int64_t left = to_int64(count);
+    for (const TargetRange& range : Span<TargetRange>(recipe_.ranges, recipe_.range_count))
+      left -= range.size_bytes / kLineBytes;
     recipe_.hints_per_call =
-        to_size(recipe_.is_streamed ? to_int64(count) / (4 * larger<std::int64_t>(calls, 4))
-                                    : ceil_div(to_int64(count), calls));
+        to_size(recipe_.is_streamed
+                    ? larger(left, to_int64(count) / 4) / larger<std::int64_t>(calls, 4)
+                    : ceil_div(left, calls));
     for (std::size_t i = 0; recipe_.is_streamed && i < recipe_.range_count; ++i) {
       const TargetRange& range = recipe_.ranges[i];
       add_hint(range.cursor, range.offset);
