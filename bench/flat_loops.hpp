@@ -52,16 +52,32 @@ __attribute__((target("avx2"))) void stream_lines(std::byte* target, const std::
   std::memcpy(target + done_bytes, source + done_bytes, size_bytes - done_bytes);
 }
 
-inline std::vector<FlatLoop> streaming_loops() {
+// Ordinary stores, with both sides prefetched.
+__attribute__((target("avx2"))) inline void store_lines(std::byte* target, const std::byte* source,
+                                                        std::size_t size_bytes) {
+  constexpr std::size_t kAheadBytes = 1024;
+  std::size_t at = 0;
+  for (; at + kAheadBytes < size_bytes; at += 64) {
+    __builtin_prefetch(source + at + kAheadBytes, 0, kAllLevels);
+    __builtin_prefetch(target + at + kAheadBytes, 0, kAllLevels);
+    const auto* const from = reinterpret_cast<const __m256i_u*>(source + at);
+    auto* const to = reinterpret_cast<__m256i_u*>(target + at);
+    _mm256_storeu_si256(to, _mm256_loadu_si256(from));
+    _mm256_storeu_si256(to + 1, _mm256_loadu_si256(from + 1));
+  }
+  std::memcpy(target + at, source + at, size_bytes - at);
+}
+
+inline std::vector<FlatLoop> vector_loops() {
   if (!__builtin_cpu_supports("avx2")) return {};
-  return {stream_lines<kNoPrefetch, 0>, stream_lines<kAllLevels, 2048>,
-          stream_lines<kNonTemporal, 2048>, stream_lines<kSecondLevel, 16384, 4, 4096>,
-          stream_lines<kSecondLevel, 2048, 4>};
+  return {stream_lines<kNoPrefetch, 0>,        stream_lines<kAllLevels, 2048>,
+          stream_lines<kNonTemporal, 2048>,    stream_lines<kSecondLevel, 16384, 4, 4096>,
+          stream_lines<kSecondLevel, 2048, 4>, store_lines};
 }
 
 #else
 
-inline std::vector<FlatLoop> streaming_loops() { return {}; }
+inline std::vector<FlatLoop> vector_loops() { return {}; }
 
 #endif
 
@@ -76,7 +92,7 @@ inline void copy_by_lines(std::byte* target, const std::byte* source, std::size_
 }
 
 inline std::vector<FlatLoop> flat_loops() {
-  std::vector<FlatLoop> loops = streaming_loops();
+  std::vector<FlatLoop> loops = vector_loops();
   loops.push_back(copy_by_memcpy);
   loops.push_back(copy_by_lines);
   return loops;

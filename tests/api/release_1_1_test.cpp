@@ -289,6 +289,7 @@ TEST_CASE("1.1: tuning and fresh memory") {
   tuning.streaming_bytes = tuning.task_bytes = 1 << 20;
   tuning.long_run_bytes = tuning.ahead_bytes = tuning.block_bytes = 2048;
   tuning.source_range_bytes = tuning.target_range_bytes = 64;
+  tuning.streams_in_order = false;
   CHECK(compare(tuning, sm::Tuning()));
   sm::CopyPlanOptions options;
   options.copy.tuning = tuning;

@@ -42,14 +42,18 @@ TEST_CASE("says which kernels this processor cannot test") {
   }
 }
 
-TEST_CASE("a processor takes its family's row, or its vendor's, or the default") {
-  const sm::TuningRow rows[] = {{"default", {1}}, {"AuthenticAMD", {2}}, {"AuthenticAMD 25", {3}}};
+TEST_CASE("a processor takes the row of its model, family or vendor, or the default") {
+  const sm::TuningRow rows[] = {{"default", {1}},
+                                {"AuthenticAMD", {2}},
+                                {"AuthenticAMD 25", {3}},
+                                {"AuthenticAMD 25 017", {4}}};
   const auto row_of = [&](const char* name) {
     return sm::detail::find_tuning(rows, name).streaming_bytes;
   };
-  CHECK(row_of("AuthenticAMD 25") == 3);
-  CHECK(row_of("AuthenticAMD 23") == 2);
-  CHECK(row_of("GenuineIntel 06") == 1);
+  CHECK(row_of("AuthenticAMD 25 017") == 4);
+  CHECK(row_of("AuthenticAMD 25 001") == 3);
+  CHECK(row_of("AuthenticAMD 23 017") == 2);
+  CHECK(row_of("GenuineIntel 06 017") == 1);
   CHECK(row_of("") == 1);
 }
 
@@ -125,6 +129,39 @@ TEST_CASE("runs of a line or more match the reference when streamed") {
     test::check_both_ways(
         columns(random.between(1, 6 + 8000 / element_bytes), widths, random.one_in(3) ? 2 : 0),
         sm::Element::bytes(element_bytes), random, options);
+  });
+}
+
+TEST_CASE("long runs match the reference under every row's tuning") {
+  test::Random random(1);
+  for (const sm::TuningRow& row : sm::tuning_rows()) {
+    sm::HostOptions options;
+    options.copy.tuning = row.tuning;
+    options.copy.tuning->streaming_bytes = 1;
+    for (std::int64_t run_bytes = 2048; run_bytes <= 2048 + 64; ++run_bytes) {
+      CAPTURE(row.name, run_bytes);
+      test::check_both_ways(columns(3, {1, 2, 1}, 2), sm::Element::bytes(run_bytes), random,
+                            options);
+    }
+  }
+}
+
+TEST_CASE("batches of small transposes are copied by table, also in tasks") {
+  test::for_each_seed(100, [](std::uint64_t seed) {
+    test::Random random(seed);
+    const sm::Dims shape{random.between(8, 60), random.between(3, 7), random.between(3, 7)};
+    const auto element = sm::Element::bytes(random.pick<std::int64_t>({1, 2, 3, 4, 8, 16}));
+    const sm::Layout layout =
+        test::must(sm::layout_from_boxes(shape, {{0, sm::Box({0, 0, 0}, shape)}}));
+    sm::HostOptions options = with_any_kernels(random);
+    options.shards.formats = {{{}, {1, 2, 0}}};
+    options.copy.tuning.emplace().task_bytes = 1;
+    CAPTURE(shape);
+    const std::string plan = to_string(test::must(sm::plan_gather(layout, element, {options})));
+    CHECK(plan.find("(table)") != std::string::npos);
+    test::BackwardsExecutor executor;
+    test::check_both_ways(layout, element, random, options,
+                          {random.one_in(2) ? &executor : nullptr});
   });
 }
 

@@ -108,7 +108,10 @@ class GuardedBuffer {
 // Every way to copy that this processor has.
 inline std::vector<sm::CopyOptions> all_copy_options() {
   using Set = sm::InstructionSet;
-  std::vector<sm::CopyOptions> options;
+  sm::Tuning through_cache;
+  through_cache.streaming_bytes = 1;
+  through_cache.streams_in_order = false;
+  std::vector<sm::CopyOptions> options = {{Set::kBest, sm::Streaming::kBySize, through_cache}};
   for (const Set set : {Set::kPortable, Set::kAvx2, Set::kAvx512, Set::kNeon}) {
     if (!sm::is_supported(set)) continue;
     options.push_back({set, sm::Streaming::kNever});

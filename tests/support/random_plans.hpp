@@ -57,7 +57,8 @@ inline sm::Tuning random_tuning(kit::Choices& choices) {
                               : choices.pick({range.most, range.least});
     text += sm::detail::concat(", ", range.name, " ", tuning.*range.field);
   }
-  choices.note(text);
+  tuning.streams_in_order = !choices.chance(30);
+  choices.note(text + (tuning.streams_in_order ? "" : ", not streaming in order"));
   return tuning;
 }
 

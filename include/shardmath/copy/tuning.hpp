@@ -32,25 +32,37 @@ struct Tuning {
   std::int64_t target_range_bytes = 512;
   // The least work that repays waking a thread.
   std::int64_t task_bytes = 512 << 10;
+  // False where one core writes consecutive lines faster through the cache. A large run on one
+  // thread then prefetches its target instead, but for transposes and conversions of long runs.
+  bool streams_in_order = true;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
            a.long_run_bytes == b.long_run_bytes && a.ahead_bytes == b.ahead_bytes &&
            a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
-           a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes;
+           a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes &&
+           a.streams_in_order == b.streams_in_order;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
 
 struct TuningRow {
-  // "default", an x86 vendor such as "GenuineIntel", or one with a family: "AuthenticAMD 25".
+  // "default", or an x86 vendor, family and model, of which the last two may be left out:
+  // "GenuineIntel", "AuthenticAMD 25", "GenuineIntel 06 085".
   const char* name;
   Tuning tuning;
 };
 
 // The default, and then each processor on which something else was measured to be faster.
 inline Span<TuningRow> tuning_rows() {
-  static constexpr TuningRow kRows[] = {{"default", {}}};
+  // Cascade Lake has the same model number, and was not measured.
+  static constexpr Tuning kSkylakeServer = [] {
+    Tuning tuning;
+    tuning.target_range_bytes = 256;
+    tuning.streams_in_order = false;
+    return tuning;
+  }();
+  static constexpr TuningRow kRows[] = {{"default", {}}, {"GenuineIntel 06 085", kSkylakeServer}};
   return kRows;
 }
 

@@ -170,13 +170,16 @@ struct StreamKernels {
                        const Address* lanes, Seam* seams, BlockHints& hints);
   void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
                      std::int64_t size_bytes, RunHints& hints);
+  // The same with ordinary stores.
+  void (*move_prefetched)(std::byte* target, const std::byte* source, std::int64_t size_bytes,
+                          RunHints source_hints, RunHints target_hints);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };
 
 struct Processor {
   std::int64_t cache_bytes;  // the largest that this core can use, or 0 if it does not say
-  char name[16];             // see TuningRow
+  char name[20];             // see TuningRow
 };
 
 inline Processor unknown_processor() { return {0, {}}; }

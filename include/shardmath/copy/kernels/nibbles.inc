@@ -4,8 +4,7 @@
 //   Pairs             a register of 16-bit numbers
 //   low_bytes(a, b)   in each lane, the numbers of a and then those of b, which are all under 256
 
-inline bool unpack_nibbles(std::byte* target, const std::byte* source,
-                                   std::int64_t byte_count) {
+inline bool unpack_nibbles(std::byte* target, const std::byte* source, std::int64_t byte_count) {
   constexpr std::int64_t kStep = sizeof(Lanes);
   if (byte_count < kStep) return false;
   for (std::int64_t at = 0;; at = smaller(at + kStep, byte_count - kStep)) {
@@ -21,8 +20,7 @@ inline bool unpack_nibbles(std::byte* target, const std::byte* source,
   }
 }
 
-inline bool pack_nibbles(std::byte* target, const std::byte* source,
-                                 std::int64_t byte_count) {
+inline bool pack_nibbles(std::byte* target, const std::byte* source, std::int64_t byte_count) {
   constexpr std::int64_t kStep = sizeof(Lanes);
   if (byte_count < kStep) return false;
   for (std::int64_t at = 0;; at = smaller(at + kStep, byte_count - kStep)) {

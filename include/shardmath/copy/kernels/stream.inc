@@ -97,9 +97,24 @@ inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
   given.at = hints.at;
 }
 
+inline void move_prefetched(std::byte* target, const std::byte* source, std::int64_t size_bytes,
+                            RunHints source_hints, RunHints target_hints) {
+  std::int64_t at = smaller(-offset_in_line(target) & (kLineBytes - 1), size_bytes);
+  std::memcpy(target, source, to_size(at));
+  for (; at + kLineBytes <= size_bytes; at += kLineBytes) {
+    source_hints.issue_one();
+    target_hints.issue_one();
+    move<kLineBytes>(target + at, source + at);
+  }
+  source_hints.issue_one();
+  target_hints.issue_one();
+  std::memcpy(target + at, source + at, to_size(size_bytes - at));
+}
+
 inline void finish_streams(Seam* seams, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) close_seam(seams[i]);
   fence();
 }
 
-inline constexpr StreamKernels kStreams = {stream_block, stream_lanes, stream_run, finish_streams};
+inline constexpr StreamKernels kStreams = {stream_block, stream_lanes, stream_run, move_prefetched,
+                                           finish_streams};

@@ -50,9 +50,12 @@ SHARDMATH_DETAIL_COLD inline Processor ask_processor() {
   std::memcpy(processor.name, letters, sizeof(letters));
   const std::uint32_t version = ask_cpuid(1, 0).eax;
   const std::uint32_t family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
-  processor.name[12] = ' ';
-  processor.name[13] = static_cast<char>('0' + family / 10 % 10);
-  processor.name[14] = static_cast<char>('0' + family % 10);
+  const std::uint32_t model = (version >> 4 & 0xf) | (version >> 12 & 0xf0);
+  const auto digit = [](std::uint32_t number) { return static_cast<char>('0' + number % 10); };
+  const char numbers[] = {' ',         digit(family / 10), digit(family),
+                          ' ',         digit(model / 100), digit(model / 10),
+                          digit(model)};
+  std::memcpy(processor.name + sizeof(letters), numbers, sizeof(numbers));
   return processor;
 }
 

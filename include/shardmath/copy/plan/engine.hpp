@@ -49,7 +49,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
   return check_enum("Prefetch", tuning.prefetch, Prefetch::kNonTemporal);
 }
 
-// The last row that names the processor or its vendor, or else the first.
+// The last row that names the processor's model, family or vendor, or else the first.
 inline const Tuning& find_tuning(Span<TuningRow> rows, std::string_view processor) {
   const TuningRow* found = rows.begin();
   for (const TuningRow& row : rows.subspan(1, rows.size() - 1)) {

@@ -34,7 +34,8 @@ struct Load {
 
 inline CachePolicy cache_policy(const Engine& engine, std::int64_t total_bytes) {
   return {engine.streams(total_bytes) ? engine.kernels->streams : nullptr,
-          engine.is_large(total_bytes) ? engine.tuning.prefetch : Prefetch::kNone};
+          engine.is_large(total_bytes) ? engine.tuning.prefetch : Prefetch::kNone,
+          engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways};
 }
 
 // Touches the stack page by page, so that a larger frame cannot then jump over its guard page.
@@ -80,6 +81,8 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
     return walk(runner);
   }
   if (count <= 1) return run_share(load, policy, walk, {0, INT64_MAX});
+  // Many cores can use up the memory's bandwidth, of which streaming takes a third less.
+  policy.streams_in_order = true;
   const std::int64_t share_bytes = ceil_div(load.size_bytes, count);
   executor->parallel_for(to_size(count), [&](std::size_t number) {
     run_share(load, policy, walk,

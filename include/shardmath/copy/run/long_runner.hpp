@@ -70,7 +70,7 @@ class LongRunner {
   }
 
   void finish() {
-    if (waiting().count > 0) copy(0);
+    if (waiting().count > 0) copy(0, 0);
   }
 
  private:
@@ -101,14 +101,16 @@ class LongRunner {
                workspace_.policy.prefetch);
     }
     // A fill has no source to prefetch.
-    if (waiting().count > 0)
-      copy(next.source != nullptr ? next.source_at(0) : waiting().source_at(waiting().count));
+    if (waiting().count > 0) {
+      copy(next.source != nullptr ? next.source_at(0) : waiting().source_at(waiting().count),
+           moved(address_of(next.target), next.target_offset));
+    }
     turn_ ^= 1;
   }
 
   const Run& waiting() const { return runs_[turn_]; }
 
-  SHARDMATH_DETAIL_NOINLINE void copy(Address next_source) const {
+  SHARDMATH_DETAIL_NOINLINE void copy(Address next_source, Address next_target) const {
     const Run& run = waiting();
     const Copy& copy = *run.copy;
     const CachePolicy& policy = workspace_.policy;
@@ -117,12 +119,17 @@ class LongRunner {
     RunHints hints{moved(run.source_at(0), ahead_bytes),
                    moved(run.source_at(run.count), kLineBytes - 1), next_source, kLineBytes,
                    run.source != nullptr ? policy.prefetch : Prefetch::kNone};
-    if (copy.operation == Operation::kMove) {
-      policy.streams->stream_run(workspace_.seams[run.seam], run.target + run.target_offset,
-                                 run.source + run.source_offset, run.count, hints);
-    } else {
-      copy_slices(hints);
+    if (copy.operation != Operation::kMove) return copy_slices(hints);
+    std::byte* const target = run.target + run.target_offset;
+    const std::byte* const source = run.source + run.source_offset;
+    if (policy.streams_in_order) {
+      return policy.streams->stream_run(workspace_.seams[run.seam], target, source, run.count,
+                                        hints);
     }
+    const RunHints target_hints{moved(address_of(target), ahead_bytes),
+                                moved(address_of(target), run.count + kLineBytes - 1), next_target,
+                                kLineBytes, policy.prefetch};
+    policy.streams->move_prefetched(target, source, run.count, hints, target_hints);
   }
 
   void copy_slices(RunHints& hints) const {

@@ -99,7 +99,8 @@ SHARDMATH_DETAIL_NOINLINE inline void pack(const Kernels& kernels, std::byte* ta
     return pack_by_words(target, bit, source, count, bits);
   }
   if (head > 0) set_packed_value(target, bit, 4, source[0]);
-  if ((count - head) % 2 != 0) set_packed_value(target, bit + 4 * (count - 1), 4, source[count - 1]);
+  if ((count - head) % 2 != 0)
+    set_packed_value(target, bit + 4 * (count - 1), 4, source[count - 1]);
 }
 
 }  // namespace detail

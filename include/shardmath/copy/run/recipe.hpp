@@ -75,7 +75,9 @@ class RecipeWriter {
 
   SHARDMATH_DETAIL_NOINLINE void write() {
     recipe_.action_count = recipe_.range_count = recipe_.hint_count = recipe_.hints_per_call = 0;
-    recipe_.is_streamed = workspace_.policy.streams != nullptr && list_ranges();
+    const CachePolicy& policy = workspace_.policy;
+    recipe_.is_streamed = policy.streams != nullptr &&
+                          (policy.streams_in_order || band_.sweeps_source) && list_ranges();
     if (!recipe_.is_streamed) recipe_.range_count = 0;
     const bool is_staged = recipe_.is_streamed || band_.packs;
     std::uint16_t ranges_done = 0;
@@ -369,10 +371,9 @@ class RecipeWriter {
     std::int64_t left = to_int64(count);
     for (const TargetRange& range : Span<TargetRange>(recipe_.ranges, recipe_.range_count))
       left -= range.size_bytes / kLineBytes;
-    recipe_.hints_per_call =
-        to_size(recipe_.is_streamed
-                    ? larger(left, to_int64(count) / 4) / larger<std::int64_t>(calls, 4)
-                    : ceil_div(left, calls));
+    recipe_.hints_per_call = to_size(recipe_.is_streamed ? larger(left, to_int64(count) / 4) /
+                                                               larger<std::int64_t>(calls, 4)
+                                                         : ceil_div(left, calls));
     for (std::size_t i = 0; recipe_.is_streamed && i < recipe_.range_count; ++i) {
       const TargetRange& range = recipe_.ranges[i];
       add_hint(range.cursor, range.offset);

@@ -14,6 +14,7 @@ namespace detail {
 struct CachePolicy {
   const StreamKernels* streams = nullptr;  // null for ordinary stores
   Prefetch prefetch = Prefetch::kNone;
+  bool streams_in_order = true;  // see Tuning
 
   bool is_plain() const { return streams == nullptr && prefetch == Prefetch::kNone; }
 };
