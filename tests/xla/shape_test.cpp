@@ -97,7 +97,7 @@ TEST_CASE("a shape is found in what it was printed with") {
        {shape + ",", '"' + shape + "\",\n", "shape=" + shape, "Shape(" + shape + ")",
         "  1. Size: 256.0K\r\n     Shape: " + shape + "\r\n     Unpadded size: 250.0K\r\n",
         "%Arg_0.1 = " + shape + " parameter(0), sharding={devices=[2,1]<=[2]}",
-        "ROOT %n = " + shape + " negate(" + shape + " %x)"}) {
+        sm::detail::concat("ROOT %n = ", shape, " negate(", shape, " %x)")}) {
     INFO(text);
     CHECK(to_string(xla_shape(text)) == shape);
   }

@@ -94,7 +94,7 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
   }
   // So few runs are moved sooner than a block's recipe is written.
   constexpr std::int64_t kFewRuns = 512;
-  const bool is_small = band.size_bytes <= kFewRuns * shortest_bytes ||
+  const bool is_small = ceil_div(band.size_bytes, kFewRuns) <= shortest_bytes ||
                         (band.size_bytes <= 2 * kMaxBlockBytes && band.method <= Method::kMoves &&
                          band.kernel_order[0] == 0);
   band.is_plain = shortest_bytes >= (is_small ? 1 : tuning.long_run_bytes / 4);
