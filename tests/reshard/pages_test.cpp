@@ -43,6 +43,7 @@ TEST_CASE("a bad page table is refused with its entry and position") {
             {"page 5 twice, at position 0 and at position 2"});
   must_fail(plan.with_pages({{}, {}, 41}), kInvalid, {"extent is 41", "for 40 indices"});
   must_fail(plan.with_pages({{}, {}, -1}), kInvalid, {"extent is -1"});
+  must_fail(plan.with_pages({}), kInvalid, {"set PageTables::extent"});
   // A source page may be shared, and entries past the extent are not looked at.
   must(plan.with_pages({std::vector<std::int32_t>{11, 11, -1}, {8, 0, 0}, 8}));
 

@@ -47,8 +47,9 @@ class PageTable {
 struct PageTables {
   PageTable source;
   PageTable target;
-  // Only this many indices of the paged dim move. The rest of the last page is left alone.
-  std::int64_t extent = 0;
+  // Required. Only this many indices of the paged dim move; the rest of the last page is left
+  // alone.
+  std::int64_t extent = -1;
 };
 
 namespace detail {

@@ -146,7 +146,11 @@ inline Result<void> make_request(const PlanData& plan, const PageTables& tables,
                                  PagedRequest& request) {
   const std::size_t dim = *plan.source.paged_dim;
   const std::int64_t longest = plan.source.shape()[dim];
-  if (tables.extent < 0 || tables.extent > longest) {
+  if (tables.extent < 0) {
+    return invalid("the extent is ", tables.extent,
+                   "; set PageTables::extent to the number of indices to move");
+  }
+  if (tables.extent > longest) {
     return invalid("the extent is ", tables.extent, ", but the paged dim ", dim,
                    " was planned for ", longest, " indices");
   }
