@@ -40,7 +40,7 @@ GROUPS = {
     "small_peers": Group(peers("^(small|layout)/")),
     "inference": Group("bench/inference/run"),
     "kv_cache": Group(".ci/frameworks kv_cache"),
-    "compile_cost": Group("bench/compile_cost/measure c++ 1", prints_table=True),
+    "compile_cost": Group("bench/compile_cost/measure c++ 3", prints_table=True),
     "reshard": Group(f"{BENCHMARKS}reshard_bench --benchmark_filter='^(rows|columns|tp|one_rank)'"),
     "device": Group(
         f"{BENCHMARKS}device_bench --benchmark_filter='^(blocking|async_gather/4G).*/(grid|cw64)'"
