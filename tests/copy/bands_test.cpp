@@ -189,6 +189,28 @@ TEST_CASE("column-major shards match the reference") {
   });
 }
 
+TEST_CASE("rows that would crowd the cache are staged, and match the reference") {
+  test::Random random(1);
+  for (int turn = 0; turn < 60; ++turn) {
+    const auto types = random.pick<test::kit::ElementOrConversion>(
+        {sm::Element::bytes(1), sm::Element::bytes(2), sm::Element::bytes(4), sm::Element::bytes(8),
+         sm::Conversion{sm::DType::kF32, sm::DType::kBF16}});
+    const std::int64_t cell_bytes = types.target_element().size();
+    const std::int64_t width = random.between(128, 400) / cell_bytes;
+    const bool is_one_shard = types.conversion().has_value() || random.one_in(2);
+    const sm::Layout layout =
+        columns(random.between(130, 200), is_one_shard ? repeated(1, width) : repeated(width, 1));
+    sm::GatherOptions options{with_any_kernels(random)};
+    options.shards.formats = {{{}, {0, 1}}};
+    options.host.byte_strides = {4096 + random.between(0, 1) * cell_bytes, cell_bytes};
+    CAPTURE(turn, layout.shape(), cell_bytes, is_one_shard);
+    const auto plan = test::must(test::gather_plan(layout, types, options, {}));
+    const sm::detail::Program& program = member_of(plan).plan->program;
+    CHECK(program.workspace.is_staged == (program.engine.kernels->weaves != nullptr));
+    test::must(test::compare_gather(layout, types, random, options));
+  }
+}
+
 TEST_CASE("packed elements cut inside a byte match the reference") {
   test::for_each_seed(200, [](std::uint64_t seed) {
     test::Random random(seed);

@@ -23,8 +23,9 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void rotate_cells(Lanes (&lanes)[Ways]) {
 
 // A step takes Ways registers. Their lanes hold the next rows of the same columns, or the same rows
 // of the next columns. The last step, across and down, overlaps the one before it, so that nothing
-// is left over. Each column's cache line is used up before the next columns are begun: columns a
-// power of two apart push each other out of the cache.
+// is left over. A few columns are done from top to bottom before the next are begun, since columns
+// a power of two apart push each other out of the cache. Only where many columns are written do
+// they take turns, a cache line at a time.
 template <std::size_t CellBytes, std::size_t Ways, Weaving How>
 inline void weave(const Matrix& matrix, Address source, Address target,
                   const Address* all_columns) {
@@ -42,7 +43,8 @@ inline void weave(const Matrix& matrix, Address source, Address target,
   SHARDMATH_DETAIL_DEBUG_ASSERT(last_row >= 0 && matrix.outer.count >= kStepColumns);
   SHARDMATH_DETAIL_DEBUG_ASSERT(kIsSquare || row_stride == kWays * kCell);
   const std::int64_t pitch = kIsSquare ? row_stride : kLaneBytes;
-  const std::int64_t pass_rows = last_column > 0 ? kLineBytes / kCell : last_row + kStepRows;
+  const bool has_passes = !kInterleaves && last_column >= 16;
+  const std::int64_t pass_rows = has_passes ? kLineBytes / kCell : last_row + kStepRows;
   for (std::int64_t first = 0; first < last_row + kStepRows; first += pass_rows) {
     const std::int64_t last = smaller(first + pass_rows - kStepRows, last_row);
     for (std::int64_t column = 0;; column = smaller(column + kStepColumns, last_column)) {

@@ -78,14 +78,6 @@ inline WorkspaceSize plan_band(Program& program, Band& band) {
                                     : has_elementwise                    ? kMaxBlockBytes / 2
                                                                          : kMaxBlockBytes;
     size = BlockShaper(program, band, width_bytes, most_bytes).shape();
-    if (band.sweep_count > 0) {
-      const Sweep& sweep = program.sweeps[band.first_sweep];
-      const bool is_columns = band.method != Method::kMoves && sweep.loop == band.kernel_order[1];
-      const bool can_grow = sweep.loop < band.block_loop_count && !is_columns && !has_elementwise;
-      band.plain_step =
-          sweep.step *
-          (can_grow ? larger<std::int64_t>(2 * kMaxBlockBytes / size.block_bytes, 1) : 1);
-    }
     band.has_lanes = has_lanes;
     if (has_lanes) {
       size.lane_count = size.block_bytes / kLaneBytes;

@@ -41,6 +41,7 @@ class BlockShaper {
       if (is_source_side) source_width_ += copy.source_run();
       if (is_target_side) target_width_ += copy.target_run();
       if (!strip.follows_in_target) ++line_count_;
+      is_elementwise_ = is_elementwise_ || is_elementwise(copy);
     }
   }
 
@@ -58,11 +59,18 @@ class BlockShaper {
     band_.shares_bytes = leader_.target.is_packed && !blocks_are_whole_bytes();
     put_block_loops_first(band_.sweeps_source ? along_source : kNone);
     choose_kernel();
+    band_.is_staged =
+        revisits_rows() && line_count_ == 1 && !leader_.target.is_packed && rows_crowd_the_cache();
+    choose_plain_step();
     const std::size_t columns =
         larger<std::size_t>(band_.woven_strips, to_size(band_.block_counts[band_.kernel_order[1]]));
-    return {strips_.size(), strips_.size() - band_.woven_strips + 1,
-            band_.sweeps_source ? 1 : smaller(range_count, kMaxSeams), size_bytes_,
-            band_.method == Method::kMoves ? 0 : columns};
+    return {strips_.size(),
+            strips_.size() - band_.woven_strips + (band_.is_staged ? 2 : 1),
+            band_.sweeps_source ? 1 : smaller(range_count, kMaxSeams),
+            size_bytes_,
+            band_.method == Method::kMoves ? 0 : columns,
+            0,
+            band_.is_staged};
   }
 
  private:
@@ -280,6 +288,34 @@ class BlockShaper {
     }
   }
 
+  // An interleave comes back to each row of the target for every few columns.
+  bool revisits_rows() const {
+    return band_.method == Method::kInterleave &&
+           size_bytes_ > kLineBytes * band_.block_counts[band_.kernel_order[0]];
+  }
+
+  // Lines that lie a multiple of 4 KiB apart compete for one set of the first-level cache.
+  bool rows_crowd_the_cache() const {
+    constexpr std::int64_t kSets = 64;
+    constexpr std::uint8_t kWays = 8;
+    const std::size_t rows = band_.kernel_order[0];
+    std::uint8_t lines[kSets] = {};
+    for (std::int64_t row = 0; row < band_.block_counts[rows]; ++row) {
+      if (++lines[row * loops_[rows].target_stride / kLineBytes % kSets] == kWays) return true;
+    }
+    return false;
+  }
+
+  void choose_plain_step() {
+    if (band_.sweep_count == 0) return;
+    const Sweep& sweep = program_.sweeps[band_.first_sweep];
+    const bool is_columns = band_.method != Method::kMoves && sweep.loop == band_.kernel_order[1];
+    const bool can_grow =
+        sweep.loop < band_.block_loop_count && !is_columns && !is_elementwise_ && !revisits_rows();
+    band_.plain_step =
+        sweep.step * (can_grow ? larger<std::int64_t>(2 * kMaxBlockBytes / size_bytes_, 1) : 1);
+  }
+
   bool can_weave(std::int64_t cell_bytes, std::int64_t columns, std::int64_t rows,
                  bool has_dense_rows) const {
     return program_.engine.kernels->find_weave(true, cell_bytes, columns, rows, has_dense_rows) !=
@@ -325,6 +361,7 @@ class BlockShaper {
   std::int64_t source_width_ = 0;
   std::int64_t target_width_ = 0;
   std::size_t line_count_ = 0;  // of strips that lie side by side in the target
+  bool is_elementwise_ = false;
   std::int64_t counts_[kMaxLoops];
   std::uint8_t by_source_[kMaxLoops];
 };

@@ -1,6 +1,6 @@
 // Works out how to copy a block, once for all the blocks of its shape.
 //
-// A block that is streamed, or whose target is packed, is first put together in scratch, in the
+// A block that is streamed, packed or staged (see Band) is first put together in scratch, in the
 // target's order, and then written out range by range. Any other goes straight to the target.
 // Elements that change on the way are read into a second scratch, in the source's order, where runs
 // are long. From there on they are moved like any others:
@@ -79,7 +79,7 @@ class RecipeWriter {
     recipe_.is_streamed = policy.streams != nullptr &&
                           (policy.streams_in_order || band_.sweeps_source) && list_ranges();
     if (!recipe_.is_streamed) recipe_.range_count = 0;
-    const bool is_staged = recipe_.is_streamed || band_.packs;
+    const bool is_staged = recipe_.is_streamed || band_.packs || band_.is_staged;
     std::uint16_t ranges_done = 0;
     Address line = address_of(workspace_.assembled);
     for (std::size_t first = 0, end = 0; first < strips_.size();
@@ -98,6 +98,7 @@ class RecipeWriter {
         recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
     }
     recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
+    if (band_.is_staged && !recipe_.is_streamed) add_move_from_scratch();
     recipe_.has_listed_lanes = false;
     recipe_.packed_count = static_cast<std::int64_t>(line - address_of(workspace_.assembled));
     if (workspace_.most_hints > 0) list_hints();
@@ -272,13 +273,28 @@ class RecipeWriter {
                         copy.source_run());
     const std::int64_t count = ranges.size / copy.source.pitch;
     Action& action = add_action(Action::Kind::kReadElements, strip, input, converted, count);
-    std::int64_t stride = count * output_bytes(strip) / copy.run_elements;
+    loop_over(action, ranges, &Loop::source_stride,
+              count * output_bytes(strip) / copy.run_elements);
+    return converted;
+  }
+
+  void add_move_from_scratch() {
+    const Ranges ranges = target_ranges(0);
+    Action& action = add_action(Action::Kind::kKernel, 0, {0, address_of(workspace_.assembled), {}},
+                                strip_end(0, &Loop::target_stride), ranges.size);
+    action.kernel = program_.engine.kernels->find_move(ranges.size);
+    loop_over(action, ranges, &Loop::target_stride, ranges.size);
+  }
+
+  // Makes the action's loops those of `ranges` on that side. On the other they follow each other.
+  static void loop_over(Action& action, const Ranges& ranges, std::int64_t Loop::*side,
+                        std::int64_t range_bytes) {
     const Loop* left = ranges.loops;
     for (Loop* loop : {&action.matrix.inner, &action.matrix.outer, &action.third, &action.fourth}) {
-      *loop = {left->count, left->source_stride, stride};
-      stride *= left++->count;
+      *loop = {left->count, range_bytes, range_bytes};
+      loop->*side = left->source_stride;
+      range_bytes *= left++->count;
     }
-    return converted;
   }
 
   bool interleaves() const { return band_.method == Method::kInterleave; }

@@ -100,7 +100,7 @@ struct Workspace {
           static_cast<std::remove_reference_t<decltype(items)>>(static_cast<void*>(byte_at(next)));
       next += (count * sizeof(*items) + 7) / 8 * 8;
     };
-    const bool is_staged = policy.streams != nullptr || size.is_elementwise;
+    const bool is_staged = policy.streams != nullptr || size.is_staged || size.is_elementwise;
     const std::size_t block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
     const std::size_t block_lines = size.strip_count > 0 ? block_bytes / kLineBytes : 0;
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
