@@ -47,7 +47,29 @@ SHARDMATH_DETAIL_NOINLINE inline void move_runs(const Matrix& matrix, Address so
   }
 }
 
+// The C library has the best way with long runs, but for one case. If the target lies just after
+// the source within their pages, its `rep movsb` takes ten times as long on AMD's Zen 3.
+inline void move_long_runs(const Matrix& matrix, Address source, Address target,
+                           const Address* /*columns*/) {
+  const std::int64_t run_bytes = matrix.run_bytes;
+  const Loop inner = matrix.inner;
+  for (std::int64_t outer = 0; outer < matrix.outer.count; ++outer) {
+    Address from = moved(source, outer * matrix.outer.source_stride);
+    Address to = moved(target, outer * matrix.outer.target_stride);
+    for (std::int64_t left = inner.count; left > 0; --left) {
+      if ((to - from - 1) % 4096 < 31) {
+        move_run<0, kLineBytes>(byte_at(to), byte_at(from), run_bytes);
+      } else {
+        std::memcpy(byte_at(to), byte_at(from), to_size(run_bytes));
+      }
+      from = moved(from, inner.source_stride);
+      to = moved(to, inner.target_stride);
+    }
+  }
+}
+
 inline Kernel find_move(std::int64_t run_bytes) {
+  if (run_bytes > 2048) return move_long_runs;
   if (run_bytes > 128) return move_runs<0, 64>;
   if (run_bytes > 96) return move_runs<64, 64>;
   if (run_bytes > 64) return move_runs<64, 32>;

@@ -59,8 +59,8 @@ class BlockShaper {
     band_.shares_bytes = leader_.target.is_packed && !blocks_are_whole_bytes();
     put_block_loops_first(band_.sweeps_source ? along_source : kNone);
     choose_kernel();
-    band_.is_staged =
-        revisits_rows() && line_count_ == 1 && !leader_.target.is_packed && rows_crowd_the_cache();
+    band_.is_staged = revisits_rows() && line_count_ == 1 && !leader_.target.is_packed &&
+                      crowds_the_cache(band_.kernel_order[0], &Loop::target_stride);
     choose_plain_step();
     const std::size_t columns =
         larger<std::size_t>(band_.woven_strips, to_size(band_.block_counts[band_.kernel_order[1]]));
@@ -245,7 +245,8 @@ class BlockShaper {
     }
   }
 
-  // A weave takes `rows` and `columns`. Moves take the target's fastest loop, unless it is short.
+  // A weave takes `rows` and `columns`. Moves take the target's fastest loop, unless it is short
+  // and a longer one leaves the source in the cache.
   void choose_kernel() {
     band_.method = Method::kMoves;
     if (band_.block_loop_count == 0) return;
@@ -282,7 +283,9 @@ class BlockShaper {
     for (std::size_t place = 0; place < 2; ++place) {
       std::uint8_t best = order[place];
       for (std::size_t i = place; i < kBlockLoops && counts[best] < kLongLoop; ++i) {
-        if (counts[order[i]] > counts[best]) best = order[i];
+        if (counts[order[i]] > counts[best] &&
+            (place > 0 || !crowds_the_cache(order[i], &Loop::source_stride)))
+          best = order[i];
       }
       put_at(place, best);
     }
@@ -295,13 +298,14 @@ class BlockShaper {
   }
 
   // Lines that lie a multiple of 4 KiB apart compete for one set of the first-level cache.
-  bool rows_crowd_the_cache() const {
+  bool crowds_the_cache(std::size_t loop, std::int64_t Loop::*side) const {
     constexpr std::int64_t kSets = 64;
     constexpr std::uint8_t kWays = 8;
-    const std::size_t rows = band_.kernel_order[0];
+    const std::int64_t stride = magnitude(loops_[loop].*side);
+    if (stride <= kLineBytes) return false;
     std::uint8_t lines[kSets] = {};
-    for (std::int64_t row = 0; row < band_.block_counts[rows]; ++row) {
-      if (++lines[row * loops_[rows].target_stride / kLineBytes % kSets] == kWays) return true;
+    for (std::int64_t turn = 0; turn < band_.block_counts[loop]; ++turn) {
+      if (++lines[turn * stride / kLineBytes % kSets] == kWays) return true;
     }
     return false;
   }

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "shardmath/copy/plan/compile.hpp"
 #include "shardmath/copy/run/binding.hpp"
@@ -58,7 +57,9 @@ class LongRunner {
             copy.source.pitch > 0 ? binding.source(copy.source.buffer) : nullptr;
         std::byte* const target = binding.target(copy.target.buffer);
         if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
-          std::memcpy(target + to, source + from, to_size(count));
+          program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
+                                                   address_of(source + from),
+                                                   address_of(target + to), nullptr);
         } else {
           runs_[turn_ ^ 1] = {&program, &copy, source, target, from, to, count, seam};
           take_next();

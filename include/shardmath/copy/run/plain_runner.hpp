@@ -19,15 +19,10 @@ SHARDMATH_DETAIL_NOINLINE inline void move_strips(const Program& program, const 
     const std::byte* const source = binding.source(copy.source.buffer);
     std::byte* const target = binding.target(copy.target.buffer);
     Nest nest = program.list.nest_of(copy);
-    if (nest.loops.empty() || nest.run_elements > 4 * kLineBytes) {
-      const std::size_t size = to_size(nest.run_elements);
-      for_each_run(nest, [=](std::int64_t from, std::int64_t to) {
-        std::memcpy(target + to, source + from, size);
-      });
-      continue;
-    }
-    Matrix matrix{nest.run_elements, nest.loops[0],
-                  nest.loops.size() > 1 ? nest.loops[1] : Loop{1, 0, 0}};
+    const auto loop = [&](std::size_t i) {
+      return i < nest.loops.size() ? nest.loops[i] : Loop{1, 0, 0};
+    };
+    const Matrix matrix{nest.run_elements, loop(0), loop(1)};
     for (std::size_t i = 0; i < 2 && !nest.loops.empty(); ++i) nest = nest.without_inner_loop();
     const Kernel move = program.engine.kernels->find_move(matrix.run_bytes);
     for_each_run(nest, [&](std::int64_t from, std::int64_t to) {
