@@ -315,9 +315,10 @@ class BlockShaper {
     const Sweep& sweep = program_.sweeps[band_.first_sweep];
     const bool is_columns = band_.method != Method::kMoves && sweep.loop == band_.kernel_order[1];
     const bool can_grow =
-        sweep.loop < band_.block_loop_count && !is_columns && !is_elementwise_ && !revisits_rows();
+        sweep.loop < band_.block_loop_count && !is_columns && !is_elementwise_ && !band_.is_staged;
+    const std::int64_t grown_bytes = (revisits_rows() ? 1 : 2) * kMaxBlockBytes;
     band_.plain_step =
-        sweep.step * (can_grow ? larger<std::int64_t>(2 * kMaxBlockBytes / size_bytes_, 1) : 1);
+        sweep.step * (can_grow ? larger<std::int64_t>(grown_bytes / size_bytes_, 1) : 1);
   }
 
   bool can_weave(std::int64_t cell_bytes, std::int64_t columns, std::int64_t rows,
