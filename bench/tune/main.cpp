@@ -38,19 +38,21 @@ struct Candidate {
   }
 };
 
-// Each candidate's speed against the default's. One timing of the default serves several.
+// Each candidate's speed against the default's, which is timed before and after it. New buffers get
+// faster for a while, as the caches come to keep them, so the first timings are dropped.
 std::vector<double> time_on(bench::Tensor& tensor, const std::vector<Candidate>& candidates,
                             int turns) {
-  constexpr std::size_t kCandidatesPerDefault = 4;
+  constexpr int kWarmingTurns = 4;
   const bench::Work by_default = tensor.bind(Candidate().options());
   std::vector<std::vector<double>> speeds(candidates.size());
-  by_default();
+  double after_seconds = 0;
+  for (int turn = 0; turn < kWarmingTurns; ++turn) after_seconds = bench::seconds_of(by_default);
   for (int turn = 0; turn < turns; ++turn) {
-    double default_seconds = 0;
     for (std::size_t i = 0; i < candidates.size(); ++i) {
-      if (i % kCandidatesPerDefault == 0) default_seconds = bench::seconds_of(by_default);
-      speeds[i].push_back(default_seconds /
-                          bench::seconds_of(tensor.bind(candidates[i].options())));
+      const double before_seconds = after_seconds;
+      const double seconds = bench::seconds_of(tensor.bind(candidates[i].options()));
+      after_seconds = bench::seconds_of(by_default);
+      speeds[i].push_back(std::sqrt(before_seconds * after_seconds) / seconds);
     }
   }
   std::vector<double> medians(candidates.size());
