@@ -62,7 +62,13 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_in_order = false;
     return tuning;
   }();
-  static constexpr TuningRow kRows[] = {{"default", {}}, {"GenuineIntel 06 085", kSkylakeServer}};
+  static constexpr Tuning kZen5 = [] {
+    Tuning tuning;
+    tuning.block_bytes = 8192;
+    return tuning;
+  }();
+  static constexpr TuningRow kRows[] = {
+      {"default", {}}, {"GenuineIntel 06 085", kSkylakeServer}, {"AuthenticAMD 26", kZen5}};
   return kRows;
 }
 
