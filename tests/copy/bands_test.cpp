@@ -146,6 +146,24 @@ TEST_CASE("long runs match the reference under every row's tuning") {
   }
 }
 
+TEST_CASE("a long run is copied wherever in a page its target lies from its source") {
+  constexpr std::int64_t kRunBytes = 2100;
+  test::Random random(1);
+  std::vector<std::byte> memory(8192);
+  for (const sm::CopyOptions& copy : test::all_copy_options()) {
+    const auto plan =
+        test::must(sm::plan_copy({kRunBytes}, sm::Element::bytes(1), {}, {}, {{}, copy}));
+    for (const std::size_t distance : {4095U, 4096U, 4097U, 4112U, 4127U, 4128U}) {
+      CAPTURE(distance);
+      random.fill(memory);
+      std::vector<std::byte> expected = memory;
+      std::copy_n(memory.data(), kRunBytes, &expected[distance]);
+      test::must(plan.run({memory.data(), kRunBytes}, {&memory[distance], kRunBytes}));
+      CHECK((memory == expected));
+    }
+  }
+}
+
 TEST_CASE("batches of small transposes are copied by table, also in tasks") {
   test::for_each_seed(100, [](std::uint64_t seed) {
     test::Random random(seed);
