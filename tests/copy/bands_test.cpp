@@ -207,7 +207,7 @@ TEST_CASE("column-major shards match the reference") {
   });
 }
 
-TEST_CASE("rows that would crowd the cache are staged, and match the reference") {
+TEST_CASE("rows that would crowd the cache go through scratch, and match the reference") {
   test::Random random(1);
   for (int turn = 0; turn < 60; ++turn) {
     const auto types = random.pick<test::kit::ElementOrConversion>(
@@ -224,7 +224,7 @@ TEST_CASE("rows that would crowd the cache are staged, and match the reference")
     CAPTURE(turn, layout.shape(), cell_bytes, is_one_shard);
     const auto plan = test::must(test::gather_plan(layout, types, options, {}));
     const sm::detail::Program& program = member_of(plan).plan->program;
-    CHECK(program.workspace.is_staged == (program.engine.kernels->weaves != nullptr));
+    CHECK(program.workspace.is_crowded == (program.engine.kernels->weaves != nullptr));
     test::must(test::compare_gather(layout, types, random, options));
   }
 }

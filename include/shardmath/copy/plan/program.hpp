@@ -83,7 +83,7 @@ struct Band {
   bool is_plain = false;
   // Its blocks go through scratch even if they are not streamed, as their rows in the target would
   // push each other out of the cache. Its strips all lie side by side there.
-  bool is_staged = false;
+  bool is_crowded = false;
   // Its packed target is put together one element to a byte.
   bool packs = false;
   // Another band may write other bits of its bytes, so it is never shared between threads.
@@ -98,7 +98,7 @@ struct WorkspaceSize {
   std::int64_t block_bytes = 0;
   std::size_t column_count = 0;  // of a weave
   std::int64_t lane_count = 0;
-  bool is_staged = false;       // some band is
+  bool is_crowded = false;      // some band is
   bool is_plain = true;         // every band is, so a plain run on one thread needs none of it
   bool is_elementwise = false;  // some copy is
 
@@ -110,7 +110,7 @@ struct WorkspaceSize {
     lane_count = larger(lane_count, other.lane_count);
     block_bytes = larger(block_bytes, other.block_bytes);
     is_plain = is_plain && other.is_plain;
-    is_staged = is_staged || other.is_staged;
+    is_crowded = is_crowded || other.is_crowded;
     is_elementwise = is_elementwise || other.is_elementwise;
   }
 };

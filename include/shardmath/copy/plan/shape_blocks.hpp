@@ -59,18 +59,18 @@ class BlockShaper {
     band_.shares_bytes = leader_.target.is_packed && !blocks_are_whole_bytes();
     put_block_loops_first(band_.sweeps_source ? along_source : kNone);
     choose_kernel();
-    band_.is_staged = revisits_rows() && line_count_ == 1 && !leader_.target.is_packed &&
-                      crowds_the_cache(band_.kernel_order[0], &Loop::target_stride);
+    band_.is_crowded = revisits_rows() && line_count_ == 1 && !leader_.target.is_packed &&
+                       crowds_the_cache(band_.kernel_order[0], &Loop::target_stride);
     choose_plain_step();
     const std::size_t columns =
         larger<std::size_t>(band_.woven_strips, to_size(band_.block_counts[band_.kernel_order[1]]));
     return {strips_.size(),
-            strips_.size() - band_.woven_strips + (band_.is_staged ? 2 : 1),
+            strips_.size() - band_.woven_strips + (band_.is_crowded ? 2 : 1),
             band_.sweeps_source ? 1 : smaller(range_count, kMaxSeams),
             size_bytes_,
             band_.method == Method::kMoves ? 0 : columns,
             0,
-            band_.is_staged};
+            band_.is_crowded};
   }
 
  private:
@@ -315,7 +315,7 @@ class BlockShaper {
     const Sweep& sweep = program_.sweeps[band_.first_sweep];
     const bool is_columns = band_.method != Method::kMoves && sweep.loop == band_.kernel_order[1];
     const bool can_grow =
-        sweep.loop < band_.block_loop_count && !is_columns && !is_elementwise_ && !band_.is_staged;
+        sweep.loop < band_.block_loop_count && !is_columns && !is_elementwise_ && !band_.is_crowded;
     const std::int64_t grown_bytes = (revisits_rows() ? 1 : 2) * kMaxBlockBytes;
     band_.plain_step =
         sweep.step * (can_grow ? larger<std::int64_t>(grown_bytes / size_bytes_, 1) : 1);

@@ -142,9 +142,9 @@ class LongRunner {
     const bool is_packed = copy.target.is_packed;
     const bool streams =
         workspace_.policy.streams != nullptr && (is_packed || pitch <= kSliceBytes / 8);
-    const bool is_staged = streams || (is_packed && copy.operation != Operation::kMoveBits);
+    const bool uses_scratch = streams || (is_packed && copy.operation != Operation::kMoveBits);
     const std::int64_t slice =
-        !is_staged && (!copy.source.is_packed || copy.operation != Operation::kConvert)
+        !uses_scratch && (!copy.source.is_packed || copy.operation != Operation::kConvert)
             ? run.count
             : larger<std::int64_t>(
                   kSliceBytes * (copy.operation == Operation::kMoveBits ? 8 / pitch : 1) /

@@ -1,6 +1,6 @@
 // Works out how to copy a block, once for all the blocks of its shape.
 //
-// A block that is streamed, packed or staged (see Band) is first put together in scratch, in the
+// A block that is streamed, packed or crowded (see Band) is first put together in scratch, in the
 // target's order, and then written out range by range. Any other goes straight to the target.
 // Elements that change on the way are read into a second scratch, in the source's order, where runs
 // are long. From there on they are moved like any others:
@@ -79,7 +79,7 @@ class RecipeWriter {
     recipe_.is_streamed = policy.streams != nullptr &&
                           (policy.streams_in_order || band_.sweeps_source) && list_ranges();
     if (!recipe_.is_streamed) recipe_.range_count = 0;
-    const bool is_staged = recipe_.is_streamed || band_.packs || band_.is_staged;
+    const bool uses_scratch = recipe_.is_streamed || band_.packs || band_.is_crowded;
     std::uint16_t ranges_done = 0;
     Address line = address_of(workspace_.assembled);
     for (std::size_t first = 0, end = 0; first < strips_.size();
@@ -87,9 +87,9 @@ class RecipeWriter {
       end = find_line(first);
       End output = dense_end(line, kTargetOrder, width_);
       for (; first < end; ++first) {
-        if (!is_staged) output = strip_end(first, &Loop::target_stride);
+        if (!uses_scratch) output = strip_end(first, &Loop::target_stride);
         add_strip(first, output);
-        if (is_staged) output.address = moved(output.address, output_bytes(first));
+        if (uses_scratch) output.address = moved(output.address, output_bytes(first));
       }
       while (ranges_done < recipe_.range_count &&
              recipe_.ranges[ranges_done].cursor < Cursors::target(end, band_))
@@ -98,7 +98,7 @@ class RecipeWriter {
         recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
     }
     recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
-    if (band_.is_staged && !recipe_.is_streamed) add_move_from_scratch();
+    if (band_.is_crowded && !recipe_.is_streamed) add_move_from_scratch();
     recipe_.has_listed_lanes = false;
     recipe_.packed_count = static_cast<std::int64_t>(line - address_of(workspace_.assembled));
     if (workspace_.most_hints > 0) list_hints();

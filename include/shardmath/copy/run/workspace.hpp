@@ -100,11 +100,11 @@ struct Workspace {
           static_cast<std::remove_reference_t<decltype(items)>>(static_cast<void*>(byte_at(next)));
       next += (count * sizeof(*items) + 7) / 8 * 8;
     };
-    const bool is_staged = policy.streams != nullptr || size.is_staged || size.is_elementwise;
+    const bool uses_scratch = policy.streams != nullptr || size.is_crowded || size.is_elementwise;
     const std::size_t block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
     const std::size_t block_lines = size.strip_count > 0 ? block_bytes / kLineBytes : 0;
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
-    take(assembled, is_staged ? block_bytes : 0);
+    take(assembled, uses_scratch ? block_bytes : 0);
     take(converted, size.is_elementwise ? block_bytes : 0);
     take(unpacked, size.is_elementwise ? block_bytes : 0);
     take(seams, seam_count = policy.streams != nullptr ? size.seam_count : 0);
