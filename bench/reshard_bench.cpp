@@ -123,6 +123,7 @@ Work planning_replicas(std::int64_t count) {
   const sm::Layout copies =
       must(sm::make_layout(must(sm::parse_hlo_sharding("{replicated}")), {64, 64}, count));
   std::vector<sm::Placement> shifted;
+  shifted.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i) shifted.push_back({i + count / 2});
   return planning(copies, must(copies.with_placements(shifted)), count);
 }

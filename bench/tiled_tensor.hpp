@@ -111,6 +111,7 @@ class TiledTensor {
   // Whether each element of the target is the source's.
   bool is_right() const {
     std::vector<std::int64_t> column_slots;
+    column_slots.reserve(static_cast<std::size_t>(shard_shape_[1]));
     for (std::int64_t column = 0; column < shard_shape_[1]; ++column) {
       column_slots.push_back(slot_of(0, column).index);
     }

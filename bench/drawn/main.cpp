@@ -125,6 +125,7 @@ void report(const char* name, std::vector<Outcome> outcomes, bool is_small) {
   outcomes.erase(std::remove_if(outcomes.begin(), outcomes.end(), is_other), outcomes.end());
   if (outcomes.empty()) return;
   std::vector<std::pair<double, std::size_t>> ranking;
+  ranking.reserve(outcomes.size());
   for (std::size_t i = 0; i < outcomes.size(); ++i) ranking.emplace_back(outcomes[i].ratio, i);
   std::sort(ranking.begin(), ranking.end());
   std::printf("\nLosses that repeat, %s 16 KiB:\n", is_small ? "under" : "from");

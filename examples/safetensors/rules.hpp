@@ -111,6 +111,7 @@ inline sm::Layout layout_for(const Rule& rule, sm::DimsView shape, const Paralle
   if (shape.size() < least_dims || shape.size() > 2) refuse("it has ", shape.size(), " dims");
   if (rule.cut == Cut::kWhole) {
     std::vector<sm::ShardSpec> copies;
+    copies.reserve(static_cast<std::size_t>(parallel.world_size));
     for (std::int64_t rank = 0; rank < parallel.world_size; ++rank) {
       copies.emplace_back(rank, sm::Box(sm::Dims::filled(shape.size(), 0), shape));
     }

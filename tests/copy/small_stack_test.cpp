@@ -112,6 +112,7 @@ TEST_CASE("a small plan runs on a small stack: transposed, tiled, converted or p
         // With a shard for each column, a block has the most strips and seams.
         std::vector<sm::ShardSpec> shards;
         const bool is_fine = random.one_in(2);
+        shards.reserve(static_cast<std::size_t>(columns));
         for (std::int64_t i = 0; i < (is_fine ? columns : 1); ++i) {
           shards.emplace_back(i, sm::Box({0, i}, {rows, is_fine ? 1 : columns}));
         }

@@ -87,6 +87,7 @@ TEST_CASE("cutting changes nothing where no boxes overlap in part") {
 TEST_CASE("blocks with halos are cut only at their neighbours' edges") {
   constexpr std::int64_t kSide = 20;
   std::vector<sm::ShardSpec> specs;
+  specs.reserve(kSide * kSide);
   for (std::int64_t i = 0; i < kSide * kSide; ++i) {
     specs.push_back({i, {{i / kSide * 8, i % kSide * 8}, {10, 10}}});
   }
@@ -97,6 +98,7 @@ TEST_CASE("blocks with halos are cut only at their neighbours' edges") {
 TEST_CASE("too many parts are refused before they are stored") {
   constexpr std::int64_t kCount = 4500;
   std::vector<sm::ShardSpec> nested;
+  nested.reserve(kCount);
   for (std::int64_t i = 0; i < kCount; ++i) nested.push_back({i, {{i}, {2 * (kCount - i)}}});
   const test::MemoryCap cap(std::size_t{32} << 20);
   test::must_fail(cut_layout({2 * kCount}, nested), sm::ErrorCode::kLimitExceeded,

@@ -27,7 +27,8 @@ static_assert(!std::is_convertible_v<std::span<const sm::ConstBytes>, sm::Span<s
 
 // Cuts a 2x2 tensor into its columns and joins them again.
 template <class Shape, class Source, class Target, class ShardList>
-bool round_trips(const Shape& shape, const Source& source, Target&& target, ShardList shards) {
+bool round_trips(const Shape& shape, const Source& source, Target&& target,
+                 const ShardList& shards) {
   const auto layout = sm::make_layout(*sm::Sharding::iota({1, 2}), shape, 2);
   const auto scatter = sm::plan_scatter(*layout, sm::Element::of<float>());
   const auto gather = sm::plan_gather(*layout, sm::Element::of<float>());

@@ -31,6 +31,7 @@ class SimulatedWorld {
   // Exchanges, and compares every target with the reference.
   void run(const sm::RunOptions& options = {}) {
     std::vector<sm::BoundAllToAll> ranks;
+    ranks.reserve(plans.size());
     for (std::size_t rank = 0; rank < plans.size(); ++rank) {
       ranks.push_back(must(plans[rank].bind(local(plans[rank].sources(), &ReshardBuffers::sources),
                                             local(plans[rank].targets(), &ReshardBuffers::targets),

@@ -70,6 +70,7 @@ std::function<void()> copy_block(const Matrix& matrix, const Block& block) {
 std::function<void()> copy_by_mpi(const Matrix& matrix) {
   start_mpi();
   std::vector<std::function<void()>> copies;
+  copies.reserve(matrix.blocks.size());
   for (const Block& block : matrix.blocks) copies.push_back(copy_block(matrix, block));
   return [copies] {
     for (const auto& copy : copies) copy();

@@ -13,6 +13,7 @@ std::vector<Bytes> shard_buffers(const sm::Layout& layout, const std::vector<Arr
                                  sm::Element element) {
   check_array_count(arrays.size(), layout.shards().size());
   std::vector<Bytes> buffers;
+  buffers.reserve(arrays.size());
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     buffers.push_back(bytes_of(arrays[i], layout.shards()[i].buffer_shape, element));
   }

@@ -50,11 +50,13 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Error error_from_parts(
 
 // An Error whose message is concat(parts...).
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Error fail(ErrorCode code, Parts... parts) {
   return error_from_parts(code, {TextPart(parts)...});
 }
 
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Error invalid(Parts... parts) {
   return error_from_parts(ErrorCode::kInvalidArgument, {TextPart(parts)...});
 }

@@ -73,7 +73,7 @@ class ObjectVector {
   }
 
  private:
-  void swap(ObjectVector& other) {
+  void swap(ObjectVector& other) noexcept {
     T* const items = items_;  // std::swap checks a dozen traits for each type
     items_ = other.items_;
     other.items_ = items;

@@ -93,6 +93,7 @@ SHARDMATH_DETAIL_COLD inline std::string join_parts(std::initializer_list<TextPa
 // Joins strings, integers, lists of dims and boxes. Parts are taken by value, here and in errors,
 // so that literals of all lengths share one instantiation.
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 std::string concat(Parts... parts) {
   return join_parts({TextPart(parts)...});
 }

@@ -182,6 +182,7 @@ class Scanner {
 
   // "position N: <parts...>", for text that is well formed but wrong.
   template <class... Parts>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param)
   SHARDMATH_DETAIL_COLD void reject(std::size_t at, ErrorCode code, Parts... parts) {
     stop(at, code, {TextPart(parts)...});
   }

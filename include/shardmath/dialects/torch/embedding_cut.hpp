@@ -93,6 +93,7 @@ inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::in
 
   const std::int64_t unit_count = has_buckets ? recipe.bucket_count : rows;
   std::vector<std::int64_t> sizes;
+  sizes.reserve(recipe.sizes.size());
   for (const std::int64_t memory : recipe.sizes) {
     sizes.push_back(share_by_memory(unit_count, memory, total) * *unit);
   }

@@ -121,6 +121,7 @@ class WireReader {
   // "position N: <parts...>"
   template <class... Parts>
   void reject(std::size_t at, ErrorCode code, Parts... parts) {
+    // NOLINTNEXTLINE(performance-unnecessary-value-param)
     if (ok()) status_ = fail(code, "position ", at, ": ", parts...);
   }
 
