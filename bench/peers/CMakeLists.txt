@@ -21,7 +21,9 @@ target_link_libraries(native_peers PRIVATE Eigen3::Eigen MPI::MPI_C)
 target_compile_definitions(native_peers PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_compile_options(native_peers PRIVATE ${flags})
 # Eigen picks its vector width when it is compiled. shardmath gets no such help.
-set_source_files_properties(native/eigen.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+# With AVX-512, GCC 12 warns about its own intrinsics.
+set_source_files_properties(native/eigen.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-march=native;$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 
 add_library(onednn_reorder MODULE native/onednn_reorder.cpp)
 target_link_libraries(onednn_reorder PRIVATE ${DNNL_LIBRARY})
