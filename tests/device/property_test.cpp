@@ -52,12 +52,25 @@ TEST_CASE("any batch of plans through any backend equals the reference, and chan
   });
 }
 
+TEST_CASE("a reshard with every feature at once goes through any backend") {
+  test::must_hold(2000, [](kit::Choices& choices) {
+    kit::RandomOptions bounds;
+    bounds.max_elements = 2000;
+    return test::combined_reshard_matches_reference(
+        choices, bounds, [&](const test::PlanRun& tensor) {
+          test::BatchRun batch;
+          batch.add(tensor);
+          return test::run_through_callbacks(choices, batch);
+        });
+  });
+}
+
 TEST_CASE("a scatter that owns all of its dense shards never needs to read them back") {
   test::must_hold(150, [](kit::Choices& choices) {
     const sm::Layout layout = kit::random_layout(choices, small_layouts());
     const sm::Element element = sm::Element::bits(choices.pick({4, 2, 1, 8}));
     sm::ScatterOptions options;
-    options.shards = test::random_shard_formats(choices, layout, element);
+    options.shards = kit::random_shard_formats(choices, layout, element);
     for (sm::BufferFormat& format : options.shards.formats) format.byte_strides.clear();
     sm::DeviceOptions device_options = test::with_requests_of(choices.pick({0, 1, 7}));
     device_options.writes = static_cast<sm::RequestKind>(choices.index(3));
@@ -87,11 +100,11 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
     kit::Choices choices(seed);
     Random random(seed);
     const sm::Layout layout = kit::random_layout(choices, small_layouts());
-    const kit::ElementOrConversion types = test::random_types(choices);
+    const kit::ElementOrConversion types = kit::random_types(choices);
     const sm::Element element = types.source_element();
     sm::GatherOptions options;
-    options.shards = test::random_shard_formats(choices, layout, element);
-    options.host = test::random_format(choices, layout.shape(), types.target_element(), "the host");
+    options.shards = kit::random_shard_formats(choices, layout, element);
+    options.host = kit::random_format(choices, layout.shape(), types.target_element(), "the host");
     options.spread_over_replicas = random.one_in(2);
     options.check_replicas = true;
     const sm::GatherPlan plan = must(test::gather_plan(layout, types, options));
@@ -122,13 +135,14 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
 
 TEST_CASE("the check of paged replicas looks at the request's pages, and at no others") {
   test::must_hold(150, [](kit::Choices& choices) {
-    const test::PagedCase paged(choices, small_layouts());
+    const kit::PagedTensor paged = kit::random_paged_tensor(choices, small_layouts());
     const sm::Layout layout =
         kit::random_pageable_layout(choices, paged.shape, paged.dim, small_layouts());
-    const kit::ElementOrConversion types = test::random_types(choices);
-    sm::GatherOptions options{paged.host_options(layout, types, test::Direction::kGather)};
+    const kit::ElementOrConversion types = kit::random_types(choices);
+    sm::GatherOptions options{
+        test::paged_host_options(choices, paged, layout, types, test::Direction::kGather)};
     options.check_replicas = options.allow_missing = true;
-    const kit::ReferencePages pages = paged.request();
+    const kit::ReferencePages pages = kit::random_request(choices, paged);
     const sm::GatherPlan plan = must(test::gather_plan(layout, types, options, pages));
     Random random = test::buffer_randomness(choices);
     const test::PlanBuffers buffers(layout, types, options, random);

@@ -62,27 +62,18 @@ class Files {
 
 class RandomBackend {
  public:
-  // The sizes are small enough to cut a small tensor in many steps.
   RandomBackend(kit::Choices& choices, const BatchRun& batch, bool reads, bool writes)
       : choices_(choices), batch_(batch), plan_(batch.plan()) {
-    sources_ = random_reach("reads", reads, options_.reads);
-    targets_ = random_reach("writes", writes, options_.writes);
-    options_.alignment_bytes = draw("alignment_bytes", {1, 1, 1, 4, 128});
-    options_.request_bytes = draw("request_bytes", {0, 1, 7, 40, 300});
-    options_.max_gap_bytes = draw("max_gap_bytes", {1 << 16, 0, 10});
-    options_.max_in_flight = static_cast<std::size_t>(draw("max_in_flight", {64, 1, 3}));
-    options_.max_staging_bytes = draw("max_staging_bytes", {1 << 24, 256, 700, 3000});
-    options_.stage_everything = flag("stage_everything", 25);
-    options_.mark_last_writes = flag("mark_last_writes", 25);
+    const kit::Backend backend = kit::random_backend(choices, reads, writes);
+    sources_ = backend.sources;
+    targets_ = backend.targets;
+    options_ = backend.options;
     static sm::ThreadExecutor executor(3);
     if (flag("an executor", 30)) options_.executor = &executor;
     options_.progress = [this](const sm::Progress& progress) {
       progress_.push_back(progress);
       return true;
     };
-    if (reads && options_.reads == Kind::kByteRange) {
-      options_.read_block_bytes = draw("read_block_bytes", {1, 1, 1, 2, 16, 128});
-    }
     // A fake device cannot tell where a whole buffer ends in a file.
     if (reads && options_.reads != Kind::kWholeBuffer && flag("sources in files", 35)) {
       options_.source_places =
@@ -138,23 +129,8 @@ class RandomBackend {
  private:
   using Kind = sm::RequestKind;
 
-  std::int64_t draw(const char* name, std::initializer_list<std::int64_t> values) {
-    const std::int64_t value = choices_.pick(values);
-    if (value != *values.begin()) choices_.note(sm::detail::concat(name, " ", value));
-    return value;
-  }
-
   bool flag(const char* name, std::int64_t percent) {
-    const bool is_set = choices_.chance(percent);
-    if (is_set) choices_.note(name);
-    return is_set;
-  }
-
-  sm::Reach random_reach(const char* name, bool is_on_devices, Kind& kind) {
-    if (!is_on_devices) return sm::Reach::kMemory;
-    choices_.note(name);
-    kind = static_cast<Kind>(draw("  of RequestKind", {0, 0, 0, 1, 1, 2}));
-    return flag("  asynchronously", 50) ? sm::Reach::kAsynchronous : sm::Reach::kBlocking;
+    return kit::detail::random_flag(choices_, name, percent);
   }
 
   kit::FakeDevice device(bool is_target, Kind kind) {
@@ -352,9 +328,9 @@ class RandomBackend {
   sm::Result<void> verdict_;
 };
 
-// Either side is on devices, or both are.
+// Either side is on devices, or more often both are.
 inline sm::Result<void> run_through_callbacks(kit::Choices& choices, const BatchRun& batch) {
-  const std::size_t sides = choices.index(3);
+  const std::size_t sides = choices.index(4);
   return RandomBackend(choices, batch, sides != 1, sides != 0).run_until_accepted();
 }
 

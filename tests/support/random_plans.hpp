@@ -20,11 +20,6 @@ inline kit::RandomOptions all_layout_kinds() {
   return bounds;
 }
 
-inline kit::ElementOrConversion random_types(kit::Choices& choices) {
-  if (choices.chance(30)) return kit::random_conversion(choices);
-  return kit::random_element(choices);
-}
-
 struct TuningRange {
   const char* name;
   std::int64_t sm::Tuning::*field;
@@ -75,91 +70,6 @@ inline sm::CopyOptions random_copy_options(kit::Choices& choices) {
   return options;
 }
 
-inline bool random_spread(kit::Choices& choices, sm::Element element, const std::string& what) {
-  const bool is_spread = element.is_packed() && choices.chance(30);
-  if (is_spread) choices.note(what + " has one element per byte");
-  return is_spread;
-}
-
-// Dense in any order, or with gaps and reversed dims. A buffer that is only read may repeat.
-inline sm::BufferFormat random_untiled_format(kit::Choices& choices, sm::DimsView shape,
-                                              sm::Element element, const std::string& what,
-                                              bool is_read = false) {
-  sm::BufferFormat format;
-  format.one_element_per_byte = random_spread(choices, element, what);
-  if (!choices.chance(40)) return format;
-
-  const auto rank = static_cast<std::int64_t>(shape.size());
-  std::vector<std::int64_t> order = choices.distinct(rank, rank);
-  for (std::int64_t& dim : order) dim = rank - 1 - dim;
-  if ((element.is_packed() && !format.one_element_per_byte) || !choices.chance(50)) {
-    format.minor_to_major = order;
-    choices.note(what + " has minor_to_major " + sm::to_string(order));
-    return format;
-  }
-  format.byte_strides.resize(shape.size());
-  std::int64_t step_bytes = element.bytes_for(1);
-  for (const std::int64_t next : order) {
-    const auto dim = static_cast<std::size_t>(next);
-    if (choices.chance(30)) step_bytes += choices.size(1, 9);
-    format.byte_strides[dim] = choices.chance(20) ? -step_bytes : step_bytes;
-    if (is_read && choices.chance(8)) format.byte_strides[dim] = 0;
-    step_bytes *= shape[dim];
-  }
-  choices.note(what + " has byte strides " + sm::to_string(format.byte_strides));
-  return format;
-}
-
-// One format, tiled or not, for buffers of all these shapes.
-inline sm::BufferFormat random_common_format(kit::Choices& choices, sm::Span<sm::Dims> shapes,
-                                             sm::Element element, const std::string& what,
-                                             bool is_read) {
-  if (choices.chance(25)) {
-    choices.note(what + " is tiled:");
-    sm::BufferFormat format = kit::random_tiled_format(choices, shapes);
-    format.one_element_per_byte = random_spread(choices, element, what);
-    return format;
-  }
-  sm::Box largest = sm::detail::whole_box(shapes[0]);
-  for (const sm::Dims& shape : shapes) sm::detail::enclose(largest, sm::detail::whole_box(shape));
-  return random_untiled_format(choices, largest.extent, element, what, is_read);
-}
-
-inline sm::BufferFormat random_format(kit::Choices& choices, sm::DimsView shape,
-                                      sm::Element element, const std::string& what,
-                                      bool is_read = false) {
-  return random_common_format(choices, {sm::Dims(shape)}, element, what, is_read);
-}
-
-inline std::vector<sm::Dims> buffer_shapes(const sm::Layout& layout, bool padded) {
-  std::vector<sm::Dims> shapes;
-  for (const sm::Shard& shard : layout.shards()) {
-    shapes.emplace_back(padded ? shard.buffer_shape : shard.data_shape());
-  }
-  return shapes;
-}
-
-inline sm::ShardFormats random_shard_formats(kit::Choices& choices, const sm::Layout& layout,
-                                             sm::Element element, bool is_read = false) {
-  sm::ShardFormats shards;
-  shards.padded = !choices.chance(25);
-  if (!shards.padded) choices.note("unpadded buffers");
-  const std::vector<sm::Dims> shapes = buffer_shapes(layout, shards.padded);
-  if (layout.shards()[0].flat_range()) {
-    shards.formats.emplace_back().one_element_per_byte =
-        random_spread(choices, element, "every shard");
-  } else if (choices.chance(25)) {
-    for (const sm::Dims& shape : shapes) {
-      const std::string name = "shard " + std::to_string(shards.formats.size());
-      shards.formats.push_back(random_format(choices, shape, element, name, is_read));
-    }
-  } else {
-    shards.formats.push_back(
-        random_common_format(choices, shapes, element, "every shard", is_read));
-  }
-  return shards;
-}
-
 // Usually none. It spans `whole_dim`, if that is a dim.
 inline std::optional<sm::Box> random_window(kit::Choices& choices, sm::DimsView shape,
                                             std::size_t whole_dim = sm::kMaxRank) {
@@ -199,14 +109,6 @@ inline sm::HostOptions random_host_options(kit::Choices& choices, const sm::Layo
   options.shards = random_shard_formats(choices, layout, shard_element(types, direction), gathers);
   options.addressable_devices = random_addressable_devices(choices, layout);
   return options;
-}
-
-inline sm::Padding random_padding(kit::Choices& choices, sm::Element element) {
-  if (!choices.chance(50)) return sm::Padding::zero();
-  const bool keeps = choices.chance(50);
-  choices.note(keeps ? "padding is kept" : "padding is not zero");
-  return keeps ? sm::Padding::keep()
-               : sm::Padding::bytes(choices.noise(sm::detail::to_size(element.bytes_for(1))));
 }
 
 }  // namespace test

@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "shardmath/testing/random_formats.hpp"
 #include "shardmath/testing/random_layout.hpp"
 #include "shardmath/testing/random_tiles.hpp"
 
@@ -112,6 +114,68 @@ inline std::vector<std::int64_t> random_page_table(Choices& choices, const Pagin
   if (is_read && count > 1 && choices.chance(20)) table[0] = table[choices.index(table.size())];
   choices.note(detail::concat("page table ", DimsView(table)));
   return table;
+}
+
+// A tensor, the dim that is paged, and each side's pool if it has one. At least one side has.
+struct PagedTensor {
+  Dims shape;
+  std::size_t dim = 0;
+  std::optional<Paging> source;
+  std::optional<Paging> target;
+};
+
+inline PagedTensor random_paged_tensor(Choices& choices, RandomOptions options = {}) {
+  options.min_rank = detail::larger<std::size_t>(options.min_rank, 1);
+  PagedTensor paged;
+  paged.shape = random_shape(choices, options);
+  paged.dim = choices.index(paged.shape.size());
+  const std::size_t paged_sides = choices.index(3);
+  if (paged_sides != 1) paged.source = random_paging(choices, paged.dim, paged.shape[paged.dim]);
+  if (paged_sides != 2) paged.target = random_paging(choices, paged.dim, paged.shape[paged.dim]);
+  return paged;
+}
+
+// For one buffer of a PagedTensor's side, with or without pages. Its pages may be strided too.
+inline BufferFormat random_pool_format(Choices& choices, DimsView shape, Element element,
+                                       const std::optional<Paging>& paging, bool is_read = false) {
+  if (!paging) return random_format(choices, shape, element, "a buffer", is_read);
+  Dims page_shape = shape;
+  page_shape[detail::to_size(paging->dim)] = paging->page_extent;
+  if (!choices.chance(20)) return random_paged_format(choices, {page_shape}, element, *paging);
+  BufferFormat strided = detail::random_untiled_format(choices, page_shape, element, "a page");
+  strided.paging = paging;
+  return strided;
+}
+
+// The same for all the shards of a layout.
+inline ShardFormats random_pool_formats(Choices& choices, const Layout& layout, Element element,
+                                        const std::optional<Paging>& paging) {
+  if (!paging) return random_shard_formats(choices, layout, element);
+  ShardFormats shards;
+  shards.padded = !choices.chance(25);
+  if (!shards.padded) choices.note("unpadded buffers");
+  const std::vector<Dims> shapes = detail::buffer_shapes(layout, shards.padded);
+  if (!choices.chance(25)) {
+    shards.formats.push_back(random_paged_format(choices, shapes, element, *paging));
+    return shards;
+  }
+  for (const Dims& shape : shapes) {
+    shards.formats.push_back(random_pool_format(choices, shape, element, paging));
+  }
+  return shards;
+}
+
+// The tables and the extent of one request.
+inline ReferencePages random_request(Choices& choices, const PagedTensor& paged) {
+  const std::int64_t longest = paged.shape[paged.dim];
+  ReferencePages pages;
+  pages.extent = longest - (choices.chance(50) ? choices.integer(0, longest) : 0);
+  choices.note(detail::concat("the first ", pages.extent, " indices"));
+  if (paged.source) {
+    pages.source_table = random_page_table(choices, *paged.source, pages.extent, /*is_read=*/true);
+  }
+  if (paged.target) pages.target_table = random_page_table(choices, *paged.target, pages.extent);
+  return pages;
 }
 
 }  // namespace testing
