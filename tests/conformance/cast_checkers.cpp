@@ -1,4 +1,5 @@
-// casts.tsv: NumPy's and ml_dtypes' conversions, against the kernels and the naive reference.
+// casts.tsv: NumPy's and ml_dtypes' conversions, against the kernels and the naive reference. The
+// file has XLA's rule for overflow in f8e4m3fn.
 
 #include <cstddef>
 #include <cstdint>
@@ -37,7 +38,8 @@ std::string results_column(shardmath::DType type, const convert_test::Values& re
 }  // namespace
 
 void check_cast(const Row& row) {
-  const convert_test::Pair pair = {dtype_named(row[0]), dtype_named(row[1])};
+  const convert_test::Pair pair = {dtype_named(row[0]), dtype_named(row[1]),
+                                   convert_test::kAsInXla};
   require(
       pair.source != pair.target && shardmath::testing::is_convertible(pair.source, pair.target),
       "no conversion from " + pair.name() + " is built in");
@@ -45,8 +47,7 @@ void check_cast(const Row& row) {
   convert_test::Values reference;
   for (const std::string& text : split(row[2], ' ')) {
     inputs.push_back(std::stoull(text, nullptr, 16));
-    reference.push_back(
-        shardmath::testing::reference_convert(pair.source, pair.target, inputs.back()));
+    reference.push_back(pair.reference(inputs.back()));
   }
   for (const shardmath::InstructionSet set : convert_test::supported_sets()) {
     require_equal(std::string("results with ") + to_string(set),

@@ -18,11 +18,21 @@ namespace convert_test {
 namespace sm = shardmath;
 using Values = std::vector<std::uint64_t>;
 
+inline constexpr sm::ConversionOptions kAsInXla = {sm::Overflow::kNan};
+
 struct Pair {
   sm::DType source;
   sm::DType target;
+  sm::ConversionOptions options = {};
 
-  std::string name() const { return std::string(to_string(source)) + " to " + to_string(target); }
+  sm::Conversion conversion() const { return {source, target, options}; }
+  std::uint64_t reference(std::uint64_t bits) const {
+    return sm::testing::reference_convert(source, target, bits, options);
+  }
+  std::string name() const {
+    return std::string(to_string(source)) + " to " + to_string(target) +
+           (options == kAsInXla ? " as in XLA" : "");
+  }
 };
 
 inline std::vector<sm::DType> all_types() {
@@ -33,13 +43,14 @@ inline std::vector<sm::DType> all_types() {
   return types;
 }
 
+// Those that have a converter, under each rule that bears on them.
 inline std::vector<Pair> built_in_pairs() {
-  std::vector<Pair> pairs;
+  std::vector<Pair> pairs = {{sm::DType::kBool, sm::DType::kBool}};
   for (const sm::DType source : all_types()) {
     for (const sm::DType target : all_types()) {
-      if (source != target && sm::testing::is_convertible(source, target)) {
-        pairs.push_back({source, target});
-      }
+      if (source == target || !sm::testing::is_convertible(source, target)) continue;
+      pairs.push_back({source, target});
+      if (target == sm::DType::kF8E4M3FN) pairs.push_back({source, target, kAsInXla});
     }
   }
   return pairs;
@@ -87,7 +98,7 @@ inline Values convert_values(Pair pair, sm::InstructionSet set, const Values& in
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     write_value(&source[i * source_size], source_size, inputs[i]);
   }
-  const auto converter = *sm::detail::find_converter({pair.source, pair.target}, set);
+  const auto converter = *sm::detail::find_converter(pair.conversion(), set);
   const auto count = static_cast<std::int64_t>(inputs.size());
   converter.convert(converter.context.get(), {source.data(), target.data(), count, 1, 0, 0});
   Values results;
@@ -161,9 +172,10 @@ inline Values inputs_of(sm::DType type) {
 inline std::string first_wrong_result(Pair pair, const Values& inputs, const Values& results) {
   const std::size_t sign_bit = 8 * size_bytes(pair.target) - 1;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const auto expected = sm::testing::reference_convert(pair.source, pair.target, inputs[i]);
+    const auto expected = pair.reference(inputs[i]);
     if (results[i] == expected) continue;
-    if (sm::testing::is_right_conversion(pair.source, pair.target, inputs[i], results[i]) &&
+    if (sm::testing::is_right_conversion(pair.source, pair.target, inputs[i], results[i],
+                                         pair.options) &&
         results[i] >> sign_bit == expected >> sign_bit) {
       continue;
     }

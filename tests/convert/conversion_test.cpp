@@ -53,9 +53,19 @@ TEST_CASE("conversions are values") {
   CHECK(distinct.size() == 4);
 }
 
-TEST_CASE("equal types need no converter") {
+TEST_CASE("the rule for overflow is part of a conversion's value") {
+  const sm::Conversion usual{sm::DType::kF32, sm::DType::kF8E4M3FN};
+  const sm::Conversion as_in_xla{sm::DType::kF32, sm::DType::kF8E4M3FN, kAsInXla};
+  CHECK(usual == sm::Conversion(sm::DType::kF32, sm::DType::kF8E4M3FN, {sm::Overflow::kSaturate}));
+  CHECK(as_in_xla.options() == kAsInXla);
+  CHECK(usual != as_in_xla);
+  CHECK(std::hash<sm::Conversion>()(usual) != std::hash<sm::Conversion>()(as_in_xla));
+}
+
+TEST_CASE("equal types need no converter, unless they are bools") {
   for (const sm::DType type : all_types()) {
-    CHECK(test::must(converter_of({type, type})).convert == nullptr);
+    const bool has_converter = test::must(converter_of({type, type})).convert != nullptr;
+    CHECK(has_converter == (type == sm::DType::kBool));
   }
 }
 
@@ -96,6 +106,8 @@ TEST_CASE("bad enum values, bad elements and null converters are refused") {
   const auto bad = static_cast<sm::DType>(17);
   test::must_fail(converter_of({bad, bad}), kInvalid, {"17", "DType"});
   test::must_fail(converter_of({sm::DType::kF32, static_cast<sm::DType>(-1)}), kInvalid, {"-1"});
+  test::must_fail(converter_of({sm::DType::kF32, sm::DType::kF16, {static_cast<sm::Overflow>(2)}}),
+                  kInvalid, {"2", "Overflow"});
   test::must_fail(sm::detail::find_converter({sm::DType::kF32, sm::DType::kF16},
                                              static_cast<sm::InstructionSet>(9)),
                   kInvalid, {"9", "InstructionSet"});

@@ -33,7 +33,7 @@ class HostileFloatMode {
 };
 
 TEST_CASE("every pair matches the reference, with the same bits on every instruction set") {
-  CHECK(built_in_pairs().size() == 6 * 5 + 10 * 9 + 2 * 16);
+  CHECK(built_in_pairs().size() == 6 * 5 + 10 * 9 + 2 * 16 + 1 + 6);
   for (const Pair pair : built_in_pairs()) {
     const std::string fault = first_fault(pair);
     INFO(fault);
@@ -66,8 +66,14 @@ TEST_CASE("the kernels and the reference give the answers that the rules name") 
   const Case cases[] = {
       // 1 + 2^-8 + 2^-52 is a tie once it is an f32, and would then round down.
       {{DType::kF64, DType::kBF16}, 0x3ff0100000000001, 0x3f81},
-      {{DType::kF32, DType::kF8E4M3FN}, 0x43e80000, 0x7e},  // 464 gives 448
-      {{DType::kF32, DType::kF8E4M3FN}, 0x43e88000, 0x7f},  // 465 gives NaN
+      {{DType::kF32, DType::kF8E4M3FN, kAsInXla}, 0x43e80000, 0x7e},  // 464 gives 448
+      {{DType::kF32, DType::kF8E4M3FN, kAsInXla}, 0x43e88000, 0x7f},  // 465 gives NaN
+      {{DType::kF64, DType::kF8E4M3FN}, 0xffefffffffffffff, 0xfe},    // beyond every f32
+      {{DType::kF16, DType::kF8E4M3FN}, 0x7c00, 0x7e},                // infinity gives 448
+      {{DType::kF8E5M2, DType::kF8E4M3FN}, 0xfc, 0xfe},
+      {{DType::kBF16, DType::kF8E4M3FN}, 0xff81, 0xff},   // a NaN stays one
+      {{DType::kF32, DType::kF8E5M2}, 0x49742400, 0x7c},  // a million gives infinity
+      {{DType::kBool, DType::kBool}, 2, 1},
       {{DType::kF64, DType::kBool}, 1, 1},
       {{DType::kF32, DType::kBool}, 0x80000000, 0},
       {{DType::kF16, DType::kBool}, 0x7e00, 1},
@@ -81,10 +87,20 @@ TEST_CASE("the kernels and the reference give the answers that the rules name") 
   };
   for (const auto& [pair, input, result] : cases) {
     INFO(pair.name());
-    CHECK(sm::testing::reference_convert(pair.source, pair.target, input) == result);
+    CHECK(pair.reference(input) == result);
     for (const sm::InstructionSet set : supported_sets()) {
       CHECK(convert_values(pair, set, {input})[0] == result);
     }
+  }
+}
+
+// The row f8-overflow of known_faults.tsv.
+TEST_CASE("block scales above 448 do not become NaN in f8e4m3fn") {
+  // 448, 464, 465, 1000 and -1000.
+  const Values scales = {0x43e00000, 0x43e80000, 0x43e88000, 0x447a0000, 0xc47a0000};
+  for (const sm::InstructionSet set : supported_sets()) {
+    CHECK(convert_values({sm::DType::kF32, sm::DType::kF8E4M3FN}, set, scales) ==
+          Values{0x7e, 0x7e, 0x7e, 0x7e, 0xfe});
   }
 }
 

@@ -59,8 +59,9 @@ class NaiveInterpreter {
       for (std::int64_t bit = 0; bit < source_type.bytes_for(8); ++bit) {
         converted |= std::uint64_t{bit_of(source, from + bit)} << bit;
       }
-      converted = kit::reference_convert(*run_.types.conversion()->source_type(),
-                                         *run_.types.conversion()->target_type(), converted);
+      const sm::Conversion& conversion = *run_.types.conversion();
+      converted = kit::reference_convert(*conversion.source_type(), *conversion.target_type(),
+                                         converted, conversion.options());
     }
     for (std::int64_t bit = 0; bit < slot_bits; ++bit) {
       const bool is_set = bit >= value_bits || copy.operation == Operation::kClear ? false

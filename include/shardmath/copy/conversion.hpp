@@ -8,6 +8,7 @@
 
 #include "shardmath/copy/convert/built_in.hpp"
 #include "shardmath/copy/convert/custom.hpp"
+#include "shardmath/copy/convert/options.hpp"
 #include "shardmath/core/dtype.hpp"
 #include "shardmath/core/hash.hpp"
 
@@ -26,20 +27,21 @@ class Conversion {
  public:
   SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Conversion);
 
-  // Any two floats, any two integers, or bool with either. The results are NumPy's and ml_dtypes',
-  // on every processor and whatever the floating-point mode or the compiler's flags:
-  // - Floats round once, to nearest even, and keep subnormals. Overflow gives infinity, or NaN in
-  //   f8e4m3fn. A NaN gives a NaN of the same sign.
+  // Any two floats, any two integers, or bool with any type. The results are the same on every
+  // processor, whatever the floating-point mode or the compiler's flags:
+  // - Floats round once, to nearest even, and keep subnormals. Overflow gives infinity, or in
+  //   f8e4m3fn what the options say. A NaN gives a NaN of the same sign.
   // - Integers wrap when narrowed, and are extended by the source's sign.
-  // - All but zero, of either sign, is true, and true gives 1.
+  // - All but zero, of either sign, is true, and true gives 1, even from bool to bool.
   //
   // A template, so that a program which never calls it compiles no conversion.
   template <int Deferred = 0>
-  Conversion(DType source, DType target)
+  Conversion(DType source, DType target, ConversionOptions options = {})
       : source_element_(element_of(source)),
         target_element_(element_of(target)),
         source_type_(source),
         target_type_(target),
+        options_(options),
         find_built_in_(detail::converting::find_built_in<Deferred>) {}
 
   // Any other conversion. `converter(ConstBytes source, Bytes target)` gets runs of equally many
@@ -56,12 +58,13 @@ class Conversion {
   // None for a custom conversion.
   std::optional<DType> source_type() const { return source_type_; }
   std::optional<DType> target_type() const { return target_type_; }
+  ConversionOptions options() const { return options_; }
 
   // A custom conversion equals only its own copies.
   friend bool operator==(const Conversion& a, const Conversion& b) {
     return a.source_element_ == b.source_element_ && a.target_element_ == b.target_element_ &&
            a.source_type_ == b.source_type_ && a.target_type_ == b.target_type_ &&
-           a.custom_.context == b.custom_.context;
+           a.options_ == b.options_ && a.custom_.context == b.custom_.context;
   }
   friend bool operator!=(const Conversion& a, const Conversion& b) { return !(a == b); }
 
@@ -76,16 +79,20 @@ class Conversion {
   Element target_element_;
   std::optional<DType> source_type_;
   std::optional<DType> target_type_;
-  Result<detail::Converter> (*find_built_in_)(DType, DType, InstructionSet) = nullptr;
+  ConversionOptions options_;
+  Result<detail::Converter> (*find_built_in_)(DType, DType, ConversionOptions,
+                                              InstructionSet) = nullptr;
   detail::Converter custom_;
 };
 
-// `set` is one that this processor supports. Between equal types, `convert` is null.
+// `set` is one that this processor supports. Between equal types other than bool, `convert` is
+// null.
 inline Result<detail::Converter> detail::find_converter(const Conversion& conversion,
                                                         InstructionSet set) {
   SHARDMATH_DETAIL_TRY(check_enum("InstructionSet", set, InstructionSet::kNeon));
   if (conversion.source_type_ && conversion.target_type_) {
-    return conversion.find_built_in_(*conversion.source_type_, *conversion.target_type_, set);
+    return conversion.find_built_in_(*conversion.source_type_, *conversion.target_type_,
+                                     conversion.options_, set);
   }
   SHARDMATH_DETAIL_TRY(check_element(conversion.source_element_));
   SHARDMATH_DETAIL_TRY(check_element(conversion.target_element_));
@@ -103,6 +110,7 @@ struct std::hash<shardmath::Conversion> {
     shardmath::detail::Hasher hasher;
     if (conversion.source_type_) hasher.add(*conversion.source_type_);
     if (conversion.target_type_) hasher.add(*conversion.target_type_);
+    shardmath::detail::add_to_hash(hasher, conversion.options_);
     return hasher.add(reinterpret_cast<std::uintptr_t>(conversion.custom_.context.get())).value();
   }
 };

@@ -30,7 +30,12 @@ inline Conversion random_conversion(Choices& choices) {
     target = DType::kF32;
   }
   choices.note(detail::concat(to_string(source), " converted to ", to_string(target)));
-  return {source, target};
+  ConversionOptions options;
+  if (target == DType::kF8E4M3FN && choices.chance(50)) {
+    options.f8e4m3fn_overflow = Overflow::kNan;
+    choices.note("overflow gives NaN");
+  }
+  return {source, target, options};
 }
 
 // Changes each byte that could lead a NaN of `type`, so that a source of noise holds none, whatever

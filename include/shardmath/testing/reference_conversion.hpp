@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "shardmath/copy/convert/options.hpp"
 #include "shardmath/core/dtype.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -83,12 +84,16 @@ constexpr int width_bits(DType type) {
   return static_cast<int>(element.is_packed() ? element.size() : 8 * element.size());
 }
 
-constexpr std::uint64_t convert_float(FloatType source, FloatType target, std::uint64_t bits) {
+constexpr std::uint64_t convert_float(FloatType source, FloatType target, std::uint64_t bits,
+                                      Overflow overflow) {
   const std::uint64_t sign = bits >> source.code_bits() << target.code_bits();
   const std::uint64_t code = low_bits(bits, source.code_bits());
   if (source.is_nan(code)) return sign | target.nan_code();
-  if (code == source.overflow_code()) return sign | target.overflow_code();
-  return sign | target.nearest_code(source.magnitude(code));
+  const bool is_infinite = code == source.overflow_code();
+  const std::uint64_t nearest =
+      is_infinite ? target.overflow_code() : target.nearest_code(source.magnitude(code));
+  if (target.is_nan(nearest) && overflow == Overflow::kSaturate) return sign | (nearest - 1);
+  return sign | nearest;
 }
 
 }  // namespace detail::naive
@@ -109,13 +114,15 @@ constexpr bool is_nan(DType type, std::uint64_t bits) {
 }
 
 // The bits of the converted element, for a pair that is_convertible. Elements lie in the low bits:
-// the others are ignored in `bits` and zero in the result. Between equal types nothing changes.
-constexpr std::uint64_t reference_convert(DType source, DType target, std::uint64_t bits) {
+// the others are ignored in `bits` and zero in the result. Between equal types nothing changes,
+// but that a true bool becomes 1.
+constexpr std::uint64_t reference_convert(DType source, DType target, std::uint64_t bits,
+                                          ConversionOptions options = {}) {
   namespace naive = detail::naive;
   SHARDMATH_ASSERT(is_convertible(source, target));
   const int source_bits = naive::width_bits(source);
   bits = naive::low_bits(bits, source_bits);
-  if (source == target) return bits;
+  if (source == target && source != DType::kBool) return bits;
 
   const auto source_float = naive::float_type(source);
   const auto target_float = naive::float_type(target);
@@ -123,7 +130,9 @@ constexpr std::uint64_t reference_convert(DType source, DType target, std::uint6
     if (naive::low_bits(bits, source_float ? source_bits - 1 : source_bits) == 0) return 0;
     return target_float ? target_float->nearest_code({1, 0}) : 1;
   }
-  if (source_float && target_float) return naive::convert_float(*source_float, *target_float, bits);
+  if (source_float && target_float) {
+    return naive::convert_float(*source_float, *target_float, bits, options.f8e4m3fn_overflow);
+  }
 
   const bool is_signed = source >= DType::kS4 && source <= DType::kS64;
   if (is_signed && bits >> (source_bits - 1) == 1) bits |= UINT64_MAX << (source_bits - 1);
@@ -132,8 +141,8 @@ constexpr std::uint64_t reference_convert(DType source, DType target, std::uint6
 
 // Whether `found` is a right result of converting `bits`: the reference's, or any NaN for its NaN.
 constexpr bool is_right_conversion(DType source, DType target, std::uint64_t bits,
-                                   std::uint64_t found) {
-  const std::uint64_t expected = reference_convert(source, target, bits);
+                                   std::uint64_t found, ConversionOptions options = {}) {
+  const std::uint64_t expected = reference_convert(source, target, bits, options);
   return found == expected || (is_nan(target, expected) && is_nan(target, found));
 }
 

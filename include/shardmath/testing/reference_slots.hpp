@@ -72,8 +72,8 @@ inline void move_slot(const testing::ElementOrConversion& types, SourceSlot sour
   const std::optional<DType> from = conversion->source_type();
   const std::optional<DType> to = conversion->target_type();
   SHARDMATH_ASSERT(from && to);
-  if (!from || !to || *from == *to) return copy_slot(source, target);
-  store(target, testing::reference_convert(*from, *to, load(source)));
+  if (!from || !to || (*from == *to && *from != DType::kBool)) return copy_slot(source, target);
+  store(target, testing::reference_convert(*from, *to, load(source), conversion->options()));
 }
 
 }  // namespace detail::naive

@@ -29,17 +29,20 @@ Converter with_context(ConvertFunction convert, const Context& context) {
 }
 
 template <int Deferred>
-Result<Converter> find_built_in(DType source, DType target, InstructionSet set) {
+Result<Converter> find_built_in(DType source, DType target, ConversionOptions options,
+                                InstructionSet set) {
   SHARDMATH_DETAIL_TRY(check_enum("DType", source, DType::kBool));
   SHARDMATH_DETAIL_TRY(check_enum("DType", target, DType::kBool));
-  if (source == target) return Converter{};
+  SHARDMATH_DETAIL_TRY(check_enum("Overflow", options.f8e4m3fn_overflow, Overflow::kNan));
+  // A bool's byte may be any but 0 for true, and still has to arrive as 1.
+  if (source == target && source != DType::kBool) return Converter{};
   if ((is_float(source) && is_integer(target)) || (is_integer(source) && is_float(target))) {
     return fail(ErrorCode::kUnsupported, "no conversion from ", to_string(source), " to ",
                 to_string(target),
                 " is built in, because frameworks round and clamp differently between floats and "
                 "integers: pass your own to Conversion::custom");
   }
-  const Route route = find_route(source, target);
+  const Route route = find_route(source, target, options);
   const TwoKernels kernels = {find_kernel<Deferred>(route.to_word, set),
                               find_kernel<Deferred>(route.from_word, set)};
   if (route.to_word == Step::kNone && route.from_word == Step::kNone) {

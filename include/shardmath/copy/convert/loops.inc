@@ -58,6 +58,7 @@ struct KernelTable {
                                           kOf<ToF64>,
                                           kOf<F16::To>,
                                           kOf<ToBF16>,
+                                          kOf<F8E4M3FN::ToSaturated>,
                                           kOf<F8E4M3FN::To>,
                                           kOf<F8E5M2::To>,
                                           kOf<ToBool<~kSign>>,

@@ -6,6 +6,7 @@
 //   s8 to u64:    kFromS8, kSignedTo64
 #pragma once
 
+#include "shardmath/copy/convert/options.hpp"
 #include "shardmath/core/dtype.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -26,6 +27,7 @@ enum class Step {
   kToF16,
   kToBF16,
   kToF8E4M3FN,
+  kToF8E4M3FNOrNan,
   kToF8E5M2,
   kFloatToBool,
   // To and from an integer.
@@ -74,8 +76,9 @@ constexpr bool is_float(DType type) { return type <= DType::kF8E5M2; }
 constexpr bool is_integer(DType type) { return type >= DType::kS4 && type <= DType::kU64; }
 constexpr bool is_signed_integer(DType type) { return type >= DType::kS4 && type <= DType::kS64; }
 
-// For two different types that are not a float and an integer. No step at all means a plain copy.
-constexpr Route find_route(DType source, DType target) {
+// For two bools, or two different types that are not a float and an integer. No step at all means a
+// plain copy.
+constexpr Route find_route(DType source, DType target, ConversionOptions options) {
   if (is_integer(source) && is_integer(target) && element_of(source) == element_of(target) &&
       !element_of(source).is_packed()) {
     return {Step::kNone, Step::kNone};
@@ -90,6 +93,9 @@ constexpr Route find_route(DType source, DType target) {
   }
   if (is_signed_integer(source) && route.from_word == Step::kUnsignedTo64) {
     route.from_word = Step::kSignedTo64;
+  }
+  if (target == DType::kF8E4M3FN && options.f8e4m3fn_overflow == Overflow::kNan) {
+    route.from_word = Step::kToF8E4M3FNOrNan;
   }
   return route;
 }

@@ -123,19 +123,34 @@ struct NarrowFloat {
     }
   };
 
+  // The code nearest to an f32 without its sign, as if the codes had no end.
+  static SHARDMATH_DETAIL_ALWAYS_INLINE Words nearest_code(Words magnitude) {
+    // A normal result keeps its exponent, with the new bias, above the fraction. A subnormal one
+    // keeps the leading bit there, and is shifted further.
+    const Words field = at_most(magnitude >> 23, kFirstNormalField);
+    const Words shift = at_most(kDroppedBits + kFirstNormalField - field, 31);
+    return shift_rounding(magnitude - ((field - 1U) << 23), shift);
+  }
+
   struct To : Sizes<4, (kCodeBits + 1) / 8> {
     static SHARDMATH_DETAIL_ALWAYS_INLINE Words apply(Words bits) {
       const Words magnitude = bits & ~kSign;
-      // A normal result keeps its exponent, with the new bias, above the fraction. A subnormal one
-      // keeps the leading bit there, and is shifted further.
-      const Words field = at_most(magnitude >> 23, kFirstNormalField);
-      const Words shift = at_most(kDroppedBits + kFirstNormalField - field, 31);
-      Words code = at_most(shift_rounding(magnitude - ((field - 1U) << 23), shift), kOverflowCode);
+      Words code = at_most(nearest_code(magnitude), kOverflowCode);
       if (HasInfinity) {
         const Words payload = (magnitude | kF32QuietBit) >> kDroppedBits & kFractionMask;
         code |= if_above(magnitude, kF32Infinity, payload, all(0));
       }
       return bits >> 31 << kCodeBits | code;
+    }
+  };
+
+  // Gives the largest finite number for all that is larger, infinity included.
+  struct ToSaturated : Sizes<4, (kCodeBits + 1) / 8> {
+    static SHARDMATH_DETAIL_ALWAYS_INLINE Words apply(Words bits) {
+      const Words magnitude = bits & ~kSign;
+      const Words finite = at_most(nearest_code(magnitude), kOverflowCode - 1);
+      return bits >> 31 << kCodeBits | finite |
+             if_above(magnitude, kF32Infinity, all(kCodeMask), all(0));
     }
   };
 };
