@@ -3,34 +3,11 @@
 #include <cfenv>
 
 #include "convert/comparison.hpp"
+#include "convert/float_mode.hpp"
 #include "support/test.hpp"
-
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
 
 namespace convert_test {
 namespace {
-
-// Sets a rounding mode, and on x86 and AArch64 flushes subnormal inputs and results to zero.
-class HostileFloatMode {
- public:
-  explicit HostileFloatMode(int rounding) {
-    std::fegetenv(&saved_);
-    std::fesetround(rounding);
-#if defined(__SSE2__)
-    _mm_setcsr(_mm_getcsr() | 0x8040);
-#elif defined(__aarch64__) && defined(__GNUC__)
-    std::uint64_t control = 0;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(control));
-    __asm__ volatile("msr fpcr, %0" : : "r"(control | 1U << 24));
-#endif
-  }
-  ~HostileFloatMode() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_;
-};
 
 TEST_CASE("every pair matches the reference, with the same bits on every instruction set") {
   CHECK(built_in_pairs().size() == 6 * 5 + 10 * 9 + 2 * 16 + 1 + 6);
@@ -41,7 +18,7 @@ TEST_CASE("every pair matches the reference, with the same bits on every instruc
   }
 }
 
-TEST_CASE("neither flush-to-zero nor the rounding mode changes a result") {
+TEST_CASE("neither traps, flush-to-zero nor the rounding mode change a result") {
   for (const Pair pair : built_in_pairs()) {
     if (pair.source > sm::DType::kF8E5M2 && pair.target > sm::DType::kF8E5M2) continue;
     const Values inputs = inputs_of(pair.source);
@@ -55,6 +32,19 @@ TEST_CASE("neither flush-to-zero nor the rounding mode changes a result") {
     }
   }
 }
+
+#ifdef __SSE2__
+TEST_CASE("a conversion leaves the caller's traps on") {
+  const Values signalling_nans(40, 0x7f800001);
+  for (const sm::InstructionSet set : supported_sets()) {
+    const HostileFloatMode mode(FE_UPWARD);
+    const unsigned before = _mm_getcsr();
+    convert_values({sm::DType::kF32, sm::DType::kF16}, set, signalling_nans);
+    const unsigned after = _mm_getcsr();
+    CHECK(after == before);
+  }
+}
+#endif
 
 TEST_CASE("the kernels and the reference give the answers that the rules name") {
   using sm::DType;

@@ -11,6 +11,7 @@
 
 #include "shardmath/copy/convert/blocks.hpp"
 #include "shardmath/copy/convert/route.hpp"
+#include "shardmath/copy/convert/x86_traps.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::converting {
@@ -226,6 +227,10 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(F16::From, const std::byte* so
     store(target + 32 * half, result);
   }
 }
+
+// F16C does honour the caller's traps, for overflow, a lost bit or a signalling NaN.
+inline TrapsOff keep_from_trapping(F16::To) { return {}; }
+inline TrapsOff keep_from_trapping(F16::From) { return {}; }
 
 #include "shardmath/copy/convert/loops.inc"
 

@@ -6,11 +6,18 @@ template <class Work>
 inline constexpr bool kSkipsInnerLoop =
     std::is_same_v<Work, ToBF16> || std::is_same_v<Work, FromBF16>;
 
+// A step that could trap has an overload, whose result prevents that for as long as it lives.
+template <class Work>
+constexpr std::nullptr_t keep_from_trapping(Work) {
+  return nullptr;
+}
+
 template <class Work>
 void convert_rows(const void* /*context*/, const ConvertJob& given) {
   if (given.count < kGroupElements) {
     return convert_short_runs({convert_rows<Work>, Work::kSourceBytes, Work::kTargetBytes}, given);
   }
+  [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
   const ConvertJob job = given;  // which no store can change, so it stays in registers
   const std::int64_t last = job.count - kGroupElements;
   if (kSkipsInnerLoop<Work> && last == 0) {

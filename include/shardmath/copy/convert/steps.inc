@@ -1,5 +1,5 @@
 // The arithmetic of each step, written once for a std::uint32_t and for a vector of them. It is
-// done on integers, so flush-to-zero, the rounding mode and -ffast-math change nothing.
+// done on integers, so traps, flush-to-zero, the rounding mode and -ffast-math change nothing.
 //
 // The including namespace supplies Words, as_signed(Words), and f32_of_integer(Words), which gives
 // the bits of an integer below 2^24 as an f32, and so never rounds.
@@ -61,7 +61,9 @@ struct FromF64 : Sizes<8, 4> {
     // The leading bit, the f32's 23, and 6 more, of which the last stands for all the rest.
     const Words significand = at_most(field, 1) << 29 | (high & 0xfffffU) << 9 | bits.low >> 23 |
                               one_unless_zero(bits.low << 9);
-    const Words shift = at_most(7U - at_most(exponent, 1), 31);
+    // A cut by 30 already leaves nothing. For SSE2, Clang shifts left by way of a float, which
+    // traps at 2^31.
+    const Words shift = at_most(7U - at_most(exponent, 1), ToOdd ? 30 : 31);
     const Words cut = significand >> shift;
     const Words rounded = ToOdd ? cut | one_unless_zero(significand - (cut << shift))
                                 : shift_rounding(significand, shift);
@@ -144,13 +146,13 @@ struct NarrowFloat {
     }
   };
 
-  // Gives the largest finite number for all that is larger, infinity included.
+  // For a type without infinity, whose NaN follows its largest number. Overflow gives that number.
   struct ToSaturated : Sizes<4, (kCodeBits + 1) / 8> {
     static SHARDMATH_DETAIL_ALWAYS_INLINE Words apply(Words bits) {
       const Words magnitude = bits & ~kSign;
       const Words finite = at_most(nearest_code(magnitude), kOverflowCode - 1);
-      return bits >> 31 << kCodeBits | finite |
-             if_above(magnitude, kF32Infinity, all(kCodeMask), all(0));
+      const Words code = finite + if_above(magnitude, kF32Infinity, all(1), all(0));
+      return bits >> 31 << kCodeBits | code;
     }
   };
 };
