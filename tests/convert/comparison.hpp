@@ -56,12 +56,12 @@ inline std::vector<Pair> built_in_pairs() {
   return pairs;
 }
 
-// Asks the compiler's runtime, which spares these tests the compiling of the copy kernels.
+// Not by is_supported, which spares these tests the compiling of the copy kernels.
 inline std::vector<sm::InstructionSet> supported_sets() {
   std::vector<sm::InstructionSet> sets = {sm::InstructionSet::kPortable};
 #if defined(SHARDMATH_DETAIL_X86_KERNELS)
-  if (__builtin_cpu_supports("avx2")) sets.push_back(sm::InstructionSet::kAvx2);
-  if (__builtin_cpu_supports("avx512f")) sets.push_back(sm::InstructionSet::kAvx512);
+  if (sm::detail::x86_features().has_avx2) sets.push_back(sm::InstructionSet::kAvx2);
+  if (sm::detail::x86_features().has_avx512) sets.push_back(sm::InstructionSet::kAvx512);
 #elif defined(__ARM_NEON)
   sets.push_back(sm::InstructionSet::kNeon);
 #endif

@@ -14,19 +14,6 @@
 #include "shardmath/copy/convert/x86_traps.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-namespace detail::converting {
-
-// Every processor with AVX2 has it, but a virtual machine may hide it. Older compilers cannot ask.
-inline bool has_f16c() {
-  static const bool answer = [] {
-    std::uint32_t eax = 1, ebx, ecx = 0, edx;
-    __asm__("cpuid" : "+a"(eax), "=b"(ebx), "+c"(ecx), "=d"(edx));
-    return (ecx >> 29 & 1) != 0;
-  }();
-  return answer;
-}
-
-}  // namespace detail::converting
 
 SHARDMATH_DETAIL_TARGET_BEGIN("avx2")
 namespace detail::converting::avx2 {

@@ -6,6 +6,7 @@
 #include "shardmath/copy/convert/avx2.hpp"
 #include "shardmath/copy/convert/portable.hpp"
 #include "shardmath/copy/copy_options.hpp"
+#include "shardmath/copy/kernels/x86_features.hpp"
 #include "shardmath/core/checks.hpp"
 #include "shardmath/core/shared.hpp"
 
@@ -16,7 +17,7 @@ namespace detail::converting {
 template <int Deferred>
 Kernel find_kernel(Step step, [[maybe_unused]] InstructionSet set) {
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
-  if ((set == InstructionSet::kAvx2 || set == InstructionSet::kAvx512) && has_f16c()) {
+  if ((set == InstructionSet::kAvx2 || set == InstructionSet::kAvx512) && x86_features().has_f16c) {
     return avx2::KernelTable<Deferred>::find(step);
   }
 #endif

@@ -5,24 +5,12 @@
 #include <cstring>
 
 #include "shardmath/copy/kernels/kernels.hpp"
+#include "shardmath/copy/kernels/x86_features.hpp"
 
-#if defined(__x86_64__) && defined(__GNUC__)
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-struct CpuidAnswer {
-  std::uint32_t eax, ebx, ecx, edx;
-};
-
-// Not <cpuid.h>, whose macros clash with those of other headers.
-inline CpuidAnswer ask_cpuid(std::uint32_t leaf, std::uint32_t subleaf) {
-  CpuidAnswer answer;
-  __asm__("cpuid"
-          : "=a"(answer.eax), "=b"(answer.ebx), "=c"(answer.ecx), "=d"(answer.edx)
-          : "a"(leaf), "c"(subleaf));
-  return answer;
-}
 
 // Intel lists its caches under one leaf and AMD under another, in the same form. The C library's
 // figure will not do: on AMD it may count the whole package's caches, of which a core can use one.
@@ -30,8 +18,7 @@ inline std::int64_t find_largest_cache_bytes() {
   constexpr std::uint32_t kLeaves[] = {4, 0x8000001d};
   std::int64_t largest = 0;
   for (const std::uint32_t leaf : kLeaves) {
-    const bool has_leaf = ask_cpuid(leaf & 0x80000000, 0).eax >= leaf;
-    for (std::uint32_t index = 0; has_leaf && index < 8; ++index) {
+    for (std::uint32_t index = 0; index < 8; ++index) {
       const CpuidAnswer cache = ask_cpuid(leaf, index);
       if ((cache.eax & 0x1f) == 0) break;
       const std::int64_t ways = (cache.ebx >> 22) + 1;
