@@ -5,18 +5,12 @@ if(NOT SHARDMATH_NVCC OR SHARDMATH_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-add_library(cuda_example_kernels OBJECT kernels.cpp)
-target_link_libraries(cuda_example_kernels PRIVATE shardmath::shardmath)
-target_compile_definitions(cuda_example_kernels PRIVATE SHARDMATH_SEPARATE_KERNELS)
-set_target_properties(cuda_example_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
-
 set(source ${CMAKE_CURRENT_SOURCE_DIR}/cuda_shards.cu)
 set(program ${CMAKE_CURRENT_BINARY_DIR}/cuda_shards${CMAKE_EXECUTABLE_SUFFIX})
 add_custom_command(OUTPUT ${program}
   COMMAND ${SHARDMATH_NVCC} -std=c++17 -Werror all-warnings -I${PROJECT_SOURCE_DIR}/include
-          -DSHARDMATH_SEPARATE_KERNELS -MD -MF ${program}.d ${source}
-          $<TARGET_OBJECTS:cuda_example_kernels> -o ${program}
-  DEPENDS ${source} cuda_example_kernels $<TARGET_OBJECTS:cuda_example_kernels>
+          -MD -MF ${program}.d ${source} -o ${program}
+  DEPENDS ${source}
   DEPFILE ${program}.d
   VERBATIM)
 add_custom_target(cuda_example ALL DEPENDS ${program})

@@ -2,8 +2,8 @@
 // each shard, and prints the speeds beside cudaMemcpy's. The shards go round the GPUs that there
 // are. With none, it reports a skip.
 //
-// nvcc compiles only the portable kernels, so kernels.cpp goes to the host compiler. From here:
-//   nvcc -std=c++17 -O2 -DSHARDMATH_SEPARATE_KERNELS -I../../include cuda_shards.cu kernels.cpp
+// From here:
+//   nvcc -std=c++17 -O2 -I../../include cuda_shards.cu
 
 #include <cuda_runtime.h>
 

@@ -18,4 +18,5 @@ int main() {
       sm::detail::find_kernels(sm::InstructionSet::kBest)->instruction_set;
   const bool converts_portably = f16_kernel(set) == f16_kernel(sm::InstructionSet::kPortable);
   std::printf("%s %s\n", to_string(set), converts_portably ? "portable" : to_string(set));
+  return 0;
 }

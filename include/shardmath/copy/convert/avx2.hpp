@@ -52,12 +52,9 @@ inline void store(void* target, Value value) {
   static_cast<Unaligned<Value>*>(target)->value = value;
 }
 
-// pick<Index...>(a, b) takes items from the list of a's followed by b's.
+#include "shardmath/copy/kernels/pick.inc"
+
 #ifdef __clang__
-template <int... Index, class Vector>
-inline Vector pick(Vector a, Vector b) {
-  return __builtin_shufflevector(a, b, Index...);
-}
 inline Words widen(LaneChars bytes) {
   using Eight = std::uint8_t __attribute__((vector_size(8)));
   return __builtin_convertvector(
@@ -71,10 +68,6 @@ inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) 
   return a > b ? a - b : UnsignedShorts{};
 }
 #else
-template <int... Index, class Vector>
-inline Vector pick(Vector a, Vector b) {
-  return __builtin_shuffle(a, b, Vector{Index...});
-}
 inline Words widen(LaneChars bytes) { return Words(__builtin_ia32_pmovzxbd256(bytes)); }
 inline Words widen(LaneShorts shorts) { return Words(__builtin_ia32_pmovzxwd256(shorts)); }
 inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) {

@@ -40,6 +40,8 @@ inline void store(void* target, Register value) {
   static_cast<Unaligned<Register>*>(target)->value = value;
 }
 
+#include "shardmath/copy/kernels/pick.inc"
+
 #ifdef __clang__
 inline Lanes join(Lane low, Lane high) { return __builtin_shufflevector(low, high, 0, 1, 2, 3); }
 template <int Index>
@@ -49,10 +51,6 @@ inline Lane lane_of(Lanes lanes) {
 inline void store_streaming(Lane* target, Lane lane) { __builtin_nontemporal_store(lane, target); }
 inline void store_streaming(Lanes* target, Lanes lanes) {
   __builtin_nontemporal_store(lanes, target);
-}
-template <std::size_t... Index>
-inline LaneBytes pick_bytes(LaneBytes a, LaneBytes b) {
-  return __builtin_shufflevector(a, b, Index...);
 }
 #else
 inline Lanes join(Lane low, Lane high) {
@@ -66,10 +64,6 @@ inline Lane lane_of(Lanes lanes) {
 inline void store_streaming(Lane* target, Lane lane) { __builtin_ia32_movntdq(target, lane); }
 inline void store_streaming(Lanes* target, Lanes lanes) {
   __builtin_ia32_movntdq256(target, lanes);
-}
-template <std::size_t... Index>
-inline LaneBytes pick_bytes(LaneBytes a, LaneBytes b) {
-  return __builtin_shuffle(a, b, LaneBytes{Index...});
 }
 #endif
 
@@ -115,9 +109,9 @@ inline Lanes low_bytes(Pairs a, Pairs b) {
 // In each lane, takes cells from `a` and `b` in turn, starting at byte First of that lane.
 template <std::size_t CellBytes, std::size_t First, std::size_t... Byte>
 inline Lanes zip(Lanes a, Lanes b, std::index_sequence<Byte...>) {
-  return Lanes(pick_bytes<(Byte / CellBytes % 2 * 32 + Byte / 16 * 16 + First +
-                           Byte % 16 / (2 * CellBytes) * CellBytes + Byte % CellBytes)...>(
-      LaneBytes(a), LaneBytes(b)));
+  return Lanes(pick<(Byte / CellBytes % 2 * 32 + Byte / 16 * 16 + First +
+                     Byte % 16 / (2 * CellBytes) * CellBytes + Byte % CellBytes)...>(LaneBytes(a),
+                                                                                     LaneBytes(b)));
 }
 
 template <std::size_t CellBytes>

@@ -1,2 +1,0 @@
-// For the host compiler: nvcc compiles only the portable kernels.
-#include <shardmath/separate_kernels.hpp>
