@@ -2,10 +2,10 @@
 #pragma once
 
 #include <exception>
-#include <utility>
 
 #include "shardmath/core/function_ref.hpp"
 #include "shardmath/core/result.hpp"
+#include "shardmath/core/thread_ending.hpp"
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #define SHARDMATH_DETAIL_EXCEPTIONS
@@ -40,13 +40,16 @@ struct Outcome {
 // process aborts if it is stopped.
 inline Outcome call_guarded(FunctionRef<Result<void>()> call) {
 #ifdef SHARDMATH_DETAIL_EXCEPTIONS
+  Outcome outcome;
+  ThreadEnding ending;
   try {
-    return {call(), nullptr};
+    ending.pause_during([&] { outcome.result = call(); });
   } catch (...) {
-    std::exception_ptr exception = std::current_exception();
-    if (exception == nullptr) throw;
-    return {{}, std::move(exception)};
+    outcome.exception = std::current_exception();
+    if (outcome.exception == nullptr) throw;
   }
+  ending.resume();
+  return outcome;
 #else
   return {call(), nullptr};
 #endif
