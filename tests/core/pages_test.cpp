@@ -1,6 +1,13 @@
 #include "shardmath/pages.hpp"
 
+#ifdef __linux__
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#endif
+
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <fstream>
 #include <string>
@@ -44,6 +51,16 @@ TEST_CASE("a PageBuffer is aligned, writable and converts to bytes") {
   STATIC_REQUIRE(!std::is_copy_constructible_v<sm::PageBuffer>);
 }
 
+TEST_CASE("a PageBuffer holds zeros, not what was freed before it") {
+  for (const std::int64_t size : {100, 5000, 100000, 3 << 20}) {
+    for (int round = 0; round < 3; ++round) {
+      sm::PageBuffer buffer = test::must(sm::PageBuffer::allocate(size));
+      CHECK(std::count(buffer.data(), buffer.data() + size, std::byte{0}) == size);
+      std::fill_n(buffer.data(), size, std::byte{9});
+    }
+  }
+}
+
 TEST_CASE("moving a PageBuffer moves its memory") {
   sm::PageBuffer first = test::must(sm::PageBuffer::allocate(10));
   const std::byte* const data = first.data();
@@ -66,17 +83,17 @@ TEST_CASE("a PageBuffer that cannot be had is an Error") {
 
 #ifdef __linux__
 
-// Untouched memory.
+// Untouched memory, or the start of a file.
 class FreshMapping {
  public:
-  explicit FreshMapping(std::size_t size)
-      : bytes_(::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-               size) {
+  explicit FreshMapping(std::size_t size, int flags = MAP_PRIVATE | MAP_ANONYMOUS, int file = -1)
+      : bytes_(::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, file, 0), size) {
     REQUIRE(static_cast<void*>(bytes_.data()) != MAP_FAILED);
   }
   ~FreshMapping() { ::munmap(bytes_.data(), bytes_.size()); }
 
   std::byte* data() const { return bytes_.data(); }
+  std::size_t size() const { return bytes_.size(); }
 
  private:
   sm::Bytes bytes_;
@@ -108,6 +125,29 @@ std::string mapping_field(const void* address, const std::string& field) {
   return "";
 }
 
+bool has_flag(const void* address, const std::string& flag) {
+  return mapping_field(address, "VmFlags").find(' ' + flag) != std::string::npos;
+}
+
+constexpr std::size_t kHugePageBytes = 2 * kPagesMiB;
+
+// Says so if it has none.
+bool system_has_huge_pages() {
+  std::string mode;
+  std::size_t huge = 0;
+  std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled") >> std::ws, mode);
+  std::ifstream("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size") >> huge;
+  const bool has_them = huge == kHugePageBytes &&
+                        ::prctl(PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) != 1 &&
+                        mode.find("[never]") == std::string::npos;
+  if (!has_them) WARN("skipped: this system has no huge pages of 2 MiB");
+  return has_them;
+}
+
+std::byte* next_huge_page(std::byte* address) {
+  return address + kHugePageBytes - address_of(address) % kHugePageBytes;
+}
+
 TEST_CASE("without huge pages, the whole pages of the range are populated, and no others") {
   const std::size_t page = small_page_bytes();
   const std::size_t size = 8 * kPagesMiB;
@@ -127,27 +167,84 @@ TEST_CASE("without huge pages, the whole pages of the range are populated, and n
 }
 
 TEST_CASE("huge pages are asked for where the system gives them") {
-  std::string mode;
-  std::size_t huge = 0;
-  std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled") >> std::ws, mode);
-  std::ifstream("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size") >> huge;
-  if (huge != 2 * kPagesMiB || ::prctl(PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) == 1 ||
-      mode.find("[never]") != std::string::npos) {
-    WARN("skipped: this system has no huge pages of 2 MiB");
+  if (!system_has_huge_pages()) return;
+  const FreshMapping memory(5 * kHugePageBytes);
+  std::byte* const boundary = next_huge_page(memory.data()) + kHugePageBytes;
+  sm::prepare_pages({boundary - kHugePageBytes / 2, 3 * kHugePageBytes});
+  CHECK(has_flag(boundary, "hg"));
+  CHECK(mapping_field(boundary, "Size").find(" 4096 kB") != std::string::npos);
+  CHECK_FALSE(has_flag(boundary - 1, "hg"));
+  CHECK_FALSE(is_resident(boundary));
+  CHECK(is_resident(boundary - kHugePageBytes / 2) == system_can_populate());
+  CHECK(is_resident(boundary + 2 * kHugePageBytes) == system_can_populate());
+}
+
+TEST_CASE("a PageBuffer's advice goes with it") {
+  if (!system_has_huge_pages()) return;
+  // Once it has freed a large block, malloc takes the next from the heap.
+  for (int round = 0; round < 3; ++round) {
+    auto buffer = test::must(sm::PageBuffer::allocate(4 << 20));
+    const std::byte* const data = buffer.data();
+    CHECK(address_of(data) % kHugePageBytes == 0);
+    CHECK(has_flag(data, "hg"));
+    buffer = {};
+    CHECK_FALSE(has_flag(data, "hg"));
+  }
+}
+
+TEST_CASE("the heap is prepared without advice") {
+  if (!system_has_huge_pages()) return;
+  constexpr std::intptr_t kSizeBytes = 3 * kHugePageBytes;
+  // It stays with the heap, since malloc may have grown that by the end of the test.
+  auto* const heap = static_cast<std::byte*>(::sbrk(kSizeBytes));
+  if (address_of(heap) == UINTPTR_MAX) {
+    WARN("skipped: the heap cannot grow");
     return;
   }
-  const FreshMapping memory(5 * huge);
-  std::byte* const boundary = memory.data() + 2 * huge - address_of(memory.data()) % huge;
-  sm::prepare_pages({boundary - huge / 2, 3 * huge});
-  CHECK(mapping_field(boundary, "VmFlags").find(" hg") != std::string::npos);
-  CHECK(mapping_field(boundary - 1, "VmFlags").find(" hg") == std::string::npos);
-  CHECK_FALSE(is_resident(boundary));
-  CHECK(is_resident(boundary - huge / 2) == system_can_populate());
-  CHECK(is_resident(boundary + 2 * huge) == system_can_populate());
+  sm::prepare_pages({heap, kSizeBytes});
+  std::byte* const second_page = next_huge_page(heap) + small_page_bytes();
+  CHECK_FALSE(has_flag(second_page, "hg"));
+  CHECK_FALSE(has_flag(second_page, "nh"));
+  CHECK(is_resident(second_page) == system_can_populate());
+}
 
-  const auto buffer = test::must(sm::PageBuffer::allocate(4 << 20));
-  CHECK(address_of(buffer.data()) % huge == 0);
-  CHECK(mapping_field(buffer.data(), "VmFlags").find(" hg") != std::string::npos);
+TEST_CASE("where its owner refused huge pages, memory gets small ones") {
+  if (!system_has_huge_pages()) return;
+  const FreshMapping memory(5 * kHugePageBytes);
+  std::byte* const refused = next_huge_page(memory.data()) + kHugePageBytes;
+  REQUIRE(::madvise(refused, kHugePageBytes, MADV_NOHUGEPAGE) == 0);
+  sm::prepare_pages(memory);
+  CHECK(has_flag(refused, "nh"));
+  CHECK(is_resident(refused + kHugePageBytes / 2) == system_can_populate());
+  CHECK(has_flag(refused - 1, "hg"));
+  CHECK(has_flag(refused + kHugePageBytes, "hg"));
+}
+
+TEST_CASE("shared memory is populated throughout") {
+  if (!system_can_populate()) {
+    WARN("skipped: this system cannot populate");
+    return;
+  }
+  const FreshMapping memory(8 * kPagesMiB, MAP_SHARED | MAP_ANONYMOUS);
+  sm::prepare_pages(memory);
+  for (std::size_t offset = 0; offset < memory.size(); offset += kPagesMiB) {
+    CHECK(is_resident(memory.data() + offset));
+  }
+}
+
+TEST_CASE("a shared file is not marked as changed") {
+  const std::size_t size = GENERATE(kPagesMiB / 4, 5 * kPagesMiB + 8192);
+  std::FILE* const stream = std::tmpfile();
+  REQUIRE(stream != nullptr);
+  const int file = ::fileno(stream);
+  const timespec long_ago[] = {{1000, 0}, {1000, 0}};
+  REQUIRE(::ftruncate(file, static_cast<off_t>(size)) == 0);
+  REQUIRE(::futimens(file, long_ago) == 0);
+  sm::prepare_pages(FreshMapping(size, MAP_SHARED, file));
+  struct stat status = {};
+  REQUIRE(::fstat(file, &status) == 0);
+  CHECK(status.st_mtime == 1000);
+  std::fclose(stream);
 }
 
 #endif
