@@ -18,7 +18,7 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail::pages {
 
 // For less, the calls would cost about as much as the faults that they save.
-inline constexpr std::size_t kLeastPreparedBytes = 64 << 10;
+inline constexpr std::size_t kLeastPreparedBytes = 256 << 10;
 
 // The whole blocks that lie within `memory`. Empty if there is none.
 inline Bytes whole_blocks(Bytes memory, std::size_t block_bytes) {
