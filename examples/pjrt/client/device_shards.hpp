@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <shardmath/shardmath.hpp>
+#include <string>
 #include <vector>
 
 #include "client.hpp"
@@ -40,12 +41,19 @@ class DeviceShards {
   }
 
  private:
+  static sm::Error pitched_request_error(const sm::DeviceRequest& request) {
+    return {sm::ErrorCode::kUnsupported,
+            "PJRT copies one range at a time, not " + std::to_string(request.rows) +
+                " rows: do not set DeviceOptions::reads or writes to RequestKind::kPitched"};
+  }
+
   // A reader and a writer each get a table of their own: a reshard has both in flight at once,
   // and each direction counts its tickets from 0.
   template <class Request>
   sm::DeviceCallbacks<Request> with_events(const sm::DeviceOptions& options) const {
     const auto events = std::make_shared<std::vector<PJRT_Event*>>(options.max_in_flight);
     return {[this, events](const Request& request) -> sm::Result<void> {
+              if (request.rows > 1) return pitched_request_error(request);
               events->at(request.ticket) = start(request);
               return {};
             },

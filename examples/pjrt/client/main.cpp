@@ -172,6 +172,23 @@ void show_that_empty_shards_need_a_last_write(const pjrt::Client& client) {
   std::printf("an empty shard is ready only after its last write\n");
 }
 
+void show_that_pitched_requests_are_refused(const pjrt::Client& client) {
+  const sm::Layout rows = layout_of(kByRows);
+  const pjrt::DeviceShards shards(client, rows, kS8.theirs);
+  sm::DeviceOptions options = pjrt::device_options();
+  check(plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options));
+
+  auto first_columns = host_options<sm::GatherOptions>(kS8);
+  first_columns.window = sm::Box({0, 0}, {kRows, 100});
+  Matrix gathered(kRows * 100);
+  options.reads = sm::RequestKind::kPitched;
+  const auto gather = checked(sm::plan_gather(rows, kS8.element(), first_columns));
+  const sm::Result<void> done = gather->run(shards.reader(options), gathered, options);
+  require(!done.ok() && done.error().code() == sm::ErrorCode::kUnsupported,
+          "a pitched read was taken for its first row");
+  std::printf("a pitched request is refused\n");
+}
+
 void show_that_from_host_takes_the_hosts_form(const pjrt::Client& client) {
   const Matrix host_form = {1, 2, 3, 4};
   const Matrix device_form = {0x21, 0x43, 0, 0};
@@ -194,6 +211,7 @@ int main(int argc, char** argv) {
       upload_whole_buffers(client, type);
     }
     show_that_empty_shards_need_a_last_write(client);
+    show_that_pitched_requests_are_refused(client);
     show_that_from_host_takes_the_hosts_form(client);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

@@ -1,6 +1,7 @@
 // PJRT's buffers, as tiled arrays.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -67,7 +68,7 @@ inline sm::Result<void> from_host(PJRT_Client_BufferFromHostBuffer_Args& args) {
 
   auto array = upload({args.dims, args.dims + args.num_dims}, *type, args.data, format);
   if (!array.ok()) return array.error();
-  PJRT_Device* const device = args.memory != nullptr ? args.memory->device : args.device;
+  PJRT_Device* const device = args.memory != nullptr ? device_of(args.memory) : args.device;
   args.buffer = new PJRT_Buffer{std::move(*array), args.type, device};
   args.done_with_host_buffer = new PJRT_Event;
   return {};
@@ -88,10 +89,13 @@ inline sm::Result<void> to_host(PJRT_Buffer_ToHostBuffer_Args& args) {
 
   const auto plan = plan_download(array, format);
   if (!plan.ok()) return plan.error();
+  const auto size_bytes = static_cast<std::size_t>(plan->target_bytes());
   if (args.dst == nullptr) {
-    args.dst_size = static_cast<std::size_t>(plan->target_bytes());
-  } else if (auto copied = plan->run(array.memory, {args.dst, args.dst_size}); !copied.ok()) {
-    return copied;
+    args.dst_size = size_bytes;
+  } else {
+    // PJRT's caller may offer more room than the array takes. A plan refuses any other size.
+    const sm::Bytes host{args.dst, std::min(args.dst_size, size_bytes)};
+    if (auto copied = plan->run(array.memory, host); !copied.ok()) return copied;
   }
   args.event = new PJRT_Event;
   return {};
@@ -100,7 +104,8 @@ inline sm::Result<void> to_host(PJRT_Buffer_ToHostBuffer_Args& args) {
 // All the devices have one format, so the bytes move as they are.
 inline sm::Result<void> to_memory(PJRT_Buffer_CopyToMemory_Args& args) {
   if (auto alive = check_alive(*args.buffer); !alive.ok()) return alive;
-  args.dst_buffer = new PJRT_Buffer{args.buffer->array, args.buffer->type, args.dst_memory->device};
+  args.dst_buffer =
+      new PJRT_Buffer{args.buffer->array, args.buffer->type, device_of(args.dst_memory)};
   return {};
 }
 

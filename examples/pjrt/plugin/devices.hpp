@@ -7,14 +7,11 @@
 #include <string_view>
 
 #include "entries.hpp"
+#include "memory.hpp"
 
 struct PJRT_DeviceDescription {
   int id = 0;
   std::string name;
-};
-
-struct PJRT_Memory {
-  PJRT_Device* device = nullptr;
 };
 
 struct PJRT_Device {
@@ -30,14 +27,14 @@ struct PJRT_Client {
       devices[i] = &owned_devices[i];
       memories[i] = &owned_memories[i];
       *devices[i] = {{static_cast<int>(i), "tiled:" + std::to_string(i)}, memories[i]};
-      *memories[i] = {devices[i]};
+      owned_memories[i].device = devices[i];
     }
   }
   PJRT_Client(const PJRT_Client&) = delete;
   PJRT_Client& operator=(const PJRT_Client&) = delete;
 
   std::array<PJRT_Device, kDeviceCount> owned_devices;
-  std::array<PJRT_Memory, kDeviceCount> owned_memories;
+  std::array<tiled::Memory, kDeviceCount> owned_memories;
   std::array<PJRT_Device*, kDeviceCount> devices{};
   std::array<PJRT_Memory*, kDeviceCount> memories{};
 };
@@ -94,6 +91,14 @@ inline void add_devices(PJRT_Api& api) {
     args.num_memories = 1;
   });
   refuse(api.PJRT_Device_MemoryStats, "memory statistics");
+#if PJRT_API_MINOR >= 92
+  implement(api.PJRT_Device_GetAttributes, [](auto& args) {
+    args.attributes = nullptr;
+    args.num_attributes = 0;
+    args.device_attributes = nullptr;
+    args.attributes_deleter = [](PJRT_Device_Attributes*) {};
+  });
+#endif
 
   implement(api.PJRT_DeviceDescription_Id,
             [](auto& args) { args.id = args.device_description->id; });
@@ -110,17 +115,18 @@ inline void add_devices(PJRT_Api& api) {
 }
 
 inline void add_memories(PJRT_Api& api) {
-  implement(api.PJRT_Memory_Id, [](auto& args) { args.id = args.memory->device->description.id; });
+  implement(api.PJRT_Memory_Id,
+            [](auto& args) { args.id = device_of(args.memory)->description.id; });
   implement(api.PJRT_Memory_Kind, [](auto& args) { lend(kMemoryKind, args.kind, args.kind_size); });
   implement(api.PJRT_Memory_Kind_Id, [](auto& args) { args.kind_id = 0; });
   implement(api.PJRT_Memory_ToString, [](auto& args) {
-    lend(args.memory->device->description.name, args.to_string, args.to_string_size);
+    lend(device_of(args.memory)->description.name, args.to_string, args.to_string_size);
   });
   implement(api.PJRT_Memory_DebugString, [](auto& args) {
-    lend(args.memory->device->description.name, args.debug_string, args.debug_string_size);
+    lend(device_of(args.memory)->description.name, args.debug_string, args.debug_string_size);
   });
   implement(api.PJRT_Memory_AddressableByDevices, [](auto& args) {
-    args.devices = &args.memory->device;
+    args.devices = &Memory::of(args.memory).device;
     args.num_devices = 1;
   });
 }

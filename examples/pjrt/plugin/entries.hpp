@@ -9,10 +9,7 @@
 #include <string>
 #include <type_traits>
 
-struct PJRT_Error {
-  PJRT_Error_Code code;
-  std::string message;
-};
+#include "errors.hpp"
 
 namespace tiled {
 
@@ -21,9 +18,9 @@ namespace sm = shardmath;
 inline PJRT_Error* to_pjrt(const sm::Result<void>& result) {
   if (result.ok()) return nullptr;
   const bool is_unsupported = result.error().code() == sm::ErrorCode::kUnsupported;
-  return new PJRT_Error{
+  return make_error(
       is_unsupported ? PJRT_Error_Code_UNIMPLEMENTED : PJRT_Error_Code_INVALID_ARGUMENT,
-      result.error().message()};
+      result.error().message());
 }
 
 inline sm::Error unsupported(const std::string& what) {
@@ -43,7 +40,7 @@ void implement(PJRT_Error* (*&entry)(Args*), Body body) {
         return to_pjrt(kept(*args));
       }
     } catch (const std::bad_alloc&) {
-      return new PJRT_Error{PJRT_Error_Code_RESOURCE_EXHAUSTED, "out of memory"};
+      return make_error(PJRT_Error_Code_RESOURCE_EXHAUSTED, "out of memory");
     }
   };
 }
@@ -59,14 +56,6 @@ template <class Items, class Pointer>
 void lend(const Items& items, Pointer& data, std::size_t& size) {
   data = items.data();
   size = items.size();
-}
-
-inline void add_errors(PJRT_Api& api) {
-  api.PJRT_Error_Destroy = [](auto* args) { delete args->error; };
-  api.PJRT_Error_Message = [](auto* args) {
-    lend(args->error->message, args->message, args->message_size);
-  };
-  implement(api.PJRT_Error_GetCode, [](auto& args) { args.code = args.error->code; });
 }
 
 }  // namespace tiled

@@ -4,6 +4,7 @@
 #include "buffers.hpp"
 #include "devices.hpp"
 #include "entries.hpp"
+#include "errors.hpp"
 #include "events.hpp"
 
 namespace tiled {

@@ -1,5 +1,5 @@
-// An array in the device's memory, and the copies to and from the host. This is all that the
-// plugin asks of shardmath.
+// An array in the device's memory, and the copies to and from the host. With narrowing.hpp,
+// this is all that the plugin asks of shardmath.
 #pragma once
 
 #include <cstddef>
@@ -8,17 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "narrowing.hpp"
+
 namespace tiled {
 
 namespace sm = shardmath;
-
-// The device has no 64-bit types, so it keeps those in 32 bits.
-inline sm::DType device_type(sm::DType type) {
-  if (type == sm::DType::kF64) return sm::DType::kF32;
-  if (type == sm::DType::kS64) return sm::DType::kS32;
-  if (type == sm::DType::kU64) return sm::DType::kU32;
-  return type;
-}
 
 // Tiles are 128 columns wide. Narrow elements of consecutive rows share a 32-bit word.
 inline sm::BufferFormat device_format(sm::DType type) {
@@ -46,6 +40,8 @@ inline sm::Result<TiledArray> upload(std::vector<std::int64_t> dims, sm::DType t
 
   const sm::ConstBytes host{static_cast<const std::byte*>(origin) - plan->source_origin_bytes(),
                             plan->source_bytes()};
+  if (const auto fit = check_fits_device(dims, type, host, host_format); !fit.ok())
+    return fit.error();
   std::vector<std::byte> memory(static_cast<std::size_t>(plan->target_bytes()));
   if (const auto copied = plan->run(host, memory); !copied.ok()) return copied.error();
   return TiledArray{std::move(dims), type, std::move(memory)};

@@ -1,13 +1,16 @@
 """Loads the plugin of examples/pjrt/ into JAX, and compares its devices' memory with NumPy's tiles.
 
-SHARDMATH_PJRT_BUILD names the folder that holds the plugin.
+SHARDMATH_PJRT_BUILD lists the folders that hold a build of the plugin, between colons.
 """
 
 import ctypes
 import math
 import os
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -72,7 +75,8 @@ def random_array(dtype: str, shape: Shape) -> Any:
     if "float" in dtype:
         return np.asarray(generator.normal(0, 30, shape)).astype(dtype)
     limit = 2 if dtype == "bool" else 2**63
-    return np.asarray(generator.integers(0, limit, shape)).astype(dtype)
+    values = np.asarray(generator.integers(0, limit, shape))
+    return values.astype(NARROWED.get(dtype, dtype)).astype(dtype)
 
 
 def tile(array: Any, rows: int, columns: int) -> Any:
@@ -147,22 +151,51 @@ def require_refusal(cause: str, action: Callable[[], object]) -> None:
     try:
         action()
     except jax.errors.JaxRuntimeError as error:
-        if f"does not support {cause}" not in str(error):
+        if cause not in str(error):
             raise
     else:
-        raise MismatchError(f"the plugin accepted {cause}")
+        raise MismatchError(f"the plugin did not refuse with '{cause}'")
 
 
-def main() -> None:
-    plugin = Path(os.environ["SHARDMATH_PJRT_BUILD"], "tiled_pjrt_plugin.so").resolve()
+def check_narrowing() -> None:
+    """The ends of each 32-bit range come back the same, and what lies past them is refused."""
+    largest_float = float(np.finfo(np.float32).max)
+    for dtype, fitting, too_large in [
+        ("int64", [-(2**31), 2**31 - 1], [-(2**31) - 1, 2**31, 2**40]),
+        ("uint64", [0, 2**32 - 1], [2**32, 2**64 - 1]),
+        ("float64", [-largest_float, largest_float, math.inf], [1e39, -1e300]),
+    ]:
+        back = np.asarray(jax.device_put(np.array(fitting, dtype)))
+        require_equal(f"the ends of {dtype}", back.tolist(), fitting)
+        for value in too_large:
+            host = np.zeros((3, 4), dtype)
+            host[1, 3] = value
+            require_refusal("element 5 of this", partial(jax.device_put, host[:, 1:]))
+            jax.device_put(host[:, ::2]).block_until_ready()  # a view that steps over it
+
+
+def check_build(build: str) -> None:
+    plugin = Path(build, "tiled_pjrt_plugin.so").resolve()
     os.environ["PJRT_NAMES_AND_LIBRARY_PATHS"] = f"tiled:{plugin}"
     jax.config.update("jax_platforms", "tiled")
     jax.config.update("jax_enable_x64", True)
 
-    run_cases(f"The tiled plugin in JAX {jax.__version__}", check, fixed_cases(), draw_case, 200)
+    run_cases(f"{build} in JAX {jax.__version__}", check, fixed_cases(), draw_case, 200)
     check_copy_between_devices()
-    require_refusal("the element type", lambda: jax.device_put(np.ones(3, np.complex64)))
-    require_refusal("compiling", lambda: jax.device_put(np.ones(3, np.float32)) + 1)
+    check_narrowing()
+    require_refusal("support the element type", lambda: jax.device_put(np.ones(3, np.complex64)))
+    require_refusal("support compiling", lambda: jax.device_put(np.ones(3, np.float32)) + 1)
+
+
+def main() -> None:
+    builds = os.environ["SHARDMATH_PJRT_BUILD"].split(":")
+    if len(builds) == 1:
+        check_build(builds[0])
+        return
+    # JAX loads its plugins once, so each build needs a process.
+    for build in builds:
+        environment = {**os.environ, "SHARDMATH_PJRT_BUILD": build}
+        subprocess.run([sys.executable, __file__], env=environment, check=True)
 
 
 if __name__ == "__main__":
