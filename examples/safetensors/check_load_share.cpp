@@ -1,6 +1,7 @@
 // Runs load_share on small generated checkpoints, good and bad.
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -100,8 +101,8 @@ struct Checkpoint {
   Json header = {{"__metadata__", {{"format", "pt"}}}};
   std::string data;
 
-  std::string bytes() const {
-    const std::string text = header.dump();
+  std::string bytes() const { return bytes_with_header(header.dump()); }
+  std::string bytes_with_header(const std::string& text) const {
     return bytes_of<std::uint64_t>(text.size()) + text + data;
   }
 };
@@ -126,28 +127,33 @@ std::string read_file(const char* path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-Matrices read_share() {
+Checkpoint read_output() {
   const std::string bytes = read_file(kOutput);
   std::size_t length = 0;
   std::memcpy(&length, bytes.data(), sizeof length);
-  const Json header = Json::parse(bytes.substr(8, length));
+  return {Json::parse(bytes.substr(8, length)), bytes.substr(8 + length)};
+}
+
+Matrices read_share() {
+  const Checkpoint output = read_output();
   Matrices share;
-  for (const auto& [name, entry] : header.items()) {
-    std::size_t at = 8 + length + entry["data_offsets"][0].get<std::size_t>();
+  for (const auto& [name, entry] : output.header.items()) {
+    std::size_t at = entry["data_offsets"][0].get<std::size_t>();
     share[name].assign(entry["shape"][0].get<std::size_t>(),
                        Row(entry["shape"][1].get<std::size_t>()));
     for (Row& row : share[name])
-      at += bytes.copy(reinterpret_cast<char*>(row.data()), 2 * row.size(), at);
+      at += output.data.copy(reinterpret_cast<char*>(row.data()), 2 * row.size(), at);
   }
   return share;
 }
 
 // Gives the exit status.
-int run(const std::string& program, const std::string& checkpoint, const std::string& arguments) {
+int run(const std::string& program, const std::string& checkpoint, const std::string& arguments,
+        const std::string& save_path = kOutput) {
   std::remove(kOutput);
   std::ofstream(kInput, std::ios::binary) << checkpoint;
   const std::string command = "'" + program + "' " + kInput + " " + arguments + " --save " +
-                              kOutput + " >" + kLog + " 2>&1";
+                              save_path + " >" + kLog + " 2>&1";
   const int status = std::system(command.c_str());
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
@@ -161,6 +167,39 @@ void check_shares(const std::string& program) {
       require(status == 0, read_file(kLog));
       require(read_share() == expected_share(model, rank), "a wrong share with " + arguments);
     }
+  }
+}
+
+void check_scalars(const std::string& program) {
+  for (const char* name : {"logit_scale", "ln_f.bias"}) {
+    Checkpoint file;
+    file.header[name] = {{"dtype", "F32"}, {"shape", Json::array()}, {"data_offsets", {0, 4}}};
+    file.data = bytes_of(1.5F);
+    for (const char* arguments : {"0 4 3", "3 4 3 --pread"}) {
+      const int status = run(program, file.bytes(), arguments);
+      require(status == 0, read_file(kLog));
+      const Checkpoint output = read_output();
+      require(output.header.at(name).at("shape") == Json::array() &&
+                  output.data == bytes_of<std::uint16_t>(0x3fc0),
+              std::string("a wrong scalar with ") + arguments);
+    }
+  }
+}
+
+void check_saving_onto_the_input(const std::string& program) {
+  constexpr const char* kHardLink = "hard_link.safetensors";
+  constexpr const char* kSoftLink = "soft_link.safetensors";
+  const std::string bytes = store_as_f32(make_model()).bytes();
+  std::ofstream(kInput, std::ios::binary) << bytes;
+  std::remove(kHardLink);
+  std::remove(kSoftLink);
+  require(::link(kInput, kHardLink) == 0 && ::symlink(kInput, kSoftLink) == 0, "cannot make links");
+  const std::string paths[] = {kInput, std::string("./") + kInput, kHardLink, kSoftLink};
+  for (const std::string& path : paths) {
+    const int status = run(program, bytes, "0 4 3", path);
+    require(read_file(kInput) == bytes, "--save " + path + " changed the checkpoint");
+    require(status == 1 && read_file(kLog).find("name another file") != std::string::npos,
+            "--save " + path + " was not refused");
   }
 }
 
@@ -179,8 +218,12 @@ void check_refusals(const std::string& program) {
     changed.header[Json::json_pointer(pointer)] = value;
     return changed.bytes();
   };
-  Checkpoint without_keys = good;
-  without_keys.header.erase("a.k_proj.weight");
+  const auto renaming = [&](const std::string& key, const std::string& new_key) {
+    std::string text = good.header.dump();
+    return good.bytes_with_header(text.replace(text.find(key), key.size(), new_key));
+  };
+  Checkpoint with_hole = good;
+  with_hole.header.erase("a.k_proj.weight");
 
   refuses("", "too few for a header");
   refuses("This is a text file.", "not a safetensors file");
@@ -195,8 +238,13 @@ void check_refusals(const std::string& program) {
   refuses(with("/wte.weight/shape", Json::array()), "wte.weight: it has 0 dims");
   refuses(with("/wte.weight/data_offsets", {8, 4}), "is not a range");
   refuses(with("/a.k_proj.weight/shape", {12, 12}), "parts of a.qkv_proj.weight differ in width");
-  refuses(with("/surprise", good.header["wpe.weight"]), "no rule says how to cut surprise");
-  refuses(without_keys.bytes(), "but not a.k_proj.weight");
+  refuses(renaming("wpe.weight", "surprise"), "no rule says how to cut surprise");
+  refuses(renaming("a.k_proj.weight", "a.norm.weight"), "but not a.k_proj.weight");
+  refuses(with("/ln_f.weight", good.header["wpe.weight"]), "ln_f.weight overlaps it");
+  refuses(with_hole.bytes(), "bytes [0,576) of the data belong to no tensor");
+  refuses(bytes + "tail", "belong to no tensor");
+  refuses(renaming("h.0.mlp", "h.1.mlp"), "\"h.1.mlp.c_proj.weight\" twice");
+  refuses(renaming("\"dtype\"", R"("dtype":"F16","dtype")"), "\"dtype\" twice");
   refuses(bytes, "equally among 3 ranks", "0 3 3");
   refuses(bytes, "Usage", "4 4 3", 2);
 }
@@ -207,6 +255,8 @@ int main(int argc, char** argv) {
   try {
     require(argc == 2, "Usage: check_load_share PATH_OF_LOAD_SHARE");
     check_shares(argv[1]);
+    check_scalars(argv[1]);
+    check_saving_onto_the_input(argv[1]);
     check_refusals(argv[1]);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

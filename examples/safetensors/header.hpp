@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <shardmath/core/dtype.hpp>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "errors.hpp"
@@ -17,6 +19,8 @@ namespace loader {
 
 inline constexpr std::int64_t kLengthBytes = 8;
 inline constexpr std::int64_t kMaxHeaderBytes = 100'000'000;
+inline constexpr const char* kAdvice =
+    ". It was probably damaged or edited: fetch it again, or write it with the safetensors package";
 
 // Row-major and little-endian.
 struct StoredTensor {
@@ -53,7 +57,47 @@ inline StoredTensor read_entry(const std::string& name, const nlohmann::json& en
           data_offset_bytes + ends[0], ends[1] - ends[0]};
 }
 
-// Every tensor of the result lies within the file.
+// The parser would keep the last of two equal keys, where another reader may keep the first.
+inline void check_no_key_repeats(const std::string& text) {
+  using Event = nlohmann::json::parse_event_t;
+  std::map<int, std::set<std::string>> keys_at_depth;
+  const auto visit = [&](int depth, Event event, const nlohmann::json& key) {
+    if (event == Event::object_start) keys_at_depth[depth + 1].clear();
+    if (event == Event::key && !keys_at_depth[depth].insert(key.get<std::string>()).second) {
+      refuse("its header has the key ", key, " twice, and either may be meant", kAdvice);
+    }
+    return false;  // so nothing is kept
+  };
+  std::ignore = nlohmann::json::parse(text, visit);
+}
+
+// The format gives each byte of the data to exactly one tensor.
+inline void check_tensors_fill_data(const Header& header, std::int64_t data_offset_bytes,
+                                    std::int64_t data_bytes) {
+  std::set<std::tuple<std::int64_t, std::int64_t, std::string>> in_file_order;
+  for (const auto& [name, tensor] : header) {
+    in_file_order.emplace(tensor.offset_bytes - data_offset_bytes, tensor.size_bytes, name);
+  }
+  std::int64_t filled_bytes = 0;
+  std::string previous;
+  const auto check_no_hole_before = [&](std::int64_t offset_bytes) {
+    if (offset_bytes == filled_bytes) return;
+    refuse("bytes [", filled_bytes, ",", offset_bytes, ") of the data belong to no tensor",
+           kAdvice);
+  };
+  for (const auto& [offset_bytes, size_bytes, name] : in_file_order) {
+    if (offset_bytes < filled_bytes) {
+      refuse(name, " starts at byte ", offset_bytes, " of the data, but ", previous,
+             " overlaps it up to byte ", filled_bytes, kAdvice);
+    }
+    check_no_hole_before(offset_bytes);
+    filled_bytes += size_bytes;
+    previous = name;
+  }
+  check_no_hole_before(data_bytes);
+}
+
+// The tensors of the result lie end to end, and fill the file.
 inline Header read_header(const InputFile& file) {
   const std::int64_t rest_bytes = file.size_bytes() - kLengthBytes;
   if (rest_bytes < 0) refuse("its ", file.size_bytes(), " bytes are too few for a header");
@@ -70,6 +114,7 @@ inline Header read_header(const InputFile& file) {
   value_of(file.read(kLengthBytes, text));
   const nlohmann::json entries = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!entries.is_object()) refuse("its header is not a JSON object");
+  check_no_key_repeats(text);
 
   const auto header_bytes = static_cast<std::int64_t>(length);
   Header header;
@@ -77,6 +122,7 @@ inline Header read_header(const InputFile& file) {
     if (name == "__metadata__") continue;
     header[name] = read_entry(name, entry, kLengthBytes + header_bytes, rest_bytes - header_bytes);
   }
+  check_tensors_fill_data(header, kLengthBytes + header_bytes, rest_bytes - header_bytes);
   return header;
 }
 

@@ -100,7 +100,7 @@ using Recipes = std::map<std::string, std::map<const Rule*, std::string>>;
 inline Recipes find_recipes(const Header& header) {
   Recipes recipes;
   for (const auto& [name, tensor] : header) {
-    const Rule& rule = rule_for(name);
+    const Rule& rule = rule_for(name, tensor.shape);
     if (rule.cut == Cut::kNotLoaded) continue;
     if (rule.joined_suffix.empty()) {
       recipes[name][&rule] = name;

@@ -61,6 +61,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
+    if (arguments->save_path) loader::check_is_another_file(*arguments->save_path, arguments->path);
     const auto start = std::chrono::steady_clock::now();
     const loader::Share share =
         loader::load_share(arguments->path, arguments->parallel, arguments->reading);

@@ -71,11 +71,15 @@ inline constexpr Rule kRules[] = {
     {"norm.weight", Cut::kWhole},
 };
 
-inline const Rule& rule_for(std::string_view name) {
+// A scalar cannot be cut, so it needs no rule of its own.
+inline constexpr Rule kScalarRule = {"", Cut::kWhole};
+
+inline const Rule& rule_for(std::string_view name, sm::DimsView shape) {
   for (const Rule& rule : kRules) {
     const std::size_t size = rule.suffix.size();
     if (name.size() >= size && name.substr(name.size() - size) == rule.suffix) return rule;
   }
+  if (shape.empty()) return kScalarRule;
   refuse("no rule says how to cut ", name);
 }
 
@@ -107,7 +111,9 @@ inline sm::Layout cut_by_head(sm::DimsView shape, const Rule& rule, const Parall
 
 // One shard for each rank.
 inline sm::Layout layout_for(const Rule& rule, sm::DimsView shape, const Parallelism& parallel) {
-  const std::size_t least_dims = rule.is_transposed ? 2 : rule.dim + 1;
+  const std::size_t least_dims = rule.is_transposed        ? 2
+                                 : rule.cut == Cut::kWhole ? 0
+                                                           : rule.dim + 1;
   if (shape.size() < least_dims || shape.size() > 2) refuse("it has ", shape.size(), " dims");
   if (rule.cut == Cut::kWhole) {
     std::vector<sm::ShardSpec> copies;

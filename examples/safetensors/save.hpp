@@ -1,6 +1,8 @@
 // Writes a share as a safetensors file of its own.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -9,6 +11,19 @@
 #include "load.hpp"
 
 namespace loader {
+
+// A share is only a part of its checkpoint, in bf16, and so may not take its place. Files are
+// compared, not paths: a link or another spelling names the same one.
+inline void check_is_another_file(const std::string& save_path,
+                                  const std::string& checkpoint_path) {
+  struct stat saved = {};
+  struct stat checkpoint = {};
+  if (::stat(save_path.c_str(), &saved) != 0 || ::stat(checkpoint_path.c_str(), &checkpoint) != 0)
+    return;
+  if (saved.st_dev != checkpoint.st_dev || saved.st_ino != checkpoint.st_ino) return;
+  refuse("--save ", save_path,
+         " is this checkpoint itself, which the share would destroy: name another file");
+}
 
 inline void save_share(const Share& share, const std::string& path) {
   nlohmann::json entries = nlohmann::json::object();

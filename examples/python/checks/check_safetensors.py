@@ -1,6 +1,10 @@
-"""The load_share example against NumPy and ml_dtypes, on real checkpoints."""
+"""The load_share example against NumPy and ml_dtypes, on real checkpoints, and against the
+safetensors package on which files are valid.
+"""
 
+import json
 import math
+import subprocess
 import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
@@ -9,7 +13,8 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
 from cases import require_equal
 from checkpoints import GPT2, HEAD_SIZE, SMOLLM2, VOCABULARY_MULTIPLE, download, load_share
@@ -90,6 +95,59 @@ def check(
     print(f"{model}, read by safetensors {version('safetensors')}: {len(cases)} shares agree")
 
 
+def who_reads(what: str, header: str, data_bytes: int) -> tuple[bool, bool]:
+    """Whether load_share takes the file, and whether the package does."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / f"{what}.safetensors"
+        path.write_bytes(len(header).to_bytes(8, "little") + header.encode() + bytes(data_bytes))
+        ours = theirs = True
+        try:
+            load_share(path, 0, 1)
+        except subprocess.CalledProcessError:
+            ours = False
+        try:
+            load_file(path)
+        except SafetensorError:
+            theirs = False
+    return ours, theirs
+
+
+def entry(name: str, begin: int, end: int) -> str:
+    fields = {"dtype": "F32", "shape": [(end - begin) // 4], "data_offsets": [begin, end]}
+    return f'"{name}.norm.weight":{json.dumps(fields)}'
+
+
+def check_validity() -> None:
+    for what, entries, data_bytes in [
+        ("in_order", [entry("a", 0, 8), entry("b", 8, 16)], 16),
+        ("out_of_order", [entry("a", 8, 16), entry("b", 0, 8)], 16),
+        ("empty_between", [entry("a", 0, 8), entry("b", 8, 16), entry("c", 8, 8)], 16),
+        ("empty_inside", [entry("a", 0, 8), entry("b", 4, 4)], 8),
+        ("no_tensors", [], 0),
+        ("overlap", [entry("a", 0, 8), entry("b", 4, 12)], 12),
+        ("alias", [entry("a", 0, 8), entry("b", 0, 8)], 8),
+        ("hole_first", [entry("a", 4, 8)], 8),
+        ("hole_between", [entry("a", 0, 4), entry("b", 8, 12)], 12),
+        ("hole_last", [entry("a", 0, 8)], 12),
+        ("name_twice", [entry("a", 0, 8), entry("a", 8, 16)], 16),
+        ("field_twice", [entry("a", 0, 8).replace("{", '{"dtype":"I32",')], 8),
+    ]:
+        header = "{" + ",".join(entries) + "}"
+        require_equal(f"whether {what} is read", *who_reads(what, header, data_bytes))
+    print(f"safetensors {version('safetensors')} takes and refuses the same files")
+
+
+def check_scalar() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint, saved = Path(folder) / "model.safetensors", Path(folder) / "share.safetensors"
+        save_file({"logit_scale": np.array(2.5, np.float32)}, checkpoint)
+        load_share(checkpoint, 1, 2, "--save", saved)
+        scalar = load_file(saved)["logit_scale"]
+    require_equal("a scalar", (scalar.shape, float(scalar)), ((), 2.5))
+
+
 if __name__ == "__main__":
+    check_validity()
+    check_scalar()
     check(GPT2, gpt2_share, [(0, 1), (1, 2), (0, 4), (3, 4), (11, 12)])
     check(SMOLLM2, llama_share, [(1, 3), (0, 9), (5, 9), (8, 9)])
