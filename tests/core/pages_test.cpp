@@ -1,10 +1,6 @@
 #include "shardmath/pages.hpp"
 
-#ifdef __linux__
-#include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#endif
 
 #include <algorithm>
 #include <cstdio>

@@ -160,11 +160,12 @@ def require_refusal(cause: str, action: Callable[[], object]) -> None:
 def check_narrowing() -> None:
     """The ends of each 32-bit range come back the same, and what lies past them is refused."""
     largest_float = float(np.finfo(np.float32).max)
-    for dtype, fitting, too_large in [
+    cases: list[tuple[str, list[float], list[float]]] = [
         ("int64", [-(2**31), 2**31 - 1], [-(2**31) - 1, 2**31, 2**40]),
         ("uint64", [0, 2**32 - 1], [2**32, 2**64 - 1]),
         ("float64", [-largest_float, largest_float, math.inf], [1e39, -1e300]),
-    ]:
+    ]
+    for dtype, fitting, too_large in cases:
         back = np.asarray(jax.device_put(np.array(fitting, dtype)))
         require_equal(f"the ends of {dtype}", back.tolist(), fitting)
         for value in too_large:
