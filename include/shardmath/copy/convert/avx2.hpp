@@ -11,21 +11,9 @@
 
 #include "shardmath/copy/convert/blocks.hpp"
 #include "shardmath/copy/convert/route.hpp"
+#include "shardmath/copy/convert/x86_traps.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-namespace detail::converting {
-
-// Every processor with AVX2 has it, but a virtual machine may hide it. Older compilers cannot ask.
-inline bool has_f16c() {
-  static const bool answer = [] {
-    std::uint32_t eax = 1, ebx, ecx = 0, edx;
-    __asm__("cpuid" : "+a"(eax), "=b"(ebx), "+c"(ecx), "=d"(edx));
-    return (ecx >> 29 & 1) != 0;
-  }();
-  return answer;
-}
-
-}  // namespace detail::converting
 
 SHARDMATH_DETAIL_TARGET_BEGIN("avx2")
 namespace detail::converting::avx2 {
@@ -64,12 +52,9 @@ inline void store(void* target, Value value) {
   static_cast<Unaligned<Value>*>(target)->value = value;
 }
 
-// pick<Index...>(a, b) takes items from the list of a's followed by b's.
+#include "shardmath/copy/kernels/pick.inc"
+
 #ifdef __clang__
-template <int... Index, class Vector>
-inline Vector pick(Vector a, Vector b) {
-  return __builtin_shufflevector(a, b, Index...);
-}
 inline Words widen(LaneChars bytes) {
   using Eight = std::uint8_t __attribute__((vector_size(8)));
   return __builtin_convertvector(
@@ -83,10 +68,6 @@ inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) 
   return a > b ? a - b : UnsignedShorts{};
 }
 #else
-template <int... Index, class Vector>
-inline Vector pick(Vector a, Vector b) {
-  return __builtin_shuffle(a, b, Vector{Index...});
-}
 inline Words widen(LaneChars bytes) { return Words(__builtin_ia32_pmovzxbd256(bytes)); }
 inline Words widen(LaneShorts shorts) { return Words(__builtin_ia32_pmovzxwd256(shorts)); }
 inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) {
@@ -226,6 +207,10 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(F16::From, const std::byte* so
     store(target + 32 * half, result);
   }
 }
+
+// F16C does honour the caller's traps, for overflow, a lost bit or a signalling NaN.
+inline TrapsOff keep_from_trapping(F16::To) { return {}; }
+inline TrapsOff keep_from_trapping(F16::From) { return {}; }
 
 #include "shardmath/copy/convert/loops.inc"
 
