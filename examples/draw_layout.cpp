@@ -27,6 +27,8 @@ constexpr std::string_view kUsage = R"usage(usage: draw_layout SHARDING SHAPE [o
   embedding  'column_wise(ranks=[3, 1])' 10,16
 
   --mesh SHAPE   the mesh of DTensor placements
+  --cut RULE     nested, flat or fsdp, for an uneven _StridedShard
+  --ids LIST     the device ids of a mesh that JAX printed, such as 0,1,3,2
   --devices N    the device count of HLO that names none, such as {replicated}; 1 by default
   --svg          print an SVG picture instead of the text and the table
 )usage";
@@ -37,6 +39,8 @@ struct Request {
   std::string_view sharding;
   Integers shape;
   std::optional<Integers> mesh_shape;
+  std::optional<sm::StridedCut> strided_cut;
+  std::optional<Integers> device_ids;
   std::optional<std::int64_t> device_count;
   bool wants_svg = false;
 };
@@ -67,6 +71,13 @@ sm::Result<Integers> parse_integers(std::string_view text) {
   return values;
 }
 
+sm::Result<sm::StridedCut> parse_cut(std::string_view text) {
+  if (text == "nested") return sm::StridedCut::kNested;
+  if (text == "flat") return sm::StridedCut::kFlat;
+  if (text == "fsdp") return sm::StridedCut::kFsdp;
+  return bad_argument("expected nested, flat or fsdp, found '" + std::string(text) + "'");
+}
+
 sm::Result<Request> parse_arguments(const std::vector<std::string_view>& arguments) {
   Request request;
   std::vector<std::string_view> positional;
@@ -74,13 +85,19 @@ sm::Result<Request> parse_arguments(const std::vector<std::string_view>& argumen
     const std::string name(arguments[i]);
     if (name == "--svg") {
       request.wants_svg = true;
-    } else if (name == "--mesh" || name == "--devices") {
+    } else if (name == "--cut") {
+      if (++i == arguments.size()) return bad_argument(name + " needs a value");
+      const sm::Result<sm::StridedCut> cut = parse_cut(arguments[i]);
+      if (!cut.ok()) return cut.error();
+      request.strided_cut = *cut;
+    } else if (name == "--mesh" || name == "--ids" || name == "--devices") {
       if (++i == arguments.size()) return bad_argument(name + " needs a value");
       const sm::Result<Integers> values = parse_integers(arguments[i]);
       if (!values.ok()) return values.error();
       if (name == "--devices" && values->size() != 1) return bad_argument(name + " is one number");
       if (name == "--devices") request.device_count = values->front();
       if (name == "--mesh") request.mesh_shape = *values;
+      if (name == "--ids") request.device_ids = *values;
     } else if (name.rfind("--", 0) == 0) {
       return bad_argument("unknown option " + name + "; see --help");
     } else {
@@ -108,11 +125,22 @@ sm::Result<sm::Layout> lay_out_hlo(const Request& request) {
   return sm::make_layout(*sharding, request.shape, request.device_count.value_or(default_count));
 }
 
+sm::Result<sm::Layout> lay_out_jax(const Request& request) {
+  sm::Result<sm::NamedSharding> sharding = sm::parse_named_sharding(request.sharding);
+  if (sharding.ok() && request.device_ids) {
+    const sm::Result<sm::Mesh> mesh = sharding->mesh.with_device_ids(*request.device_ids);
+    if (!mesh.ok()) return mesh.error();
+    sharding->mesh = *mesh;
+  }
+  return lay_out(sharding, request);
+}
+
 sm::Result<sm::Layout> lay_out_dtensor(const Request& request) {
   const auto placements = sm::parse_dtensor_placements(request.sharding);
   if (!placements.ok()) return placements.error();
   if (!request.mesh_shape) return bad_argument("DTensor placements need --mesh, as in --mesh 2,4");
-  return sm::make_layout(sm::DTensorSharding(*request.mesh_shape, *placements), request.shape);
+  return sm::make_layout(sm::DTensorSharding(*request.mesh_shape, *placements), request.shape,
+                         {request.strided_cut});
 }
 
 // The first notation whose grammar fits the text gives the answer.
@@ -120,7 +148,7 @@ sm::Result<sm::Layout> lay_out_any(const Request& request) {
   if (request.mesh_shape) return lay_out_dtensor(request);
   const std::pair<std::string, sm::Result<sm::Layout>> attempts[] = {
       {"HLO", lay_out_hlo(request)},
-      {"JAX", lay_out(sm::parse_named_sharding(request.sharding), request)},
+      {"JAX", lay_out_jax(request)},
       {"Shardy", lay_out(sm::parse_shardy_sharding(request.sharding), request)},
       {"DTensor", lay_out_dtensor(request)},
       {"embedding", lay_out(sm::parse_embedding_sharding(request.sharding), request)},

@@ -37,7 +37,7 @@ int main() {
   std::cout << "The shards fit any shape from " << sm::to_string(range.smallest) << " to "
             << sm::to_string(range.largest) << ".\n";
 
-  // Without the global shape, the padding would be taken for data.
+  // Without the global shape they are refused, since nothing tells the padding from the data.
   sm::CpuShardOptions options;
   options.global_shape = {10, 2};
   const sm::Layout layout =

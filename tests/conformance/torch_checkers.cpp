@@ -123,8 +123,13 @@ void check_dtensor(const Row& row) {
   require(value_of(sm::parse_dtensor_placements(sm::to_string(placements))) == placements,
           "the placements do not survive printing and parsing");
   const sm::DTensorSharding sharding(to_integers(row[0]), placements, to_integers(row[1]));
-  const sm::Layout layout = value_of(sm::make_layout(sharding, to_integers(row[3])));
+  // Each rank cut out its own part. The recorded strided cuts are even, so they need no rule.
+  const Integers shape = to_integers(row[3]);
+  const sm::Layout layout =
+      value_of(sm::make_layout(sharding, shape, {{}, sm::MeshOrder::kAsListed}));
   require_equal("shards", local_tensors_column(layout), row[4]);
+  const sm::Result<sm::Layout> unnamed = sm::make_layout(sharding, shape);
+  require(!unnamed.ok() || *unnamed == layout, "with no rule named, the shards are others");
 }
 
 void check_embedding(const Row& row) {

@@ -27,9 +27,10 @@ void check_against_hlo(const sm::Layout& layout, const sm::Result<sm::Sharding>&
 }
 
 void check_jax(std::string_view text) {
-  const auto sharding = sm::parse_named_sharding(text);
+  auto sharding = sm::parse_named_sharding(text);
   if (!sharding.ok()) return fuzz::check_refusal(sharding.error(), text.size());
   if (sharding->mesh.device_count() > fuzz::kMaxDevices) return;
+  if (sharding->mesh.hides_device_ids()) sharding->mesh = sharding->mesh.with_ascending_ids();
   const std::size_t rank = sharding->spec.dims.size();
   const auto layout = sm::make_layout(*sharding, fuzz::some_shape(rank, text.size()));
   fuzz::require(layout.ok(), "an accepted spec has a layout");

@@ -79,11 +79,14 @@ void check_dtensor(std::string_view text) {
     if (placement.cut_order >= 0) may_clash = true;
     is_valid = is_valid && placement.dim >= -3 && placement.dim < 3 && placement.split_factor > 0;
   }
-  const auto layout = sm::make_layout(sm::DTensorSharding(mesh, *placements), shape);
+  const auto layout =
+      sm::make_layout(sm::DTensorSharding(mesh, *placements), shape, {sm::StridedCut::kNested});
   require(layout.ok() == is_valid || (may_clash && is_valid),
           "only a bad dim, split factor or cut order has no layout");
   if (!layout.ok()) return;
   check_drawings(*layout, text);
+  const auto unnamed = sm::make_layout(sm::DTensorSharding(mesh, *placements), shape);
+  require(!unnamed.ok() || *unnamed == *layout, "a rule that is not asked for changes nothing");
 
   std::vector<sm::LocalShape> local_shapes;
   for (const sm::Shard& shard : layout->shards()) {
@@ -114,6 +117,7 @@ void check_shard_metadata(std::string_view text) {
 void check_routes(const sm::EmbeddingSharding& sharding, const sm::Layout& table) {
   const auto router = sm::make_row_router(sharding, table.shape()[0]);
   if (!router.ok()) return;
+  require(!router->route(table.shape()[0]).has_row(), "an id past the table reaches no row");
   for (const sm::Shard& shard : table.shards()) {
     if (shard.box.empty() || shard.box.offset[1] > 0) continue;
     require(router->route(shard.box.end(0) - 1) ==

@@ -50,7 +50,7 @@ TEST_CASE("a process group deals chunks by ascending rank") {
   };
   const sm::DTensorSharding reversed = on_mesh({3}, "S(0)", {2, 1, 0});
   CHECK(round_trip(dealt(reversed, 3)) == Buffers{{0}, {1}, {2}});
-  CHECK(round_trip(sm::make_layout(reversed, {3})) == Buffers{{2}, {1}, {0}});
+  CHECK(round_trip(sm::make_layout(reversed, {3}, kLocalSplit)) == Buffers{{2}, {1}, {0}});
   CHECK(round_trip(dealt(on_mesh({2, 2}, "S(0)S(0)", {3, 1, 2, 0}), 4)) ==
         Buffers{{0}, {2}, {1}, {3}});
   CHECK(round_trip(dealt(on_mesh({2, 2}, "RS(0)", {0, 3, 2, 1}), 2)) ==
@@ -70,7 +70,7 @@ TEST_CASE("local shapes pick the rule that made them") {
   };
   CHECK(must(fit(7, {2, 1, 2, 1, 0, 1})) ==
         must(sm::make_layout(sharding, {7}, {sm::StridedCut::kFsdp})));
-  CHECK(must(fit(7, {2, 1, 2, 1, 1, 0})) == must(sm::make_layout(sharding, {7})));
+  CHECK(must(fit(7, {2, 1, 2, 1, 1, 0})) == must(sm::make_layout(sharding, {7}, kLocalSplit)));
   CHECK(must(fit(12, {2, 2, 2, 2, 2, 2})) == must(sm::make_layout(sharding, {12})));
   must_fail(fit(7, {1, 1, 1, 1, 1, 2}), ErrorCode::kBufferMismatch,
             {"fit no way", "rank 0 would have shape [2], not [1]"});
@@ -93,4 +93,64 @@ TEST_CASE("local shapes pick the rule that made them") {
   must_fail(sm::layout_from_local_shapes(reversed, {4}, {{0, {2}}, {5, {2}}}), kInvalid,
             {"rank 1 has no local shape"});
   must_fail(fit(-7, {}), kInvalid, {"-7"});
+}
+
+TEST_CASE("a rule is asked for only where the rules differ") {
+  const sm::DTensorSharding fsdp_over_tp = on_mesh({3, 2}, "_S(0, 2)S(0)");
+  must_fail(
+      sm::make_layout(fsdp_over_tp, {13}), kInvalid,
+      {"shape [13] on mesh [3,2] is ambiguous", "set strided_cut", "kFsdp after fully_shard"});
+  CHECK(holdings(sm::make_layout(fsdp_over_tp, {13}, {sm::StridedCut::kFsdp})) ==
+        "0:[0,3) 1:[7,9) 2:[3,6) 3:[9,11) 4:[6,7) 5:[11,13)");
+  CHECK(holdings(sm::make_layout(fsdp_over_tp, {12})) ==
+        "0:[0,2) 1:[6,8) 2:[2,4) 3:[8,10) 4:[4,6) 5:[10,12)");
+
+  const sm::DTensorSharding reversed = on_mesh({6}, "S(0)", {5, 4, 3, 2, 1, 0});
+  must_fail(sm::make_layout(reversed, {6}), kInvalid,
+            {"rank 0 the parts [5,6) and [0,1)", "set mesh_order"});
+  CHECK(round_trip(sm::make_layout(reversed, {6}, {{}, sm::MeshOrder::kAscendingRank})) ==
+        Buffers{{0}, {1}, {2}, {3}, {4}, {5}});
+  CHECK(holdings(sm::make_layout(on_mesh({2}, "R", {1, 0}), {2})) == "0:[0,2) 1:[0,2)");
+  CHECK(round_trip(sm::make_layout(on_mesh({2, 2}, "S(0)S(0)", {0, 2, 1, 3}), {4})) ==
+        Buffers{{0}, {2}, {1}, {3}});
+}
+
+TEST_CASE("a rule that cannot apply is no candidate") {
+  // A process group would lose a row.
+  CHECK(holdings(sm::make_layout(on_mesh({2}, "S(0)", {1, 0}), {3})) == "0:[2,3) 1:[0,2)");
+  // No later mesh dim makes up fully_shard's split factor.
+  CHECK(holdings(sm::make_layout(on_mesh({2}, "_S(0, 2)"), {7})) == "0:[0,2)+[4,6) 1:[2,4)+[6,7)");
+}
+
+TEST_CASE("nothing is cut over ranks that were only inferred from strides") {
+  // What PyTorch prints for the ranks [[0, 2], [1, 3]], and for any others.
+  const sm::DeviceMesh mesh =
+      must(sm::parse_device_mesh("DeviceMesh((2, 2), 'cpu', stride=(2, 1))"));
+  const Integers& as_vector = mesh.ranks;
+  CHECK(as_vector == Integers{0, 1, 2, 3});
+  const auto placements = must(sm::parse_dtensor_placements("S(0)S(0)"));
+  const auto refuses = [](const sm::Result<sm::Layout>& layout) {
+    must_fail(layout, kInvalid, {"mesh [2,2] are only assumed", "mesh_ranks", "confirmed()"});
+  };
+  sm::DTensorSharding sharding(mesh.shape, placements, mesh.ranks);
+  refuses(sm::make_layout(sharding, {4}));
+  refuses(sm::make_layout(sharding, {4}, kLocalSplit));
+  refuses(sm::layout_from_local_shapes(sharding, {4}, with_lengths({1, 1, 1, 1})));
+
+  sharding.mesh_ranks = {0, 2, 1, 3};
+  CHECK(round_trip(sm::make_layout(sharding, {4})) == Buffers{{0}, {2}, {1}, {3}});
+  sharding.mesh_ranks = mesh.ranks;
+  refuses(sm::make_layout(sharding, {4}));
+  sharding.mesh_ranks = Integers{0, 1, 2, 3};
+  const sm::Layout ascending = must(sm::make_layout(sharding, {4}));
+  CHECK(must(sm::make_layout({mesh.shape, placements, mesh.ranks.confirmed()}, {4})) == ascending);
+
+  const auto lay_out = [](const char* mesh_text, const char* placements_text) {
+    const sm::DeviceMesh printed = must(sm::parse_device_mesh(mesh_text));
+    const auto cuts = must(sm::parse_dtensor_placements(placements_text));
+    return holdings(sm::make_layout({printed.shape, cuts, printed.ranks}, {2}));
+  };
+  CHECK(lay_out("DeviceMesh((2, 1), 'cpu', stride=(1, 1))", "RS(0)") == "0:[0,2) 1:[0,2)");
+  CHECK(lay_out("DeviceMesh((1,), 'cpu', stride=(1,))", "S(0)") == "0:[0,2)");
+  CHECK(lay_out("DeviceMesh((2,), 'cpu', stride=(1,), Mesh: [4, 5])", "S(0)") == "4:[0,1) 5:[1,2)");
 }

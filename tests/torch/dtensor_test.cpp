@@ -83,7 +83,7 @@ TEST_CASE("local tensors are what chunking lists of indices gives") {
     const auto sharding = random_dtensor(random, static_cast<std::int64_t>(shape.size()));
     INFO(sm::to_string(sharding.placements)
          << " on " << sm::to_string(sharding.mesh_shape) << " of " << sm::to_string(shape));
-    const sm::Layout layout = must(sm::make_layout(sharding, shape));
+    const sm::Layout layout = must(sm::make_layout(sharding, shape, kLocalSplit));
     const Buffers shards = round_trip(layout);
     for (std::size_t position = 0; position < sharding.mesh_ranks.size(); ++position) {
       const auto held = naive_indices(sharding, shape, static_cast<std::int64_t>(position));
@@ -95,6 +95,33 @@ TEST_CASE("local tensors are what chunking lists of indices gives") {
     }
     check_against_reference(layout, random);
   });
+}
+
+TEST_CASE("with no rule named, the layout is the one that all rules give, or is refused") {
+  int refused_count = 0;
+  test::for_each_seed(600, [&](std::uint64_t seed) {
+    test::Random random(seed);
+    const Integers shape = {random.pick<std::int64_t>({random.between(0, 40), 36, 72, 216, 720})};
+    sm::DTensorSharding sharding = random_dtensor(random, 1);
+    if (seed % 2 == 0) std::sort(sharding.mesh_ranks.begin(), sharding.mesh_ranks.end());
+    // As fully_shard makes it.
+    if (seed % 3 == 0) sharding.placements[0] = Place::strided_shard(0, sharding.mesh_shape.back());
+    const sm::Layout first = must(sm::make_layout(sharding, shape, kLocalSplit));
+    bool all_agree = true;
+    for (const auto cut : {sm::StridedCut::kNested, sm::StridedCut::kFlat, sm::StridedCut::kFsdp}) {
+      for (const auto order : {sm::MeshOrder::kAsListed, sm::MeshOrder::kAscendingRank}) {
+        const auto named = sm::make_layout(sharding, shape, {cut, order});
+        all_agree = all_agree && (!named.ok() || *named == first);
+      }
+    }
+    if (all_agree) {
+      CHECK(must(sm::make_layout(sharding, shape)) == first);
+    } else {
+      must_fail(sm::make_layout(sharding, shape), kInvalid, {"ambiguous"});
+      ++refused_count;
+    }
+  });
+  if (std::getenv("SHARDMATH_SEED") == nullptr) CHECK(refused_count > 0);
 }
 
 TEST_CASE("the flat rule gives the local tensors of PyTorch 2.9") {

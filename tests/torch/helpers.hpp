@@ -36,10 +36,14 @@ inline std::string holdings(const sm::Result<sm::Layout>& layout) {
   return text;
 }
 
+// Those of distribute_tensor with src_data_rank=None.
+inline constexpr sm::DTensorOptions kLocalSplit{sm::StridedCut::kNested, sm::MeshOrder::kAsListed};
+
 inline sm::Result<sm::Layout> dtensor_layout(sm::DimsView mesh, std::string_view placements,
                                              sm::DimsView shape, sm::DimsView ranks = {}) {
   return sm::make_layout(
-      sm::DTensorSharding(mesh, must(sm::parse_dtensor_placements(placements)), ranks), shape);
+      sm::DTensorSharding(mesh, must(sm::parse_dtensor_placements(placements)), ranks), shape,
+      kLocalSplit);
 }
 
 // 0, 1, 2...

@@ -89,11 +89,9 @@ TEST_CASE("TorchRec's own spellings take the world's size from the options") {
       {"'t0': sharding_plan.data_parallel(),", Embedding::data_parallel(4)},
       {"row_wise(compute_kernel=EmbeddingComputeKernel.FUSED.value, num_buckets=6)",
        Embedding::row_wise_buckets(4, 6)},
-      {"row_wise(([10, 2], 'cuda'))", Embedding::row_wise_sizes({10, 2})},
-      {"row_wise(sizes_placement=([10, 2], ['cpu', 'cuda']),)", Embedding::row_wise_sizes({10, 2})},
-      {"table_wise(3, 'cpu', compute_kernel='quant')", Embedding::table_wise(3)},
+      {"table_wise(3, device=None, compute_kernel='quant')", Embedding::table_wise(3)},
       {"column_wise(ranks=None, size_per_rank=[56, 200])", Embedding::column_wise_sizes({56, 200})},
-      {"column_wise(ranks=[3, 1,], device_types=['cpu', 'cuda'])", Embedding::column_wise({3, 1})},
+      {"column_wise(ranks=[3, 1,])", Embedding::column_wise({3, 1})},
       {"table_row_wise(host_index=1)", Embedding::table_row_wise(1, 2)},
       {"grid_shard(host_indexes=[0, 1])", Embedding::grid({0, 1}, 2)}};
   for (const auto& [text, expected] : calls) {
@@ -105,4 +103,50 @@ TEST_CASE("TorchRec's own spellings take the world's size from the options") {
             {"world_size, in the call or in the options"});
   must_fail(sm::parse_embedding_sharding("{'a': row_wise(2), 'b': table_wise(0)}"),
             ErrorCode::kParse, {"ambiguous"});
+}
+
+TEST_CASE("the devices that a call names give TorchRec's placements") {
+  const auto lay_out = [](const char* text) {
+    return sm::make_layout(must(sm::parse_embedding_sharding(text)), {12, 64});
+  };
+  const auto placed = [&](const char* text) {
+    const sm::Layout table = must(lay_out(text));
+    std::string shards;
+    for (const sm::Shard& shard : table.shards()) {
+      shards += std::to_string(shard.device) + '=' + sm::to_string(shard.placement) + ' ';
+    }
+    return shards;
+  };
+  // TorchRec 1.9's ranks and placements.
+  CHECK(placed("table_wise(3, 'cpu', 'quant')") == "3=rank:0/cpu ");
+  CHECK(placed("table_wise(device='cuda', rank=3)") == "3=rank:3/cuda:3 ");
+  CHECK(placed("row_wise(([10, 2], 'cuda'))") == "0=rank:0/cuda:0 1=rank:1/cuda:1 ");
+  CHECK(placed("row_wise(sizes_placement=([4, 4, 4], ['mtia', 'cpu', 'cuda']),)") ==
+        "0=rank:0/mtia:0 1=rank:0/cpu 2=rank:2/cuda:0 ");
+  CHECK(placed("column_wise(ranks=[3, 2, 1, 0], device_types=['cpu', 'cuda', 'cpu', 'cuda'])") ==
+        "3=rank:0/cpu 2=rank:0/cuda:0 1=rank:0/cpu 0=rank:1/cuda:1 ");
+
+  const auto stored = sm::make_quantized_layout(must(lay_out("table_wise(0, device='cuda')")), 8);
+  CHECK(must(stored).shards()[0].buffer_shape == sm::Dims{12, 80});
+
+  must_fail(lay_out("column_wise([0, 1], device_types=['cpu'])"), kInvalid,
+            {"1 device types", "2 shards"});
+  for (const char* text :
+       {"table_wise(0, device=chosen)", "table_wise(0, 'cuda:1')", "row_wise(4, device='cuda')",
+        "row_wise(4, 'cuda')", "column_wise([0], device_types=[])"}) {
+    INFO(text);
+    must_fail(sm::parse_embedding_sharding(text), ErrorCode::kParse);
+  }
+}
+
+TEST_CASE("a printed plan's ranks are its shards' devices") {
+  const std::vector<sm::ShardSpec> shards = must(sm::parse_shard_metadata(
+      "ParameterSharding(sharding_type='column_wise', compute_kernel='dense', ranks=[3, 1], "
+      "sharding_spec=EnumerableShardingSpec(shards=[ShardMetadata(shard_offsets=[0, 0], "
+      "shard_sizes=[12, 8], placement=rank:0/cpu), ShardMetadata(shard_offsets=[0, 8], "
+      "shard_sizes=[12, 8], placement=rank:0/cuda:0)]), cache_params=None)"));
+  const auto call =
+      sm::parse_embedding_sharding("column_wise([3, 1], device_types=['cpu', 'cuda'])");
+  CHECK(must(sm::layout_from_boxes({12, 16}, shards)) ==
+        must(sm::make_layout(must(call), {12, 16})));
 }

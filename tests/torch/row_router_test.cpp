@@ -9,7 +9,20 @@ sm::RowLocation holder_of_row(const sm::Layout& table, std::int64_t row) {
       return {shard.device, row - shard.box.offset[0]};
     }
   }
-  return {-1, -1};
+  return {sm::kNoRow, sm::kNoRow};
+}
+
+constexpr sm::RowRouterOptions kWrapped{sm::RowIds::kWrapped};
+constexpr sm::RowLocation kNowhere{sm::kNoRow, sm::kNoRow};
+
+// "[rank,local row]" for each id.
+std::string routes_of(const sm::Result<sm::RowRouter>& router, const Integers& ids) {
+  std::string text;
+  for (const std::int64_t id : ids) {
+    const sm::RowLocation location = must(router).route(id);
+    text += sm::to_string(sm::Dims{location.rank, location.local_row});
+  }
+  return text;
 }
 
 // Of any length from 1 to 64 bits.
@@ -45,7 +58,7 @@ TEST_CASE("a reciprocal divides exactly") {
   });
 }
 
-TEST_CASE("every row is routed to the shard that holds it, singly and in a batch") {
+TEST_CASE("each id is routed to the shard that holds its row or to none, singly and in a batch") {
   test::for_each_seed(100, [](std::uint64_t seed) {
     test::Random random(seed);
     const std::int64_t ranks = random.between(1, 9);
@@ -58,29 +71,33 @@ TEST_CASE("every row is routed to the shard that holds it, singly and in a batch
         {Embedding::row_wise(ranks), Embedding::row_wise_sizes(sizes),
          Embedding::row_wise_buckets(ranks, buckets), Embedding::row_wise_memory(sizes, buckets),
          Embedding::table_row_wise(3, ranks), Embedding::grid({2, 0}, ranks, 4)});
-    const sm::Layout table = must(sm::make_layout(sharding, {rows, 8}));
-    const sm::RowRouter router = must(sm::make_row_router(sharding, rows));
+    const bool is_from_layout = seed % 2 == 0;
+    sm::EmbeddingOptions options;
+    if (is_from_layout) {
+      options.ranks =
+          random.permutation(must(sm::make_layout(sharding, {rows, 8})).shards().size());
+    }
+    const sm::Layout table = must(sm::make_layout(sharding, {rows, 8}, options));
+    const sm::RowRouter router =
+        must(is_from_layout ? sm::make_row_router(table) : sm::make_row_router(sharding, rows));
 
-    const Integers ids = random.permutation(static_cast<std::size_t>(rows));
+    Integers ids = random.permutation(static_cast<std::size_t>(2 * rows));
+    ids.insert(ids.end(), {-1, INT64_MIN, INT64_MAX});
     Integers routed_ranks(ids.size());
     Integers local_rows = ids;
     must(router.route(local_rows, routed_ranks.data(), local_rows.data()));
     for (std::size_t i = 0; i < ids.size(); ++i) {
       const sm::RowLocation expected = holder_of_row(table, ids[i]);
       REQUIRE(router.route(ids[i]) == expected);
+      REQUIRE(expected.has_row() == (ids[i] >= 0 && ids[i] < rows));
       REQUIRE(sm::RowLocation{routed_ranks[i], local_rows[i]} == expected);
     }
   });
 }
 
-TEST_CASE("ids past the table are dealt round the ranks, as FBGEMM deals them") {
+TEST_CASE("wrapped ids are dealt round the ranks, as FBGEMM deals them") {
   const auto routes = [](const Embedding& sharding, std::int64_t rows, const Integers& ids) {
-    const sm::RowRouter router = must(sm::make_row_router(sharding, rows));
-    std::string text;
-    for (const std::int64_t id : ids) {
-      text += sm::to_string(sm::Dims{router.route(id).rank, router.route(id).local_row});
-    }
-    return text;
+    return routes_of(sm::make_row_router(sharding, rows, kWrapped), ids);
   };
   CHECK(routes(Embedding::row_wise(4), 10, {9, 10, 13, -1}) ==
         "[3,0][3,1][1,3][3,4611686018427387903]");
@@ -98,7 +115,11 @@ TEST_CASE("int32 ids are read as 32 unsigned bits") {
                         const Ids& local_rows) {
     Ids ids = {-1, INT32_MIN, INT32_MAX, 11};
     Ids routed(ids.size());
-    must(must(sm::make_row_router(sharding, rows)).route_int32(ids, routed.data(), ids.data()));
+    const sm::RowRouter router = must(sm::make_row_router(sharding, rows, kWrapped));
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      CHECK(router.route(ids[i]) == sm::RowLocation{ranks[i], local_rows[i]});
+    }
+    must(router.route_int32(ids, routed.data(), ids.data()));
     CHECK(routed == ranks);
     CHECK(ids == local_rows);
   };
@@ -118,3 +139,97 @@ TEST_CASE("only a sharding that cuts the rows has a router") {
   must_fail(sm::make_row_router(Embedding::row_wise(-2), 8), kInvalid, {"-2"});
   must_fail(sm::make_row_router(Embedding::row_wise_sizes({7}), 8), ErrorCode::kGap, {"[7,8)"});
 }
+
+TEST_CASE("an id outside the table reaches no row") {
+  CHECK(routes_of(sm::make_row_router(Embedding::row_wise_sizes({8, 2}), 10), {5, 9, 10}) ==
+        "[0,5][1,1][-1,-1]");
+  // The table has a row 2^32 - 1.
+  const sm::RowRouter large =
+      must(sm::make_row_router(Embedding::row_wise(2), std::int64_t{1} << 33));
+  CHECK(large.route(std::int32_t{-1}) == kNowhere);
+  CHECK(large.route(std::uint32_t{UINT32_MAX}) == sm::RowLocation{0, UINT32_MAX});
+  std::int32_t rank = 0;
+  std::int32_t local_row = 0;
+  must(large.route_int32({-1}, &rank, &local_row));
+  CHECK(sm::RowLocation{rank, local_row} == kNowhere);
+}
+
+TEST_CASE("known fault: unbounded ids go to the owners of their buckets") {
+  // FBGEMM 1.9's answers.
+  const Integers ids = {0, 1, 2, 3, 4, 5, 100, 101, 102, 103, 104, 105};
+  const std::string three_on_two =
+      "[0,0][0,0][1,0][0,1][0,1][1,1][0,33][1,33][0,34][0,34][1,34][0,35]";
+  const Embedding buckets = Embedding::row_wise_buckets(2, 3);
+  const sm::RowIds unbounded = sm::RowIds::kUnbounded;
+  CHECK(routes_of(sm::make_row_router(buckets, 12, {unbounded}), ids) == three_on_two);
+  CHECK(routes_of(sm::make_row_router(buckets, 0), ids) == three_on_two);
+  const sm::Layout table = must(sm::make_layout(buckets, {12, 4}));
+  CHECK(routes_of(sm::make_row_router(table, {unbounded, 3}), ids) == three_on_two);
+  CHECK(routes_of(sm::make_row_router(Embedding::row_wise_buckets(8, 10), 40, {unbounded}),
+                  {1, 2, 4, 105, -1}) == "[0,0][1,0][2,0][3,10][3,1844674407370955161]");
+  CHECK(routes_of(sm::make_row_router(Embedding::row_wise(4), 0, {unbounded}), {3, 5, 100}) ==
+        "[3,0][1,1][0,25]");
+
+  must_fail(sm::make_row_router(table, {unbounded}), kInvalid, {"set bucket_count"});
+  must_fail(sm::make_row_router(table, {unbounded, 4}), kInvalid, {"row 8", "4 buckets of 3 rows"});
+  must_fail(sm::make_row_router(table, {unbounded, 5}), kInvalid, {"5 equal buckets"});
+  must_fail(sm::make_row_router(buckets, 12, {unbounded, 4}), kInvalid, {"4 buckets", "has 3"});
+}
+
+TEST_CASE("a router follows a layout's placements, columns and pieces") {
+  const sm::Layout grid = must(sm::make_layout(Embedding::grid({1, 0}, 2, 4), {4, 8}));
+  CHECK(routes_of(sm::make_row_router(grid), {0, 3}) == "[2,0][3,1]");
+  sm::RowRouterOptions options;
+  options.column = 4;
+  CHECK(routes_of(sm::make_row_router(grid, options), {0, 3}) == "[0,0][1,1]");
+  const sm::Layout placed = must(grid.with_placements({{7}, {5}, {0}, {0}}));
+  CHECK(routes_of(sm::make_row_router(placed), {0, 3}) == "[7,0][5,1]");
+  CHECK(routes_of(sm::make_row_router(placed, {sm::RowIds::kWrapped, 0}), {4, 7}) == "[7,2][5,3]");
+  must_fail(sm::make_row_router(placed, options), kInvalid,
+            {"rank 0", "shards 2 and 3", "by_shard"});
+  options.by_shard = true;
+  CHECK(routes_of(sm::make_row_router(placed, options), {0, 3}) == "[2,0][3,1]");
+
+  const sm::Layout strided = must(dtensor_layout({2}, "_S(0, 2)", {8}));
+  CHECK(routes_of(sm::make_row_router(strided), {1, 2, 5, 6, 8}) == "[0,1][1,0][0,3][1,2][-1,-1]");
+  must_fail(sm::make_row_router(strided, {sm::RowIds::kWrapped, 0}), ErrorCode::kUnsupported,
+            {"kBounded"});
+}
+
+TEST_CASE("a layout in which a row has no single place has no router") {
+  must_fail(sm::make_row_router(must(sm::make_layout(Embedding::data_parallel(2), {4, 4}))),
+            ErrorCode::kUnsupported, {"row 0 has several holders"});
+  const auto with_gap = [](std::int64_t first_row) {
+    return must(sm::layout_from_boxes({4}, {{0, {{first_row}, {2}}}}, {/*allow_gaps=*/true}));
+  };
+  must_fail(sm::make_row_router(with_gap(0)), ErrorCode::kGap, {"[2,4)"});
+  must_fail(sm::make_row_router(with_gap(2)), ErrorCode::kGap, {"[0,2)"});
+  must_fail(sm::make_row_router(must(dtensor_layout({2}, "S(0)", {2, 2, 2}))), kInvalid,
+            {"[2,2,2]"});
+  must_fail(sm::make_row_router(must(dtensor_layout({2}, "S(0)", {2, 2})), {{}, {}, 2}), kInvalid,
+            {"no column 2"});
+}
+
+TEST_CASE("outputs that overwrite each other, or ids that are yet to be read, are refused") {
+  const sm::RowRouter router = must(sm::make_row_router(Embedding::row_wise(2), 4));
+  Integers ids = {3, 2, 1};
+  Integers other(3);
+  must_fail(router.route(ids, other.data(), other.data()), kInvalid, {"3 ids", "overlap"});
+  must_fail(router.route({ids.data(), 2}, ids.data() + 1, other.data()), kInvalid, {"overlap"});
+  CHECK(ids == Integers{3, 2, 1});
+}
+
+// NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg)
+TEST_CASE("a moved-from router keeps its routes, and a moved-from sharding is refused") {
+  Embedding sharding = Embedding::row_wise_sizes({8, 2});
+  sm::RowRouter router = must(sm::make_row_router(sharding, 10));
+  const sm::RowRouter taken_router = std::move(router);
+  CHECK(router.route(9) == sm::RowLocation{1, 1});
+  CHECK(taken_router.route(9) == sm::RowLocation{1, 1});
+
+  const Embedding taken = std::move(sharding);
+  must_fail(sm::make_layout(sharding, {10, 4}), kInvalid, {"moved from"});
+  must_fail(sm::make_row_router(sharding, 10), kInvalid, {"moved from"});
+  must_fail(sm::unused_ranks(sharding, {10, 4}), kInvalid, {"moved from"});
+}
+// NOLINTEND(bugprone-use-after-move,performance-move-const-arg)

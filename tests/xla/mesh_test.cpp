@@ -74,11 +74,68 @@ TEST_CASE("a mesh reads as JAX prints it and as users type it") {
       "AbstractMesh('x': 2, 'y': 4, device_kind=NVIDIA A100-SXM4-80GB, num_cores=108)"};
   for (const char* text : texts) {
     INFO(text);
-    const sm::NamedSharding sharding{must(sm::parse_mesh(text)), {"y", "x"}};
+    const sm::NamedSharding sharding{must(sm::parse_mesh(text)).with_ascending_ids(), {"y", "x"}};
     CHECK(to_string(must(to_hlo_sharding(sharding, 2, {true}))) ==
           "{devices=[4,2]0,4,1,5,2,6,3,7}");
   }
 }
+
+TEST_CASE("nothing is cut over a mesh whose text hides its devices") {
+  const auto refuses = [](const auto& result) {
+    must_fail(result, Code::kInvalidArgument, {"4 devices of mesh [2,2]", "with_device_ids"});
+  };
+  for (const char* text : {"Mesh('x': 2, 'y': 2)", "AbstractMesh((2, 2), ('x', 'y'))",
+                           "OrderedDict([('x', 2), ('y', 2)])", "{'x': 2, 'y': 2}"}) {
+    INFO(text);
+    sm::NamedSharding sharding{must(sm::parse_mesh(text)), {{"x", "y"}}};
+    CHECK(sharding.mesh.hides_device_ids());
+    refuses(make_layout(sharding, {4}));
+    refuses(to_hlo_sharding(sharding, 1, {/*use_device_ids=*/true}));
+    CHECK(to_string(must(to_hlo_sharding(sharding, 1))) == "{devices=[4]<=[4]}");
+    must_fail(sharding.mesh.with_device_ids({}), Code::kInvalidArgument, {"no ids"});
+
+    const sm::NamedSharding ascending{sharding.mesh.with_ascending_ids(), sharding.spec};
+    CHECK(holdings(must(make_layout(ascending, {4}))) ==
+          "0/0 [0,1); 1/0 [1,2); 2/0 [2,3); 3/0 [3,4)");
+    sharding.mesh = must(sharding.mesh.with_device_ids({0, 1, 3, 2}));
+    CHECK(holdings(must(make_layout(sharding, {4}))) ==
+          "0/0 [0,1); 1/0 [1,2); 2/0 [3,4); 3/0 [2,3)");
+  }
+  refuses(make_layout(named("NamedSharding(mesh=Mesh('x': 2, 'y': 2), spec=P('y'))"), {4}));
+  refuses(make_layout(named("Mesh('x': 2, 'y': 2) P(unreduced={'x'})"), {4}));
+
+  const auto layout = [](const char* text) {
+    return holdings(must(make_layout(named(text), {2})));
+  };
+  CHECK(layout("Mesh('x': 2, 'y': 1) P('y')") == "0/0 [0,2); 1/1 [0,2)");
+  CHECK(layout("Mesh('x': 1) P('x')") == "0/0 [0,2)");
+  CHECK(layout("Mesh('x': 2, device_ids=[1, 0]) P('x')") == "0/0 [1,2); 1/0 [0,1)");
+}
+
+// NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg)
+TEST_CASE("a moved-from mesh or Shardy sharding keeps its value, and a Sharding has no layout") {
+  sm::Mesh mesh = must(sm::Mesh::make({{"x", 2}}, {5, 4}));
+  const sm::Mesh taken_mesh = std::move(mesh);
+  CHECK(holdings(must(make_layout(sm::NamedSharding{mesh, {"x"}}, {2}))) == "4/0 [1,2); 5/0 [0,1)");
+
+  auto shardy = must(sm::parse_shardy_sharding(R"(<mesh<["x"=2]>, [{"x"}]>)"));
+  const sm::ShardySharding taken_shardy = std::move(shardy);
+  CHECK(holdings(must(make_layout(shardy, {2}))) == "0/0 [0,1); 1/0 [1,2)");
+
+  for (const char* text : {"{devices=[2]1,0 shard_as 1}", "{maximal device=1}", "{replicated}"}) {
+    sm::Sharding first = hlo(text);
+    sm::Sharding second = std::move(first);
+    sm::Sharding third = sm::Sharding::manual();
+    third = std::move(second);
+    CHECK(third == hlo(text));
+    for (const sm::Sharding* moved : {&first, &second}) {
+      must_fail(make_layout(*moved, {2}, 2), Code::kInvalidArgument, {"moved from"});
+      CHECK((*moved == hlo("{}") && moved->hash() == hlo("{}").hash()));
+      CHECK(to_op_sharding(*moved) == to_op_sharding(hlo("{}")));
+    }
+  }
+}
+// NOLINTEND(bugprone-use-after-move,performance-move-const-arg)
 
 TEST_CASE("a partition spec reads as JAX prints it and as users type it") {
   for (const char* text : {"PartitionSpec('x', None, ('a', 'b'))", "jax.P(\"x\", (), [a, b,],)",

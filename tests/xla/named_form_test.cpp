@@ -70,6 +70,12 @@ TEST_CASE("a bad named form is refused with a position") {
        {"{mesh['a'=100000,'b'=100000], []}", Code::kLimitExceeded, "10000000000 shards"}});
 }
 
+TEST_CASE("the tuple that an older XLA kept in the named form is refused") {
+  // Field 14 holds field 1, which holds the message of {mesh['a'=2], [{'a'}]}.
+  must_fail(sm::parse_op_sharding(bytes_of_hex("72110a0f12070a050a016110021a040a001001")),
+            Code::kUnsupported, {"field 1", "tuple"});
+}
+
 TEST_CASE("a device assignment turns positions into devices") {
   const sm::Layout by_position = hlo_layout("{devices=[2,2]<=[4] last_tile_dim_replicate}", {4}, 4);
   const sm::Layout assigned = must(by_position.with_device_assignment({7, 1, 2, 0}));

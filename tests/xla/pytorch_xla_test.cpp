@@ -16,28 +16,42 @@ sm::CpuShardOptions unpadded(const Integers& local_devices = {}) {
   return {local_devices, std::nullopt, false};
 }
 
+sm::CpuShardOptions all_data() { return {{}, std::nullopt, true, /*shards_are_all_data=*/true}; }
+
 sm::CpuShardOptions with_shape(const Integers& global_shape) { return {{}, global_shape, true}; }
 
-TEST_CASE("a given shape removes the padding, and without one the padding is data") {
+TEST_CASE("padded shards need a shape, or PyTorch/XLA's rule that they are all data") {
   const sm::Sharding rows = hlo("{devices=[4,1]<=[4]}");
   const Shapes shapes(4, {3, 2});
   CHECK(must(layout_from_cpu_shards(rows, shapes, 4, with_shape({10, 2}))) ==
         must(make_layout(rows, {10, 2}, 4)));
-  CHECK(must(layout_from_cpu_shards(rows, shapes, 4)) == must(make_layout(rows, {12, 2}, 4)));
+  must_fail(layout_from_cpu_shards(rows, shapes, 4), Code::kInvalidArgument,
+            {"from [9,2] to [12,2]", "global_shape", "shards_are_all_data"});
+  CHECK(must(layout_from_cpu_shards(rows, shapes, 4, all_data())) ==
+        must(make_layout(rows, {12, 2}, 4)));
   CHECK(must(global_shape_range(rows, shapes, 4, with_shape({10, 2}))).is_exact());
 }
 
-TEST_CASE("replicated and unknown shards have the tensor's shape") {
-  for (const char* text : {"{replicated}", "{unknown}"}) {
-    const sm::Layout layout = must(layout_from_cpu_shards(hlo(text), Shapes(2, {3}), 2));
-    CHECK(holdings(layout) == "0/0 [0,3); 1/1 [0,3)");
+TEST_CASE("unknown shards may be parts, unless there is one or the shape is given") {
+  const sm::Sharding unknown = sm::Sharding::unknown();
+  for (const sm::CpuShardOptions& options : {sm::CpuShardOptions(), all_data(), unpadded()}) {
+    must_fail(layout_from_cpu_shards(unknown, Shapes(2, {3}), 2, options), Code::kInvalidArgument,
+              {"{unknown}", "shape [3]", "2 times", "global_shape"});
   }
+  CHECK(holdings(must(layout_from_cpu_shards(unknown, Shapes(2, {3}), 2, with_shape({3})))) ==
+        "0/0 [0,3); 1/1 [0,3)");
+  CHECK(holdings(must(layout_from_cpu_shards(unknown, Shapes(1, {3}), 1))) == "0/0 [0,3)");
+}
+
+TEST_CASE("replicated shards have the tensor's shape") {
+  CHECK(holdings(must(layout_from_cpu_shards(hlo("{replicated}"), Shapes(2, {3}), 2))) ==
+        "0/0 [0,3); 1/1 [0,3)");
   CHECK(must(layout_from_cpu_shards(hlo("{replicated}"), Shapes(2), 2)).rank() == 0);
 }
 
 TEST_CASE("a host's own shards give the whole tensor's layout") {
   const sm::Sharding rows = hlo("{devices=[4]<=[4]}");
-  sm::CpuShardOptions options;
+  sm::CpuShardOptions options = all_data();
   options.local_devices = {3, 2};
   CHECK(must(layout_from_cpu_shards(rows, Shapes(2, {3}), 4, options)) ==
         must(make_layout(rows, {12}, 4)));

@@ -65,6 +65,7 @@ TEST_CASE("layouts from unpadded CPU shards have the right shape, and scatter an
     }
     sm::CpuShardOptions options;
     options.padded = false;
+    if (sharding.kind() == Kind::kUnknown) options.global_shape = shapes[0];
     auto layout = layout_from_cpu_shards(sharding, shapes, kDeviceCount, options);
     CHECK(sm::to_string(must(layout).shape()) == sm::to_string(shape));
     return layout;

@@ -1,13 +1,15 @@
 // Each framework's notation, lowered to a Layout.
 #pragma once
 
-#include <nanobind/stl/pair.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "convert.hpp"
@@ -45,7 +47,23 @@ inline nb::bytes to_bytes(const sm::Sharding& sharding) {
   return nb::bytes(message.data(), message.size());
 }
 
+inline sm::Layout named_layout(std::string_view text, const Integers& shape,
+                               const Integers& device_ids) {
+  sm::NamedSharding sharding = value_of(sm::parse_named_sharding(text));
+  if (!device_ids.empty()) sharding.mesh = value_of(sharding.mesh.with_device_ids(device_ids));
+  return value_of(sm::make_layout(sharding, shape));
+}
+
+inline sm::Layout cpu_shards_layout(std::string_view text, const std::vector<Integers>& shapes,
+                                    bool shards_are_all_data) {
+  sm::CpuShardOptions options;
+  options.shards_are_all_data = shards_are_all_data;
+  return value_of(sm::layout_from_cpu_shards(value_of(sm::parse_hlo_sharding(text)), shapes,
+                                             static_cast<std::int64_t>(shapes.size()), options));
+}
+
 inline void bind_xla_notations(nb::module_& module) {
+  using nb::arg;
   module.def("hlo_layout", [](std::string_view text, const Integers& shape, std::int64_t devices) {
     return value_of(sm::make_layout(value_of(sm::parse_hlo_sharding(text)), shape, devices));
   });
@@ -63,16 +81,13 @@ inline void bind_xla_notations(nb::module_& module) {
   module.def("op_sharding_of_named", [](std::string_view text, std::size_t rank) {
     return to_bytes(value_of(sm::to_hlo_sharding(value_of(sm::parse_named_sharding(text)), rank)));
   });
-  module.def("named_layout", [](std::string_view text, const Integers& shape) {
-    return value_of(sm::make_layout(value_of(sm::parse_named_sharding(text)), shape));
-  });
+  module.def("named_layout", named_layout, arg("text"), arg("shape"),
+             arg("device_ids") = Integers());
   module.def("shardy_layout", [](std::string_view text, const Integers& shape) {
     return value_of(sm::make_layout(value_of(sm::parse_shardy_sharding(text)), shape));
   });
-  module.def("cpu_shards_layout", [](std::string_view text, const std::vector<Integers>& shapes) {
-    return value_of(sm::layout_from_cpu_shards(value_of(sm::parse_hlo_sharding(text)), shapes,
-                                               static_cast<std::int64_t>(shapes.size())));
-  });
+  module.def("cpu_shards_layout", cpu_shards_layout, arg("hlo_text"), arg("shard_shapes"),
+             arg("shards_are_all_data") = false);
 }
 
 inline sm::Layout embedding_layout(std::string_view text, const Integers& shape,
@@ -84,10 +99,8 @@ inline sm::Layout embedding_layout(std::string_view text, const Integers& shape,
   return value_of(sm::make_layout(sharding, shape, options));
 }
 
-inline void route_rows(std::string_view text, std::int64_t rows, const Source& ids,
-                       const Target& ranks, const Target& local_rows) {
-  const sm::RowRouter router =
-      value_of(sm::make_row_router(value_of(sm::parse_embedding_sharding(text)), rows));
+inline void route_rows(const sm::RowRouter& router, const Source& ids, const Target& ranks,
+                       const Target& local_rows) {
   const bool is_int32 = ids.dtype() == nb::dtype<std::int32_t>();
   const auto fits = [&](const auto& array) {
     return array.dtype() == (is_int32 ? nb::dtype<std::int32_t>() : nb::dtype<std::int64_t>()) &&
@@ -107,7 +120,28 @@ inline void route_rows(std::string_view text, std::int64_t rows, const Source& i
                         static_cast<std::int64_t*>(local_rows.data())));
 }
 
+inline void bind_row_router(nb::module_& module) {
+  using nb::arg;
+  nb::enum_<sm::RowIds>(module, "RowIds")
+      .value("BOUNDED", sm::RowIds::kBounded)
+      .value("WRAPPED", sm::RowIds::kWrapped)
+      .value("UNBOUNDED", sm::RowIds::kUnbounded);
+  nb::class_<sm::RowRouter>(module, "RowRouter")
+      .def_static("of_text",
+                  [](std::string_view text, std::int64_t rows, sm::RowIds ids) {
+                    return value_of(sm::make_row_router(
+                        value_of(sm::parse_embedding_sharding(text)), rows, {ids}));
+                  })
+      .def_static("of_layout",
+                  [](const sm::Layout& table, sm::RowIds ids, std::int64_t bucket_count) {
+                    return value_of(sm::make_row_router(table, {ids, bucket_count}));
+                  })
+      .def("route", route_rows, arg("ids").noconvert(), arg("ranks").noconvert(),
+           arg("local_rows").noconvert());
+}
+
 inline void bind_dtensor(nb::module_& module) {
+  using nb::arg;
   nb::enum_<sm::StridedCut>(module, "StridedCut")
       .value("NESTED", sm::StridedCut::kNested)
       .value("FLAT", sm::StridedCut::kFlat)
@@ -117,7 +151,7 @@ inline void bind_dtensor(nb::module_& module) {
       .value("ASCENDING_RANK", sm::MeshOrder::kAscendingRank);
   module.def("device_mesh", [](std::string_view text) {
     const sm::DeviceMesh mesh = value_of(sm::parse_device_mesh(text));
-    return std::pair(mesh.shape, mesh.ranks);
+    return std::tuple<Integers, Integers, bool>(mesh.shape, mesh.ranks, mesh.ranks.is_assumed());
   });
   nb::class_<sm::DTensorSharding>(module, "DTensorSharding")
       .def("__init__",
@@ -126,11 +160,13 @@ inline void bind_dtensor(nb::module_& module) {
              new (self) sm::DTensorSharding(
                  mesh_shape, value_of(sm::parse_dtensor_placements(placements)), mesh_ranks);
            })
-      .def("layout",
-           [](const sm::DTensorSharding& self, const Integers& shape, sm::StridedCut cut,
-              sm::MeshOrder order) {
-             return value_of(sm::make_layout(self, shape, {cut, order}));
-           })
+      .def(
+          "layout",
+          [](const sm::DTensorSharding& self, const Integers& shape,
+             std::optional<sm::StridedCut> cut, std::optional<sm::MeshOrder> order) {
+            return value_of(sm::make_layout(self, shape, {cut, order}));
+          },
+          arg("shape"), arg("cut") = nb::none(), arg("order") = nb::none())
       .def("fitted_layout", [](const sm::DTensorSharding& self, const Integers& shape,
                                const std::vector<Integers>& shapes_by_rank) {
         std::vector<sm::LocalShape> shapes;
@@ -145,6 +181,7 @@ inline void bind_dtensor(nb::module_& module) {
 inline void bind_torch_notations(nb::module_& module) {
   using nb::arg;
   bind_dtensor(module);
+  bind_row_router(module);
   module.def("shard_metadata_layout", [](std::string_view text, const Integers& shape) {
     return value_of(sm::layout_from_boxes(shape, value_of(sm::parse_shard_metadata(text))));
   });
@@ -154,8 +191,6 @@ inline void bind_torch_notations(nb::module_& module) {
   module.def("quantized_layout", [](const sm::Layout& table, std::int64_t bits) {
     return value_of(sm::make_quantized_layout(table, bits));
   });
-  module.def("route_rows", route_rows, arg("text"), arg("rows"), arg("ids").noconvert(),
-             arg("ranks").noconvert(), arg("local_rows").noconvert());
 }
 
 }  // namespace backend

@@ -73,8 +73,10 @@ def mesh_of(mesh_shape: Shape, ranks: Shape) -> DeviceMesh:
 def sharding_of(tensor: Any, placements: str = "") -> backend.DTensorSharding:
     mesh = tensor.device_mesh
     ranks = mesh.mesh.flatten().tolist()
-    if ranks == sorted(ranks):  # or else the text may hide them
-        require_equal("the mesh", backend.device_mesh(repr(tensor)), (list(mesh.shape), ranks))
+    shape, printed_ranks, is_assumed = backend.device_mesh(repr(tensor))
+    require_equal("the mesh's shape", shape, list(mesh.shape))
+    if ranks == sorted(ranks) or not is_assumed:
+        require_equal("the mesh's ranks", printed_ranks, ranks)
     return backend.DTensorSharding(mesh.shape, ranks, placements or repr(tensor))
 
 
@@ -90,11 +92,13 @@ def compare(tensor: Any, host: torch.Tensor, cut: StridedCut, order: MeshOrder) 
         sharding.layout(host.shape, cut, order),
         sharding_of(tensor, str(tensor._spec)).layout(host.shape, cut, order),
     ]
-    try:
-        layouts.append(sharding.fitted_layout(host.shape, [local.shape for local in theirs]))
-    except ValueError as error:
-        if "ambiguous" not in str(error):
-            raise
+    shapes = [local.shape for local in theirs]
+    for find_layout in [sharding.layout, lambda shape: sharding.fitted_layout(shape, shapes)]:
+        try:
+            layouts.append(find_layout(host.shape))
+        except ValueError as error:
+            if "ambiguous" not in str(error):
+                raise
     rank = dist.get_rank()
     for layout in layouts:
         require_same_bits("the local tensor", scatter(layout, host)[rank], theirs[rank])
@@ -172,8 +176,9 @@ def check_cut_order(rows: int) -> None:
     order = (ShardOrderEntry(0, tuple(Random(rows).sample(range(3), 3))),)
     spec = DTensorSpec(mesh, (Shard(0),) * 3, copies._spec.tensor_meta, shard_order=order)
     theirs = redistribute_local_tensor(host, copies._spec, spec)
-    layout = sharding_of(copies, str(spec)).layout(host.shape, DISTRIBUTE_CUT, MeshOrder.AS_LISTED)
-    require_same_bits(str(spec), scatter(layout, host)[dist.get_rank()], theirs)
+    for text in [str(spec), repr(spec)]:
+        layout = sharding_of(copies, text).layout(host.shape)
+        require_same_bits(text, scatter(layout, host)[dist.get_rank()], theirs)
 
 
 @dataclass(frozen=True)

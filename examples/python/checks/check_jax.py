@@ -66,13 +66,30 @@ def layouts_of(array: jax.Array) -> dict[str, backend.Layout]:
     message = hlo.to_proto().SerializeToString()
     lowered = jax.jit(lambda _: None, keep_unused=True).lower(array)
     return {
-        "NamedSharding": backend.named_layout(repr(sharding), shape),
+        "NamedSharding": backend.named_layout(repr(sharding), shape, range(sharding.num_devices)),
         "HLO text": backend.hlo_layout(str(hlo), shape, sharding.num_devices),
         "OpSharding": backend.op_sharding_layout(message, shape, sharding.num_devices),
         "Shardy in a module": backend.shardy_layout(lowered.as_text(debug_info=True), shape),
         "Shardy in HLO": backend.shardy_layout(lowered.as_text("hlo"), shape),
         "an HLO module": backend.hlo_layout(lowered.as_text("hlo"), shape, sharding.num_devices),
     }
+
+
+def check_device_order(array: jax.Array, device_ids: list[int]) -> None:
+    """The printed sharding gives real devices only with their ids, unless nothing is cut."""
+    text = repr(array.sharding)
+    layout = backend.named_layout(text, array.shape, device_ids)
+    require_equal(
+        "each device's offset",
+        {shard.device: shard.offset for shard in layout.shards},
+        {s.device.id: tuple(p.start or 0 for p in s.index) for s in array.addressable_shards},
+    )
+    needs_ids = False
+    try:
+        backend.named_layout(text, array.shape)
+    except ValueError as error:
+        needs_ids = "with_device_ids" in str(error)
+    require_equal("whether it needs ids", needs_ids, not array.is_fully_replicated)
 
 
 def check(case: Case) -> None:
@@ -84,6 +101,7 @@ def check(case: Case) -> None:
     array = jax.device_put(host, sharding)
     by_device = {shard.device: shard for shard in array.addressable_shards}
     theirs = [by_device[device] for device in devices]
+    check_device_order(array, [device.id for device in devices])
 
     for notation, layout in layouts_of(array).items():
         assigned = layout.with_device_assignment([device.id for device in mesh.devices.flat])

@@ -87,7 +87,9 @@ def check(case: Case) -> None:
     require_same_bits("a tensor from our shards", rebuilt.to("cpu"), host)
 
     text = runtime._get_xla_sharding_spec(tensor)
-    inferred = backend.cpu_shards_layout(text, [shard.shape for shard in ours])
+    inferred = backend.cpu_shards_layout(
+        text, [shard.shape for shard in ours], shards_are_all_data=True
+    )
     shapeless = runtime._global_tensor_from_cpu_shards(ours, sharding)
     require_equal("the inferred shape", inferred.shape, tuple(shapeless.shape))
 

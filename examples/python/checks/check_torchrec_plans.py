@@ -142,6 +142,40 @@ def check_helper(case: Case) -> None:
         require_same_placements(printed, plan)
 
 
+def draw_with_devices(random: Random) -> str:
+    """A call for a table of 12 rows and 64 columns."""
+    types = random.choices(["cpu", "cuda", "mtia", "meta"], k=random.choice([1, 2, 4]))
+    ranks = random.choices(range(8), k=len(types))
+    return random.choice(
+        [
+            f"table_wise({ranks[0]}, {types[0]!r})",
+            f"table_wise(device={types[0]!r}, rank={ranks[0]}, compute_kernel='quant')",
+            f"row_wise(({draw_sizes(random, 12, len(types))}, {types[0]!r}))",
+            f"row_wise(sizes_placement=({draw_sizes(random, 12, len(types))}, {types}))",
+            f"column_wise(ranks={ranks}, device_types={types})",
+            f"column_wise(size_per_rank={draw_sizes(random, 64, len(types))}, device_types={types})",
+        ]
+    )
+
+
+def check_devices(call: str) -> None:
+    shape = (12, 64)
+    plan = helpers.construct_module_sharding_plan(
+        tables_of([shape]),
+        {"t0": eval(call, vars(helpers))},
+        EmbeddingBagCollectionSharder(),
+        local_size=4,
+        world_size=8,
+        device_type="cuda",
+    )["t0"]
+    for layout in [
+        backend.embedding_layout(call, shape, device_type="cuda", local_size=4),
+        backend.shard_metadata_layout(repr(plan), shape),
+    ]:
+        require_same_plan(layout, plan)
+        require_same_placements(layout, plan)
+
+
 def draw_by_memory(random: Random) -> Case:
     memory = [random.choice([1, 3, 48, 80 << 30]) for _ in range(random.randint(1, 8))]
     bucket_count = random.choice([0, random.randint(len(memory), 100)])
@@ -209,6 +243,8 @@ def check_planner(case: Case) -> None:
 if __name__ == "__main__":
     logging.getLogger("torchrec").setLevel(logging.ERROR)  # the planner warns on every call
     cases.run_cases("TorchRec plan helpers", check_helper, HELPER_CASES, draw_for_helper, 500)
+    on_cuda = ["table_wise(5, device='cuda')"]
+    cases.run_cases("TorchRec's named devices", check_devices, on_cuda, draw_with_devices, 300)
     rounded_down = Case((49, 8), "row_wise_memory", ([1, 48], 0))
     cases.run_cases("TorchRec rows by memory", check_by_memory, [rounded_down], draw_by_memory, 500)
     wide_blocks = Case((100, 320), "column_wise_blocks", (1, 128))

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "shardmath/core/vector.hpp"
+#include "shardmath/dialects/find_value.hpp"
 #include "shardmath/dialects/lists.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -48,6 +49,21 @@ inline bool accept_keyword(Scanner& in, std::string_view name) {
   if (!ahead.accept("=")) return false;
   in = ahead;
   return true;
+}
+
+// What follows "name=", "name:" or "name':", if `text` starts so. Otherwise empty.
+inline std::string_view after_label(std::string_view text, std::string_view name) {
+  if (!starts_with(text, name)) return {};
+  const std::string_view rest = without_leading(text.substr(name.size()), "\"'");
+  if (rest.empty() || !is_one_of(rest[0], "=:")) return {};
+  return without_leading(rest.substr(1), "");
+}
+
+// Steps to where after_label points.
+inline void skip_label(Scanner& in) {
+  in.word("a name");
+  if (!in.accept("'")) in.accept("\"");
+  if (!in.accept(":")) in.expect("=");
 }
 
 // Skips a value that has no effect on a layout: a string, a name, a number, a call or a list.

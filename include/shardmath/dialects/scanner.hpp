@@ -171,6 +171,10 @@ class Scanner {
       return {};
     }
     const std::string_view content = rest_.substr(quote.size(), end - quote.size());
+    if (content.find('\n') != std::string_view::npos) {
+      reject(position(), ErrorCode::kParse, "a line end splits this string; join the lines");
+      return {};
+    }
     skip(end + quote.size());
     return content;
   }

@@ -165,7 +165,8 @@ inline Layout random_quantized_layout(Choices& choices, DimsView shape,
 
 }  // namespace detail
 
-// Nested, uneven and strided cuts. It fits any shape of this rank.
+// Nested, uneven and strided cuts. It fits any shape of this rank, under StridedCut::kNested and
+// MeshOrder::kAsListed.
 inline DTensorSharding random_dtensor_sharding(Choices& choices, std::size_t rank,
                                                const RandomOptions& options = {}) {
   DTensorSharding sharding;

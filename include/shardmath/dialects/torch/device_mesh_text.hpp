@@ -11,14 +11,15 @@
 #include "shardmath/core/checks.hpp"
 #include "shardmath/dialects/pasted.hpp"
 #include "shardmath/dialects/python_text.hpp"
+#include "shardmath/dialects/torch/mesh_ranks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
 // `shape` and `ranks` are a DTensorSharding's mesh_shape and mesh_ranks.
 struct DeviceMesh {
   std::vector<std::int64_t> shape;
-  // Row-major. Where the text gives only strides, they count from rank 0.
-  std::vector<std::int64_t> ranks;
+  // Row-major. Where the text gives only strides, they count from rank 0, and are only assumed.
+  MeshRanks ranks;
   // Empty if the dims have no names.
   std::vector<std::string> dim_names;
 };
@@ -33,6 +34,7 @@ class DeviceMeshReader {
   DeviceMesh read() && {
     const std::size_t start = in_.position();
     in_.expect("DeviceMesh");
+    in_.accept(":");  // as older releases print it
     for (PythonItems items(in_, kMaxPythonNesting); items.next();) read_argument();
     if (in_.ok()) reject_if_failed(in_, start, build());
     return std::move(mesh_);
@@ -117,9 +119,11 @@ class DeviceMeshReader {
     }
     if (highest == kOverflow) return invalid("the strides ", strides_, " give ranks past 2^62");
     Dims index = zeros(shape.size());
+    std::vector<std::int64_t> ranks;
     do {
-      mesh_.ranks.push_back(dot(index, strides_));
+      ranks.push_back(dot(index, strides_));
     } while (advance_index(index, shape));
+    mesh_.ranks = MeshRanks::assumed(std::move(ranks));
     return {};
   }
 
@@ -132,14 +136,14 @@ class DeviceMeshReader {
 };
 
 inline bool starts_device_mesh(std::string_view, std::string_view rest) {
-  return starts_call(rest, "DeviceMesh");
+  return starts_call(rest, "DeviceMesh") || starts_call(rest, "DeviceMesh:");
 }
 
 }  // namespace detail
 
 // Reads "DeviceMesh((dp=2, tp=2), 'cuda', stride=(2, 1))" or "DeviceMesh('cpu', [[0, 1], [2, 3]])",
 // alone or in the text of a DTensor. The first form hides where a slice of a larger mesh starts,
-// and any order of the caller's own: for those, take the ranks from `mesh.mesh`.
+// and any order of the caller's own, so no tensor is cut over its ranks until they are confirmed.
 inline Result<DeviceMesh> parse_device_mesh(std::string_view text) {
   DeviceMesh mesh;
   const auto read = [&](detail::Scanner& in) { mesh = detail::DeviceMeshReader(in).read(); };

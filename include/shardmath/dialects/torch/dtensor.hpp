@@ -1,252 +1,156 @@
-// The layout of a DTensor: a mesh of ranks, and one placement for each mesh dim.
+// The layout of a DTensor, by whichever of PyTorch's rules the caller's facts leave.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
-#include <vector>
+#include <optional>
+#include <string>
 
-#include "shardmath/core/object_vector.hpp"
-#include "shardmath/core/vector.hpp"
-#include "shardmath/dialects/torch/arguments.hpp"
-#include "shardmath/dialects/torch/dtensor_cut.hpp"
-#include "shardmath/dialects/torch/dtensor_placement.hpp"
-#include "shardmath/dialects/torch/mesh_order.hpp"
-#include "shardmath/layout/layout_builder.hpp"
+#include "shardmath/core/function_ref.hpp"
+#include "shardmath/dialects/torch/dtensor_by_rule.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-struct DTensorSharding {
-  DTensorSharding() = default;
-  DTensorSharding(DimsView mesh, std::vector<DTensorPlacement> mesh_placements,
-                  Span<std::int64_t> ranks = {})
-      : mesh_shape(mesh.begin(), mesh.end()),
-        placements(std::move(mesh_placements)),
-        mesh_ranks(ranks.begin(), ranks.end()) {}
-
-  std::vector<std::int64_t> mesh_shape;
-  std::vector<DTensorPlacement> placements;
-  // The mesh's ranks in row-major order. Empty for 0, 1, 2...
-  std::vector<std::int64_t> mesh_ranks;
-};
-
+// What the caller knows of how the tensor was made. A rule is needed only where the rules differ.
 struct DTensorOptions {
-  StridedCut strided_cut = StridedCut::kNested;
-  MeshOrder mesh_order = MeshOrder::kAsListed;
+  std::optional<StridedCut> strided_cut = {};
+  std::optional<MeshOrder> mesh_order = {};
 };
 
 namespace detail {
 
-inline Result<void> check_dtensor_mesh(const DTensorSharding& sharding) {
-  const DimsView mesh = sharding.mesh_shape;
-  SHARDMATH_DETAIL_TRY(check_shape(mesh, "mesh shape"));
-  const std::int64_t rank_count = element_count(mesh);
-  if (rank_count == 0) return invalid("mesh shape ", mesh, " has no ranks");
-  SHARDMATH_DETAIL_TRY(check_shard_count(rank_count));
-  if (sharding.placements.size() != mesh.size()) {
-    return invalid("mesh shape ", mesh, " needs ", mesh.size(), " placements, not ",
-                   sharding.placements.size());
-  }
-  if (!sharding.mesh_ranks.empty() && sharding.mesh_ranks.size() != to_size(rank_count)) {
-    return invalid("mesh shape ", mesh, " needs ", rank_count, " ranks, not ",
-                   sharding.mesh_ranks.size());
-  }
-  return {};
-}
-
-// What the placements do to one tensor dim.
-struct DTensorDim {
-  Vector<DimCut> cuts;
-  ObjectVector<Runs> held;
-
-  const Runs& held_at(DimsView mesh_index) const {
-    std::int64_t entry = 0;
-    for (const DimCut& cut : cuts) entry = entry * cut.rank_count + mesh_index[cut.mesh_dim];
-    return held[to_size(entry)];
-  }
-};
-
-// Puts the cuts of one tensor dim, given in mesh order, in the order that they apply.
-inline Result<void> order_cuts(const std::vector<DTensorPlacement>& placements, StridedCut rule,
-                               Vector<DimCut>& cuts) {
-  bool has_order = false;
-  for (const DimCut& cut : cuts) has_order = has_order || placements[cut.mesh_dim].cut_order != -1;
-  Vector<DimCut> ordered(cuts.size(), DimCut{0, 0, 0});
-  for (std::size_t i = 0; i < cuts.size(); ++i) {
-    const DTensorPlacement& placement = placements[cuts[i].mesh_dim];
-    const std::int64_t turn = has_order ? placement.cut_order : to_int64(i);
-    if (turn < 0 || turn >= to_int64(cuts.size()) || ordered[to_size(turn)].rank_count != 0 ||
-        (has_order && placement.kind != DTensorPlacement::Kind::kShard)) {
-      return invalid("in ", to_string(placements), ", the cut orders of dim ", placement.dim,
-                     " must count from 0 to ", cuts.size() - 1, ", on plain shards only");
-    }
-    ordered[to_size(turn)] = cuts[i];
-  }
-  cuts.clear();
-  for (const DimCut& cut : ordered) {
-    if (cut.rank_count > 1) cuts.push_back(cut);
-  }
-  return rule == StridedCut::kFsdp ? order_as_fsdp(cuts) : Result<void>();
-}
-
-inline Result<ObjectVector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& sharding,
-                                                         DimsView shape, StridedCut rule) {
-  ObjectVector<DTensorDim> dims(shape.size());
-  std::int64_t most_boxes = 1;
-  for (std::size_t mesh_dim = 0; mesh_dim < sharding.placements.size(); ++mesh_dim) {
-    const DTensorPlacement& placement = sharding.placements[mesh_dim];
-    const std::int64_t rank_count = sharding.mesh_shape[mesh_dim];
-    SHARDMATH_DETAIL_TRY(
-        check_enum("DTensorPlacement::Kind", placement.kind, DTensorPlacement::Kind::kPartial));
-    if (!cuts_a_dim(placement)) {
-      most_boxes *= rank_count;
-      continue;
-    }
+// The rules agree on a dim that has no strided cut, and on one that every cut divides.
+inline bool strided_cuts_may_differ(const DTensorSharding& sharding, DimsView shape) {
+  Dims lengths = shape;
+  std::uint32_t strided_dims = 0;  // a bit for each
+  std::uint32_t uneven_dims = 0;
+  for (std::size_t i = 0; i < sharding.placements.size(); ++i) {
+    const DTensorPlacement& placement = sharding.placements[i];
+    const std::int64_t rank_count = sharding.mesh_shape[i];
+    if (!cuts_a_dim(placement) || rank_count == 1) continue;
     const Result<std::size_t> dim = resolve_dim(placement.dim, shape);
-    SHARDMATH_DETAIL_TRY(dim);
-    const bool is_strided = placement.kind == DTensorPlacement::Kind::kStridedShard;
-    const std::int64_t factor = is_strided ? placement.split_factor : 1;
-    if (factor < 1) return invalid(to_string(placement), " needs a split factor of at least 1");
-    dims[*dim].cuts.push_back({mesh_dim, rank_count, factor});
+    const std::int64_t factor = split_factor_of(placement);
+    if (!dim.ok() || factor < 1) return false;  // every rule refuses these
+    std::int64_t& length = lengths[*dim];
+    if (factor > 1) strided_dims |= 1U << *dim;
+    if (length % rank_count != 0 || length / rank_count % factor != 0) uneven_dims |= 1U << *dim;
+    length /= rank_count;
   }
-
-  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    SHARDMATH_DETAIL_TRY(order_cuts(sharding.placements, rule, dims[dim].cuts));
-    most_boxes = checked_multiply(most_boxes, most_runs(shape[dim], dims[dim].cuts));
-  }
-  if (most_boxes == kOverflow || most_boxes > kMaxBoxes) {
-    return fail(ErrorCode::kLimitExceeded, to_string(sharding.placements), " cuts shape ", shape,
-                " into more than the limit of ", kMaxBoxes, " boxes");
-  }
-  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    dims[dim].held = cut_dim(shape[dim], dims[dim].cuts, rule);
-  }
-  return dims;
+  return (strided_dims & uneven_dims) != 0;
 }
 
-// Adds each local tensor: every combination of one run from each dim is a piece of it.
-class DTensorShardAdder {
- public:
-  DTensorShardAdder(LayoutBuilder& builder, DimsView shape) : builder_(builder), shape_(shape) {}
+SHARDMATH_DETAIL_COLD inline std::string describe_holding(const Shard& shard) {
+  constexpr std::size_t kMostPieces = 4;
+  std::string text = to_string(shard.piece_count() == 0 ? shard.box : shard.piece(0).box);
+  for (std::size_t i = 1; i < smaller(shard.piece_count(), kMostPieces); ++i) {
+    text += concat("+", shard.piece(i).box);
+  }
+  return shard.piece_count() > kMostPieces ? text + "+..." : text;
+}
 
-  void add(std::int64_t rank, Span<DTensorDim> dims, DimsView mesh_index) {
-    const Runs* runs[kMaxRank] = {};
-    Dims run_counts;
-    Box local;
-    for (std::size_t dim = 0; dim < dims.size(); ++dim) {
-      const Runs& held = *(runs[dim] = &dims[dim].held_at(mesh_index));
-      run_counts.push_back(to_int64(held.intervals.size()));
-      // PyTorch reports an empty part at the end of its dim.
-      local.offset.push_back(held.length > 0 ? held.intervals[0].offset : shape_[dim]);
-      local.extent.push_back(held.length);
+// Keeps the one layout that the rules which it is offered agree on.
+class DTensorRuleChoice {
+ public:
+  // kBufferMismatch rules a layout out. Any other error is the input's.
+  using Filter = FunctionRef<Result<void>(const Layout&)>;
+
+  DTensorRuleChoice(const DTensorSharding& sharding, DimsView shape, Filter filter)
+      : sharding_(sharding), shape_(shape), filter_(filter) {}
+
+  // Fails where no later rule could mend the input.
+  Result<void> offer(DTensorRule rule) {
+    const Result<Layout> layout = lay_out_dtensor(sharding_, shape_, rule);
+    if (!layout.ok()) {
+      // A rule that passes a limit still applies, and might differ from the others.
+      if (layout.error().code() == ErrorCode::kLimitExceeded) return layout.error();
+      if (refusal_.ok()) refusal_ = layout.error();
+      return {};
     }
-    if (element_count(run_counts) <= 1) return builder_.add_shard(rank, Placement{rank}, local);
-    list_pieces(runs, run_counts);
-    builder_.add_shard_of_pieces(rank, Placement{rank}, pieces_);
+    Result<void> fits = filter_(*layout);
+    if (!fits.ok()) {
+      if (fits.error().code() != ErrorCode::kBufferMismatch) return fits;
+      note_misfit(rule, fits.error().message());
+      return {};
+    }
+    if (found_.has_value()) return *found_ == *layout ? Result<void>() : ambiguity(*layout, rule);
+    found_ = *layout;
+    found_rule_ = rule;
+    return {};
+  }
+
+  Result<Layout> finish() const {
+    if (found_.has_value()) return *found_;
+    if (misfits_.empty()) return refusal_.error();
+    return fail(ErrorCode::kBufferMismatch, "the local shapes fit no way in which PyTorch cuts ",
+                shape_, " as ", to_string(sharding_.placements), ": ", misfits_);
   }
 
  private:
-  void list_pieces(const Runs* const* runs, DimsView run_counts) {
-    const std::size_t rank = shape_.size();
-    values_.resize(to_size(element_count(run_counts)) * 3 * rank);
-    pieces_.clear();
-    Dims run_index = zeros(rank);
-    Dims in_buffer = zeros(rank);
-    for (std::size_t first = 0; first < values_.size(); first += 3 * rank) {
-      std::int64_t* const offset = &values_[first];
-      std::int64_t* const extent = offset + rank;
-      std::int64_t* const buffer_offset = extent + rank;
-      for (std::size_t dim = 0; dim < rank; ++dim) {
-        const Interval run = runs[dim]->intervals[to_size(run_index[dim])];
-        offset[dim] = run.offset;
-        extent[dim] = run.extent;
-        buffer_offset[dim] = in_buffer[dim];
-      }
-      pieces_.push_back({{{offset, rank}, {extent, rank}}, {buffer_offset, rank}});
-      for (std::size_t dim = rank; dim-- > 0;) {
-        in_buffer[dim] += extent[dim];
-        if (++run_index[dim] < run_counts[dim]) break;
-        in_buffer[dim] = run_index[dim] = 0;
-      }
-    }
+  SHARDMATH_DETAIL_COLD void note_misfit(DTensorRule rule, const std::string& misfit) {
+    if (misfits_.find(misfit) != std::string::npos) return;
+    misfits_ += concat(misfits_.empty() ? "" : "; ", "by ", name_of(rule.strided_cut), " ", misfit);
   }
 
-  LayoutBuilder& builder_;
+  SHARDMATH_DETAIL_COLD Error ambiguity(const Layout& other, DTensorRule rule) const {
+    const Span<Shard> ours = found_->shards();
+    const Span<Shard> theirs = other.shards();
+    std::size_t i = 0;
+    while (i + 1 < ours.size() && hold_same_pieces(ours[i], theirs[i])) ++i;
+    const bool is_order = rule.strided_cut == found_rule_.strided_cut;
+    const auto name = [&](DTensorRule of) {
+      return is_order ? name_of(of.mesh_order) : name_of(of.strided_cut);
+    };
+    return invalid(
+        to_string(sharding_.placements), " of shape ", shape_, " on mesh ", sharding_.mesh_shape,
+        " is ambiguous: ", name(found_rule_), " and ", name(rule), " give rank ", ours[i].device,
+        " the parts ", describe_holding(ours[i]), " and ", describe_holding(theirs[i]),
+        is_order ? ", since the ranks do not ascend; set mesh_order in the options: kAscendingRank "
+                   "after distribute_tensor, or kAsListed if it had src_data_rank=None"
+                 : ", since the cut is uneven; set strided_cut in the options: kFsdp after "
+                   "fully_shard, or kNested after distribute_tensor (kFlat up to PyTorch 2.9)");
+  }
+
+  const DTensorSharding& sharding_;
   DimsView shape_;
-  std::vector<std::int64_t> values_;  // what pieces_ points into
-  Vector<Piece> pieces_;
+  Filter filter_;
+  std::optional<Layout> found_;
+  DTensorRule found_rule_ = {};
+  Result<void> refusal_;  // of the first rule that gave no layout
+  std::string misfits_;
 };
 
-// For each position of the mesh, the position whose local tensor its rank holds.
-inline Result<std::vector<std::int64_t>> held_positions(const DTensorSharding& sharding,
-                                                        Span<DTensorDim> dims, MeshOrder order) {
-  const DimsView mesh = sharding.mesh_shape;
-  const std::int64_t rank_count = element_count(mesh);
-  if (order == MeshOrder::kAsListed || sharding.mesh_ranks.empty())
-    return rank_range(0, rank_count);
+// Tries each rule that the options leave open, unless it is sure to give what the first does.
+inline Result<Layout> choose_dtensor_layout(const DTensorSharding& sharding, DimsView shape,
+                                            const DTensorOptions& options,
+                                            DTensorRuleChoice::Filter filter) {
+  SHARDMATH_DETAIL_TRY(check_shape(shape));
+  SHARDMATH_DETAIL_TRY(check_dtensor_mesh(sharding));
+  SHARDMATH_DETAIL_TRY(check_ranks_are_known(sharding));
+  const bool is_cut_open = !options.strided_cut && strided_cuts_may_differ(sharding, shape);
+  const bool is_order_open =
+      !options.mesh_order && !ascend_along_each_dim(sharding.mesh_shape, sharding.mesh_ranks);
 
-  std::vector<std::int64_t> held(to_size(rank_count));
-  for (std::size_t mesh_dim = 0; mesh_dim < mesh.size(); ++mesh_dim) {
-    deal_in_groups(mesh, sharding.mesh_ranks, mesh_dim, cuts_a_dim(sharding.placements[mesh_dim]),
-                   held.data());
-  }
-  for (std::size_t i = 0; i < held.size(); ++i) {
-    for (const DTensorDim& dim : dims) {
-      const std::int64_t kept = dim.held_at(unflatten_index(to_int64(i), mesh)).length;
-      const std::int64_t dealt = dim.held_at(unflatten_index(held[i], mesh)).length;
-      if (kept == dealt) continue;
-      return fail(ErrorCode::kUnsupported, "by ascending rank, rank ", sharding.mesh_ranks[i],
-                  " is dealt a chunk of length ", dealt, ", which PyTorch trims to the length ",
-                  kept, " of its place in the mesh, and so loses data");
+  DTensorRuleChoice choice(sharding, shape, filter);
+  for (const StridedCut cut : {StridedCut::kNested, StridedCut::kFlat, StridedCut::kFsdp}) {
+    for (const MeshOrder order : {MeshOrder::kAsListed, MeshOrder::kAscendingRank}) {
+      SHARDMATH_DETAIL_TRY(
+          choice.offer({options.strided_cut.value_or(cut), options.mesh_order.value_or(order)}));
+      if (!is_order_open) break;
     }
+    if (!is_cut_open) break;
   }
-  return held;
-}
-
-// A reduction over a mesh dim of one rank is already complete.
-inline ShardValues dtensor_values(const DTensorSharding& sharding) {
-  for (std::size_t i = 0; i < sharding.placements.size(); ++i) {
-    const bool is_partial = sharding.placements[i].kind == DTensorPlacement::Kind::kPartial;
-    if (is_partial && sharding.mesh_shape[i] > 1) return ShardValues::kPartialSums;
-  }
-  return ShardValues::kReplicas;
+  return choice.finish();
 }
 
 }  // namespace detail
 
-// One shard for each rank of the mesh, in ascending rank, with the shape of its local tensor.
+// One shard for each rank of the mesh, in ascending rank, with the shape of its local tensor. Fails
+// if two rules that the options leave open give a rank different parts, or if a dim is cut over
+// ranks that are only assumed.
 inline Result<Layout> make_layout(const DTensorSharding& sharding, DimsView shape,
                                   const DTensorOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
-  SHARDMATH_DETAIL_TRY(detail::check_dtensor_mesh(sharding));
-  SHARDMATH_DETAIL_TRY(detail::check_enum("StridedCut", options.strided_cut, StridedCut::kFsdp));
-  SHARDMATH_DETAIL_TRY(
-      detail::check_enum("MeshOrder", options.mesh_order, MeshOrder::kAscendingRank));
-  const auto dims = detail::cut_dtensor_dims(sharding, shape, options.strided_cut);
-  SHARDMATH_DETAIL_TRY(dims);
-  const auto held = detail::held_positions(sharding, *dims, options.mesh_order);
-  SHARDMATH_DETAIL_TRY(held);
-
-  const std::vector<std::int64_t> ranks =
-      sharding.mesh_ranks.empty() ? detail::rank_range(0, element_count(sharding.mesh_shape))
-                                  : sharding.mesh_ranks;
-  detail::LayoutBuilder builder(shape);
-  detail::DTensorShardAdder adder(builder, shape);
-  const detail::Vector<detail::RankSlot> sorted = detail::in_rank_order(ranks);
-  for (std::size_t i = 0; i < sorted.size() && !builder.has_failed(); ++i) {
-    if (i > 0 && sorted[i].rank == sorted[i - 1].rank) {
-      return detail::invalid("rank ", sorted[i].rank, " appears twice in the mesh");
-    }
-    adder.add(sorted[i].rank, *dims,
-              unflatten_index((*held)[sorted[i].position], sharding.mesh_shape));
-  }
-  Result<Layout> layout = std::move(builder).build(detail::dtensor_values(sharding));
-  if (layout.ok() || layout.error().code() != ErrorCode::kGap) return layout;
-  return detail::fail(
-      ErrorCode::kUnsupported,
-      "the mesh's process groups disagree on the order of its ranks, and so PyTorch "
-      "loses data: ",
-      layout.error().message());
+  const auto accept_any = [](const Layout&) { return Result<void>(); };
+  return detail::choose_dtensor_layout(sharding, shape, options, accept_any);
 }
 
 SHARDMATH_NAMESPACE_END

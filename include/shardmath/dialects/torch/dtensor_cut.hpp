@@ -21,6 +21,12 @@ enum class StridedCut {
 
 namespace detail {
 
+inline const char* name_of(StridedCut rule) {
+  constexpr const char* kNames[] = {"StridedCut::kNested", "StridedCut::kFlat",
+                                    "StridedCut::kFsdp"};
+  return kNames[static_cast<int>(rule)];
+}
+
 // The indices of one tensor dim that a rank holds: ascending runs, no two of them adjacent.
 struct Runs {
   Vector<Interval> intervals;

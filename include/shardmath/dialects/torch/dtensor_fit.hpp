@@ -3,20 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <utility>
 
 #include "shardmath/dialects/torch/dtensor.hpp"
 #include "shardmath/dialects/torch/stacked.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// What the caller knows of how the tensor was made. What is not given is found from the shapes.
-struct DTensorFitOptions {
-  std::optional<StridedCut> strided_cut;
-  std::optional<MeshOrder> mesh_order;
-};
+using DTensorFitOptions = DTensorOptions;
 
 namespace detail {
 
@@ -41,70 +34,6 @@ inline Result<void> check_local_shapes(const Layout& layout, Span<LocalShape> lo
   return {};
 }
 
-inline const char* name_of(StridedCut rule) {
-  constexpr const char* kNames[] = {"StridedCut::kNested", "StridedCut::kFlat",
-                                    "StridedCut::kFsdp"};
-  return kNames[static_cast<int>(rule)];
-}
-
-// Keeps the one layout that fits, of those that it is offered.
-class DTensorFitter {
- public:
-  DTensorFitter(const DTensorSharding& sharding, DimsView shape, Span<LocalShape> local_shapes)
-      : sharding_(sharding), shape_(shape), local_shapes_(local_shapes) {
-    Vector<std::int64_t> ranks;
-    for (const LocalShape& local : local_shapes) ranks.push_back(local.rank);
-    sorted_ = in_rank_order(ranks);
-  }
-
-  // Fails where no later rule could mend the input.
-  Result<void> offer(DTensorOptions rules) {
-    const Result<Layout> layout = make_layout(sharding_, shape_, rules);
-    if (!layout.ok()) {
-      if (refusal_.ok()) refusal_ = layout.error();
-      return {};
-    }
-    Result<void> fits = check_local_shapes(*layout, local_shapes_, sorted_);
-    if (!fits.ok()) {
-      if (fits.error().code() != ErrorCode::kBufferMismatch) return fits;
-      if (misfits_.find(fits.error().message()) != std::string::npos) return {};
-      misfits_ += concat(misfits_.empty() ? "" : "; ", "by ", name_of(rules.strided_cut), " ",
-                         fits.error().message());
-      return {};
-    }
-    if (found_.has_value()) return *found_ == *layout ? Result<void>() : ambiguity(rules);
-    found_ = *layout;
-    found_rules_ = rules;
-    return {};
-  }
-
-  Result<Layout> finish() const {
-    if (found_.has_value()) return *found_;
-    if (misfits_.empty()) return refusal_.error();
-    return fail(ErrorCode::kBufferMismatch, "the local shapes fit no way in which PyTorch cuts ",
-                shape_, " as ", to_string(sharding_.placements), ": ", misfits_);
-  }
-
- private:
-  Result<void> ambiguity(DTensorOptions rules) const {
-    const bool is_order = rules.strided_cut == found_rules_.strided_cut;
-    return invalid("the local shapes are ambiguous: they fit both ",
-                   is_order ? "MeshOrder::kAsListed" : name_of(found_rules_.strided_cut), " and ",
-                   is_order ? "MeshOrder::kAscendingRank" : name_of(rules.strided_cut),
-                   ", which give the ranks different parts of ", shape_, "; set ",
-                   is_order ? "mesh_order" : "strided_cut", " in the options");
-  }
-
-  const DTensorSharding& sharding_;
-  DimsView shape_;
-  Span<LocalShape> local_shapes_;
-  Vector<RankSlot> sorted_;
-  std::optional<Layout> found_;
-  DTensorOptions found_rules_;
-  Result<void> refusal_;  // of the first rule that gave no layout
-  std::string misfits_;
-};
-
 }  // namespace detail
 
 // make_layout by whichever StridedCut and MeshOrder give each rank the shape of its to_local().
@@ -112,18 +41,15 @@ class DTensorFitter {
 // that differ in what a rank holds.
 inline Result<Layout> layout_from_local_shapes(const DTensorSharding& sharding, DimsView shape,
                                                Span<LocalShape> local_shapes,
-                                               const DTensorFitOptions& options = {}) {
+                                               const DTensorOptions& options = {}) {
   SHARDMATH_DETAIL_TRY(detail::check_shard_count(detail::to_int64(local_shapes.size())));
-  detail::DTensorFitter fitter(sharding, shape, local_shapes);
-  for (const StridedCut cut : {StridedCut::kNested, StridedCut::kFlat, StridedCut::kFsdp}) {
-    for (const MeshOrder order : {MeshOrder::kAsListed, MeshOrder::kAscendingRank}) {
-      SHARDMATH_DETAIL_TRY(
-          fitter.offer({options.strided_cut.value_or(cut), options.mesh_order.value_or(order)}));
-      if (options.mesh_order.has_value() || sharding.mesh_ranks.empty()) break;
-    }
-    if (options.strided_cut.has_value()) break;
-  }
-  return fitter.finish();
+  detail::Vector<std::int64_t> ranks;
+  for (const LocalShape& local : local_shapes) ranks.push_back(local.rank);
+  const detail::Vector<detail::RankSlot> sorted = detail::in_rank_order(ranks);
+  const auto has_the_shapes = [&](const Layout& layout) {
+    return detail::check_local_shapes(layout, local_shapes, sorted);
+  };
+  return detail::choose_dtensor_layout(sharding, shape, options, has_the_shapes);
 }
 
 SHARDMATH_NAMESPACE_END

@@ -72,5 +72,10 @@ inline bool cuts_a_dim(const DTensorPlacement& placement) {
          placement.kind == DTensorPlacement::Kind::kStridedShard;
 }
 
+// A plain shard has the split factor 1.
+inline std::int64_t split_factor_of(const DTensorPlacement& placement) {
+  return placement.kind == DTensorPlacement::Kind::kStridedShard ? placement.split_factor : 1;
+}
+
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

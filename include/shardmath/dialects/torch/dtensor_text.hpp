@@ -11,6 +11,7 @@
 #include "shardmath/dialects/pasted.hpp"
 #include "shardmath/dialects/python_text.hpp"
 #include "shardmath/dialects/torch/dtensor_placement.hpp"
+#include "shardmath/dialects/torch/shard_order_text.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -55,7 +56,7 @@ class DTensorTextReader {
   explicit DTensorTextReader(Scanner& in) : in_(in) {}
 
   // Meaningless if the scanner has failed.
-  std::vector<DTensorPlacement> read() && {
+  std::vector<DTensorPlacement> read(const ShardOrder& order) && {
     const std::size_t start = in_.position();
     accept_keyword(in_, "placements");
     const std::string_view close = in_.accept("[") ? "]" : in_.accept("(") ? ")" : "";
@@ -64,17 +65,27 @@ class DTensorTextReader {
       in_.accept(",");
     } while (!in_.next_word().empty() && !in_.sees("on"));
     if (!close.empty()) in_.expect(close);
-    // An older spec prints as "Spec(S(0) on (8, 4))".
-    if (in_.accept("on")) {
-      if (in_.accept("unknown")) in_.expect("shape");
-      if (in_.sees("(")) read_python_dims(in_, "an extent");
-    }
+    skip_shape();
+    order.apply(in_, placements_);
     settle_cut_orders(start);
     return std::move(placements_);
   }
 
  private:
   using Kind = DTensorPlacement::Kind;
+
+  // An older spec prints as "Spec(S(0) on (8, 4))".
+  void skip_shape() {
+    Scanner ahead = in_;
+    if (!ahead.accept("on")) return;
+    if (ahead.sees("(")) {
+      read_python_dims(ahead, "an extent");
+    } else {
+      ahead.expect("unknown");
+      ahead.expect("shape");
+    }
+    if (ahead.ok()) in_ = ahead;
+  }
 
   void read_placement() {
     const PlacementWord word = split_placement_word(in_.next_word());
@@ -148,9 +159,24 @@ class DTensorTextReader {
         in_.reject(start, ErrorCode::kInvalidArgument, "the orders of the cuts of dim ", first.dim,
                    " must count from 0 to ", count - 1);
       }
+      if (is_strided && !is_in_mesh_order) check_strided_order(start, first.dim);
       for (DTensorPlacement& cut : placements_) {
         if (cut.dim == first.dim && (is_in_mesh_order || is_strided)) cut.cut_order = -1;
       }
+    }
+  }
+
+  // Only a split factor can say that a later mesh dim cuts first.
+  void check_strided_order(std::size_t start, std::int64_t dim) {
+    std::int64_t last_plain_turn = -1;
+    for (const DTensorPlacement& cut : placements_) {
+      if (!cuts_a_dim(cut) || cut.dim != dim) continue;
+      if (cut.cut_order < last_plain_turn) {
+        in_.reject(start, ErrorCode::kUnsupported, "a plain shard of dim ", dim,
+                   " cuts out of mesh order, which no split factor beside it says; give plain "
+                   "shards with their orders, or split factors alone");
+      }
+      if (cut.kind == Kind::kShard) last_plain_turn = cut.cut_order;
     }
   }
 
@@ -171,16 +197,34 @@ inline bool starts_dtensor_placements(std::string_view before, std::string_view 
          ends_with(name, "]|");
 }
 
+// At "[R, S(0)]" or "Shard(0)", but not at a lone letter in prose or at "Intel(R)".
+inline bool starts_unlabelled_placements(std::string_view before, std::string_view rest) {
+  const bool opens = is_one_of(rest[0], "([") && (before.empty() || !is_word_char(before.back()));
+  if (opens) rest = without_leading(rest.substr(1), "");
+  const std::string_view word = leading_word(rest);
+  const std::string_view name = split_placement_word(word).name;
+  if (name.empty() || rest.size() == word.size()) return false;
+  return opens ? is_one_of(rest[word.size()], "(),]") : name.size() > 2 && starts_call(rest, word);
+}
+
 }  // namespace detail
 
 // Reads placements as they are written in Python or printed by it: "[Shard(0), Replicate()]",
 // "(_StridedShard(dim=0, sf=2), Shard(dim=0))", "Partial(sum)", "(S(0), R)" or "S(0)R". They may
-// stand in the text of a DTensor or of its spec.
+// stand in the text of a DTensor or of its spec, whose shard_order gives their cut orders.
 inline Result<std::vector<DTensorPlacement>> parse_dtensor_placements(std::string_view text) {
+  detail::ShardOrder order;
+  SHARDMATH_DETAIL_TRY(order.find_in(text));
   std::vector<DTensorPlacement> placements;
-  const auto read = [&](detail::Scanner& in) { placements = detail::DTensorTextReader(in).read(); };
-  SHARDMATH_DETAIL_TRY(
-      detail::read_pasted(text, {"list of placements", detail::starts_dtensor_placements}, read));
+  const auto read = [&](detail::Scanner& in) {
+    placements = detail::DTensorTextReader(in).read(order);
+  };
+  const detail::Notation notation{"list of placements",
+                                  detail::starts_dtensor_placements,
+                                  detail::starts_unlabelled_placements,
+                                  {},
+                                  /*is_list=*/true};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return placements;
 }
 

@@ -104,7 +104,9 @@ inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::in
 inline Result<void> check_recipe(const EmbeddingRecipe& recipe) {
   SHARDMATH_DETAIL_TRY(check_rank_count("the number of ranks", recipe.group_size));
   const std::string_view group = recipe.group_size == 1 ? "rank" : "host";
-  if (recipe.groups.empty()) return invalid("the list of ", group, "s is empty");
+  if (recipe.groups.empty()) {
+    return invalid("the list of ", group, "s is empty, or the sharding was moved from");
+  }
   for (const std::int64_t index : recipe.groups) {
     if (checked_multiply(index, recipe.group_size) == kOverflow) {
       return invalid(group, " ", index, " is negative or too large");

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "shardmath/core/span.hpp"
+#include "shardmath/core/vector.hpp"
+#include "shardmath/layout/placement.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -24,6 +26,8 @@ struct EmbeddingRecipe {
   std::vector<std::int64_t> sizes;  // of the rows, the columns or the memories
   std::int64_t bucket_count = 0;
   std::int64_t min_width = 0;
+  // One for each shard, if TorchRec's call names them.
+  Vector<DeviceType> device_types;
 };
 
 struct EmbeddingAccess;
@@ -135,6 +139,9 @@ namespace detail {
 struct EmbeddingAccess {
   static const EmbeddingRecipe& recipe(const EmbeddingSharding& sharding) {
     return sharding.recipe_;
+  }
+  static void set_device_types(EmbeddingSharding& sharding, Span<DeviceType> types) {
+    sharding.recipe_.device_types.assign(types.begin(), types.end());
   }
 };
 

@@ -10,6 +10,7 @@
 #include "shardmath/dialects/pasted.hpp"
 #include "shardmath/dialects/python_text.hpp"
 #include "shardmath/dialects/torch/embedding_sharding.hpp"
+#include "shardmath/dialects/torch/placement_text.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -22,19 +23,21 @@ struct EmbeddingTextOptions {
 namespace detail {
 
 // Reads the arguments of a call one by one. Each may be written with its name, as in Python.
-// TorchRec's arguments that choose devices and kernels leave the boxes alone, and are skipped.
+// TorchRec's arguments that choose devices and kernels may stand anywhere among them.
 class CallArguments {
  public:
-  explicit CallArguments(Scanner& in) : in_(in) {}
+  CallArguments(Scanner& in, std::string_view kind) : in_(in), kind_(kind) {}
 
   void open() {
     in_.expect("(");
-    skip_unused();
+    read_extras();
   }
 
   // Whether the next argument has this name.
   bool sees(std::string_view name) const { return in_.sees(name); }
   bool at_end() const { return in_.sees(")"); }
+  // Those read so far.
+  Span<DeviceType> device_types() const { return device_types_; }
 
   // `alias` is TorchRec's name for the argument.
   std::int64_t number(std::string_view name, std::string_view alias = {}) {
@@ -68,7 +71,12 @@ class CallArguments {
     in_.expect("(");
     std::vector<std::int64_t> sizes = read_list("sizes");
     in_.expect(",");
-    skip_python_value(in_);
+    if (PythonItems::starts_at(in_)) {
+      read_device_types();
+    } else {
+      device_types_ = Vector<DeviceType>(sizes.size(), read_device_type());
+    }
+    in_.accept(",");
     in_.expect(")");
     end();
     return sizes;
@@ -81,21 +89,63 @@ class CallArguments {
 
   void end() {
     if (!at_end() && !in_.accept(",")) in_.expected("',' or ')'");
-    skip_unused();
+    read_extras();
   }
 
-  bool accept_unused() {
-    for (const char* name : {"compute_kernel", "device", "device_types"}) {
-      if (accept_keyword(in_, name)) return true;
+  DeviceType read_device_type() {
+    const std::size_t position = in_.position();
+    const DeviceType type = device_type_named(in_.quoted("a device type in quotes"), {});
+    if (type == DeviceType::kUnspecified) {
+      in_.reject(position, ErrorCode::kParse,
+                 "expected a device type with no index, such as 'cpu' or 'cuda'; for another, "
+                 "leave it out and set EmbeddingOptions::device_type");
     }
+    return type;
+  }
+
+  void read_device_types() {
+    if (!device_types_.empty()) in_.expected("the devices only once");
+    for (PythonItems types(in_, to_size(kMaxShards)); types.next();) {
+      device_types_.push_back(read_device_type());
+    }
+    if (device_types_.empty()) in_.expected("a device type for each shard");
+  }
+
+  // An argument of None is as good as absent.
+  bool accept_none() {
     Scanner ahead = in_;
     ahead.word("a name");
-    return in_.sees_quote() || (ahead.accept("=") && ahead.sees("None"));
+    if (!ahead.accept("=") || !ahead.accept("None")) return false;
+    in_ = ahead;
+    return true;
   }
 
-  void skip_unused() {
-    while (accept_unused()) {
+  bool accept_devices() {
+    if (starts_with(kind_, "column_wise") && accept_keyword(in_, "device_types")) {
+      read_device_types();
+      return true;
+    }
+    if (kind_ != "table_wise" || !device_types_.empty()) return false;
+    if (!in_.sees_quote() && !accept_keyword(in_, "device")) return false;
+    device_types_.push_back(read_device_type());
+    return true;
+  }
+
+  // A kernel changes neither a box nor a placement. Unnamed, it is a string that is no device's.
+  bool accept_kernel() {
+    if (accept_keyword(in_, "compute_kernel")) {
       skip_python_value(in_);
+      return true;
+    }
+    Scanner ahead = in_;
+    const std::string_view name = leading_word(ahead.quoted("a kernel"));
+    if (name.empty() || device_type_named(name, {}) != DeviceType::kUnspecified) return false;
+    in_ = ahead;
+    return true;
+  }
+
+  void read_extras() {
+    while (accept_none() || accept_devices() || accept_kernel()) {
       if (!at_end()) in_.expect(",");
     }
   }
@@ -116,6 +166,8 @@ class CallArguments {
   }
 
   Scanner& in_;
+  std::string_view kind_;
+  Vector<DeviceType> device_types_;
 };
 
 inline constexpr std::string_view kEmbeddingKinds[] = {
@@ -185,10 +237,11 @@ inline EmbeddingSharding read_embedding_call(Scanner& in, const EmbeddingTextOpt
     in.expected("a kind such as table_wise, row_wise, column_wise or grid");
   }
   const std::string_view kind = in.word("a kind");
-  CallArguments read(in);
+  CallArguments read(in, kind);
   read.open();
   EmbeddingSharding sharding = read_embedding_arguments(kind, read, options);
   in.expect(")");
+  EmbeddingAccess::set_device_types(sharding, read.device_types());
   return sharding;
 }
 
@@ -201,15 +254,17 @@ inline bool starts_embedding_call(std::string_view, std::string_view rest) {
 
 // Reads "row_wise(4)", "column_wise(ranks=[3, 1])" or "grid(hosts=[0, 1], local_size=8)", and
 // TorchRec's "row_wise()" or "grid_shard(host_indexes=[0, 1])". Arguments come in the order of the
-// factory's parameters, and are checked where the sharding is used.
+// factory's parameters, and are checked where the sharding is used. The devices that a call names
+// give its shards TorchRec's placements.
 inline Result<EmbeddingSharding> parse_embedding_sharding(
     std::string_view text, const EmbeddingTextOptions& options = {}) {
   EmbeddingSharding sharding = EmbeddingSharding::table_wise(0);
   const auto read = [&](detail::Scanner& in) {
     sharding = detail::read_embedding_call(in, options);
   };
-  SHARDMATH_DETAIL_TRY(
-      detail::read_pasted(text, {"sharding", detail::starts_embedding_call}, read));
+  static constexpr std::string_view kParts[] = {"device=", "device_types=", "num_buckets="};
+  const detail::Notation notation{"sharding", detail::starts_embedding_call, nullptr, kParts};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 

@@ -20,6 +20,25 @@ enum class MeshOrder {
 
 namespace detail {
 
+inline const char* name_of(MeshOrder order) {
+  return order == MeshOrder::kAsListed ? "MeshOrder::kAsListed" : "MeshOrder::kAscendingRank";
+}
+
+// If so, the two orders are the same. No ranks stand for 0, 1, 2...
+inline bool ascend_along_each_dim(DimsView mesh, Span<std::int64_t> ranks) {
+  std::size_t block = ranks.size();
+  for (const std::int64_t size : mesh) {
+    const std::size_t stride = block / to_size(size);
+    for (std::size_t first = 0; first < ranks.size(); first += block) {
+      for (std::size_t i = first + stride; i < first + block; ++i) {
+        if (ranks[i] < ranks[i - stride]) return false;
+      }
+    }
+    block = stride;
+  }
+  return true;
+}
+
 // One step of distribute_tensor: in each process group along `mesh_dim`, the lowest rank deals out
 // what it holds, in chunks if `is_cut` and else as copies. For each position of the mesh, `held` is
 // the position whose chunks it has; the coordinates from `mesh_dim` on are still 0.

@@ -1,19 +1,26 @@
-// From a global row id to a rank and a local row, as FBGEMM's block_bucketize_sparse_features.
+// From a global row id to a rank and a local row.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
+#include <utility>
 
-#include "shardmath/core/vector.hpp"
-#include "shardmath/dialects/torch/divisor.hpp"
+#include "shardmath/core/shared.hpp"
 #include "shardmath/dialects/torch/embedding_cut.hpp"
+#include "shardmath/dialects/torch/row_rules.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
+
+// The rank and the local row of an id that reaches no row.
+inline constexpr std::int32_t kNoRow = -1;
 
 struct RowLocation {
   std::int64_t rank = 0;
   std::int64_t local_row = 0;
+
+  constexpr bool has_row() const { return rank != kNoRow; }
 
   friend constexpr bool operator==(RowLocation a, RowLocation b) {
     return a.rank == b.rank && a.local_row == b.local_row;
@@ -21,70 +28,71 @@ struct RowLocation {
   friend constexpr bool operator!=(RowLocation a, RowLocation b) { return !(a == b); }
 };
 
-namespace detail {
-
-// Counts ranks from 0. The three cases of routing, small enough for a loop to keep in registers.
-struct RowRules {
-  std::uint64_t id_limit = 0;  // ids from here on are wrapped
-  Divisor rows_per_rank;
-  Divisor bucket_count;
-  Divisor buckets_per_rank;
-
-  RowLocation divide(std::uint64_t id) const {
-    const std::uint64_t part = rows_per_rank.divide_63_bits(id);
-    return at(part, id - part * rows_per_rank.value());
-  }
-
-  // The last part that starts at or before `id`, which skips empty ones. Each step takes its mask
-  // from the sign of a difference: Clang turns a comparison into a branch, which ids mispredict.
-  static RowLocation search(std::uint64_t id, Span<std::uint64_t> starts) {
-    std::size_t part = 0;
-    for (std::size_t count = starts.size(); count > 1; count -= count / 2) {
-      const auto starts_later = static_cast<std::size_t>((id - starts[part + count / 2]) >> 63);
-      part += (count / 2) & (starts_later - 1);
-    }
-    return at(part, id - starts[part]);
-  }
-
-  RowLocation wrap(std::uint64_t id) const {
-    const std::uint64_t round = bucket_count.divide(id);
-    return at(buckets_per_rank.divide(id - round * bucket_count.value()), round);
-  }
-
-  static RowLocation at(std::uint64_t part, std::uint64_t local_row) {
-    return {static_cast<std::int64_t>(part), static_cast<std::int64_t>(local_row)};
-  }
+struct RowRouterOptions {
+  RowIds ids = RowIds::kBounded;
+  // The table's buckets, or 0 if it has none. A Layout does not show them, so it needs this unless
+  // the ids are bounded.
+  std::optional<std::int64_t> bucket_count = {};
+  // For a Layout whose columns are cut too: ids go to the shards that hold this column.
+  std::int64_t column = 0;
+  // For a Layout: give the shard's position in shards() in place of its rank.
+  bool by_shard = false;
 };
 
+class RowRouter;
+
+namespace detail {
+inline Result<RowRouter> make_router_of(const RoutedTable& table, RowIds ids);
 }  // namespace detail
 
-// Immutable and safe to share between threads. No id is refused: as in FBGEMM, ids are read as
-// unsigned, and those past the table are dealt round the ranks, to local rows that may not exist.
+// Immutable, cheap to copy, and safe to share between threads. A move is a copy.
 class RowRouter {
  public:
-  RowLocation route(std::int64_t id) const {
-    RowLocation location;
-    route_all<std::int64_t>({&id, 1}, &location.rank, &location.local_row);
-    return location;
+  RowRouter(const RowRouter&) = default;
+  RowRouter& operator=(const RowRouter&) = default;
+
+  RowLocation route(std::int64_t id) const { return route_one(id); }
+
+  // As route_int32. As a template, this leaves every other type to the one above.
+  template <class Id, class = std::enable_if_t<std::is_same_v<Id, std::int32_t>>>
+  RowLocation route(Id id) const {
+    return route_one(id);
   }
 
-  // Writes ids.size() values to each output. Either output may be the ids' own array.
+  // Writes ids.size() values to each output. One of them may be the ids' own array.
   Result<void> route(Span<std::int64_t> ids, std::int64_t* ranks, std::int64_t* local_rows) const {
     return route_checked(ids, ranks, local_rows);
   }
 
-  // For ids that FBGEMM gets as int32. It reads them as 32 unsigned bits, so a negative one goes
-  // elsewhere than the same id as int64.
+  // For ids that FBGEMM gets as int32. It reads them as 32 unsigned bits, so a negative one that is
+  // wrapped or unbounded goes elsewhere than the same id as int64.
   Result<void> route_int32(Span<std::int32_t> ids, std::int32_t* ranks,
                            std::int32_t* local_rows) const {
-    if (last_rank_ > INT32_MAX) return detail::invalid("rank ", last_rank_, " is not an int32");
+    if (rules_->highest_output > INT32_MAX) {
+      return detail::invalid("the local row or rank ", rules_->highest_output,
+                             " is not an int32; route the ids as int64");
+    }
     return route_checked(ids, ranks, local_rows);
   }
 
  private:
-  friend Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std::int64_t rows);
+  friend Result<RowRouter> detail::make_router_of(const detail::RoutedTable& table, RowIds ids);
 
-  RowRouter() = default;
+  explicit RowRouter(detail::RowRules rules)
+      : rules_(detail::Shared<const detail::RowRules>::make(std::move(rules))) {}
+
+  template <class Id>
+  RowLocation route_one(Id id) const {
+    RowLocation location;
+    route_all<Id>({&id, 1}, &location.rank, &location.local_row);
+    return location;
+  }
+
+  static bool overlap(const void* a, const void* b, std::size_t size_bytes) {
+    const auto first = reinterpret_cast<std::uintptr_t>(a);
+    const auto second = reinterpret_cast<std::uintptr_t>(b);
+    return detail::larger(first, second) - detail::smaller(first, second) < size_bytes;
+  }
 
   template <class Id>
   Result<void> route_checked(Span<Id> ids, Id* ranks, Id* local_rows) const {
@@ -92,44 +100,130 @@ class RowRouter {
       return detail::invalid(ranks == nullptr ? "ranks" : "local_rows",
                              " is a null pointer, but there are ", ids.size(), " ids");
     }
+    const std::size_t size_bytes = ids.size() * sizeof(Id);
+    // An output that starts after the ids would overwrite those that are yet to be read.
+    const auto overtakes_ids = [&](const Id* output) {
+      return overlap(output, ids.data(), size_bytes) && output > ids.data();
+    };
+    if (overlap(ranks, local_rows, size_bytes) || overtakes_ids(ranks) ||
+        overtakes_ids(local_rows)) {
+      return detail::invalid("the arrays of ", ids.size(), " ids, ranks and local rows overlap; ",
+                             "give each output its own, or one of them the ids' very array");
+    }
     route_all(ids, ranks, local_rows);
     return {};
   }
 
-  template <class Id>
-  void route_all(Span<Id> ids, Id* ranks, Id* local_rows) const {
-    if (starts_.empty()) {
+  template <class Id, class Output>
+  void route_all(Span<Id> ids, Output* ranks, Output* local_rows) const {
+    if (rules_->row_starts.empty()) {
       route_by_rule<true>(ids, ranks, local_rows);
     } else {
       route_by_rule<false>(ids, ranks, local_rows);
     }
   }
 
-  template <bool IsEven, class Id>
-  void route_by_rule(Span<Id> ids, Id* ranks, Id* local_rows) const {
+  template <bool IsEven, class Id, class Output>
+  void route_by_rule(Span<Id> ids, Output* ranks, Output* local_rows) const {
     // Copies, which the compiler knows that the stores below cannot change.
-    const detail::RowRules rules = rules_;
-    const Span<std::uint64_t> starts = starts_;
-    const std::int64_t first_rank = first_rank_;
+    const detail::RowRules& rules = *rules_;
+    const detail::RowPart* const parts = rules.parts.data();
+    const detail::Divisor rows_per_part = rules.rows_per_part;
+    const Span<std::uint64_t> starts = rules.row_starts;
+    // In a table of over 2^31 rows, a negative int32 would otherwise pass for one.
+    const std::uint64_t first_negative = std::uint64_t{1} << (8 * sizeof(Id) - 1);
+    const std::uint64_t id_limit = rules.ids == RowIds::kBounded
+                                       ? detail::smaller(rules.id_limit, first_negative)
+                                       : rules.id_limit;
     for (std::size_t i = 0; i < ids.size(); ++i) {
       const std::uint64_t id = static_cast<std::make_unsigned_t<Id>>(ids[i]);
-      const RowLocation location = id >= rules.id_limit ? rules.wrap(id)
-                                   : IsEven             ? rules.divide(id)
-                                                        : detail::RowRules::search(id, starts);
-      ranks[i] = static_cast<Id>(first_rank + location.rank);
-      local_rows[i] = static_cast<Id>(location.local_row);
+      RowLocation location;
+      if (id < id_limit) {
+        const detail::RowPart part =
+            parts[IsEven ? rows_per_part.divide_63_bits(id) : detail::find_part(id, starts)];
+        location = {part.rank, static_cast<std::int64_t>(id - part.id_of_local_row_0)};
+      } else {
+        location = route_by_bucket(rules, id);
+        location.local_row = static_cast<Id>(location.local_row);
+      }
+      ranks[i] = static_cast<Output>(location.rank);
+      local_rows[i] = static_cast<Output>(location.local_row);
     }
   }
 
-  detail::RowRules rules_;
-  detail::Vector<std::uint64_t> starts_;  // each rank's first row; empty if the split is even
-  std::int64_t first_rank_ = 0;
-  std::int64_t last_rank_ = 0;
+  static RowLocation route_by_bucket(const detail::RowRules& rules, std::uint64_t id) {
+    if (rules.ids == RowIds::kBounded) return {kNoRow, kNoRow};
+    const std::uint64_t round = rules.bucket_count.divide(id);
+    const std::uint64_t bucket = id - round * rules.bucket_count.value();
+    const std::uint64_t part = rules.bucket_starts.empty()
+                                   ? rules.buckets_per_part.divide_63_bits(bucket)
+                                   : detail::find_part(bucket, rules.bucket_starts);
+    return {rules.parts[static_cast<std::size_t>(part)].rank, static_cast<std::int64_t>(round)};
+  }
+
+  detail::Shared<const detail::RowRules> rules_;
 };
 
-// For the row-wise kinds, table_row_wise and grid. A grid's ranks are those of its first host; on
-// each other host, the rank with the same local index holds the rest of the row.
-inline Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std::int64_t rows) {
+namespace detail {
+
+inline Result<void> check_whole_buckets(const RoutedTable& table) {
+  const Result<std::int64_t> bucket_rows = rows_per_bucket(table.row_count, table.bucket_count);
+  SHARDMATH_DETAIL_TRY(bucket_rows);
+  for (const RowOwner& owner : table.owners) {
+    if (owner.rows.offset % *bucket_rows == 0) continue;
+    return invalid("shard ", owner.shard, " starts at row ", owner.rows.offset, ", inside one of ",
+                   table.bucket_count, " buckets of ", *bucket_rows,
+                   " rows; give the bucket_count that the table was cut by");
+  }
+  return {};
+}
+
+inline Result<RowRouter> make_router_of(const RoutedTable& table, RowIds ids) {
+  SHARDMATH_DETAIL_TRY(check_enum("RowIds", ids, RowIds::kUnbounded));
+  if (table.owners.empty() || (ids != RowIds::kBounded && table.row_count == 0)) {
+    return invalid(
+        "the table has no rows to route to; lay it out with its number of rows, not "
+        "its hash size");
+  }
+  if (ids != RowIds::kBounded && table.bucket_count != 0) {
+    SHARDMATH_DETAIL_TRY(check_whole_buckets(table));
+  }
+  return RowRouter(make_row_rules(table, ids));
+}
+
+}  // namespace detail
+
+// Routes to each shard's placement.rank, and to the rows of its buffer. Fails unless each row has
+// one holder, and each rank at most one shard with rows.
+inline Result<RowRouter> make_row_router(const Layout& table,
+                                         const RowRouterOptions& options = {}) {
+  Result<detail::RowOwners> owners = detail::list_row_owners(table, options.column);
+  SHARDMATH_DETAIL_TRY(owners);
+  const bool is_dealt = options.ids == RowIds::kWrapped || options.ids == RowIds::kUnbounded;
+  if (is_dealt && !detail::is_in_torchrec_order(*owners)) {
+    return detail::fail(ErrorCode::kUnsupported, "FBGEMM deals ids to one run of rows for each ",
+                        "shard, in row order, which this layout of ", table.shape(),
+                        " does not have; use RowIds::kBounded");
+  }
+  if (is_dealt && !options.bucket_count.has_value()) {
+    return detail::invalid(
+        "where ids go among ", owners->size(), " shards depends on the table's ",
+        "buckets, which a layout does not show; set bucket_count, to 0 for none");
+  }
+  SHARDMATH_DETAIL_TRY(detail::put_in_row_order(*owners, table.shape()[0]));
+  if (options.by_shard) {
+    for (detail::RowOwner& owner : *owners) owner.rank = detail::to_int64(owner.shard);
+  }
+  SHARDMATH_DETAIL_TRY(detail::check_one_shard_per_rank(*owners));
+  return detail::make_router_of(
+      {std::move(*owners), table.shape()[0], options.bucket_count.value_or(0)}, options.ids);
+}
+
+// For the row-wise kinds, table_row_wise and grid, on the sharding's own ranks. A grid's are those
+// of its first host; on each other host, the rank with the same local index holds the rest of the
+// row. With buckets, 0 rows are TorchRec's hash size 0, and mean RowIds::kUnbounded.
+inline Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std::int64_t rows,
+                                         const RowRouterOptions& options = {}) {
   using Rows = detail::EmbeddingRecipe::Rows;
   const detail::EmbeddingRecipe& recipe = detail::EmbeddingAccess::recipe(sharding);
   if (recipe.rows == Rows::kWhole || recipe.rows == Rows::kCopies) {
@@ -138,30 +232,34 @@ inline Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std:
   }
   SHARDMATH_DETAIL_TRY(detail::check_shape({rows}, "the row count"));
   SHARDMATH_DETAIL_TRY(detail::check_recipe(recipe));
+  SHARDMATH_DETAIL_TRY(detail::check_enum("RowIds", options.ids, RowIds::kUnbounded));
+  if (options.column != 0 || options.by_shard) {
+    return detail::invalid(
+        "column and by_shard need the table's layout; give make_row_router "
+        "what make_layout returns");
+  }
+  if (options.bucket_count.value_or(recipe.bucket_count) != recipe.bucket_count) {
+    return detail::invalid("the options name ", *options.bucket_count,
+                           " buckets, but the sharding "
+                           "has ",
+                           recipe.bucket_count, "; give them to row_wise_buckets");
+  }
+
+  const bool is_unbounded =
+      rows == 0 && (recipe.bucket_count > 0 || options.ids != RowIds::kBounded);
+  // Any number of rows that the buckets divide gives them the same owners.
+  if (is_unbounded) rows = recipe.bucket_count > 0 ? recipe.bucket_count : recipe.group_size;
+  SHARDMATH_DETAIL_TRY(detail::check_shape({rows}, "the bucket count"));
   const Result<detail::TableParts> parts = detail::cut_rows(recipe, rows);
   SHARDMATH_DETAIL_TRY(parts);
 
-  const auto to_unsigned = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
-  const std::int64_t rank_count = recipe.group_size;
-  const bool has_even_buckets =
-      recipe.rows == Rows::kBuckets && recipe.bucket_count % rank_count == 0;
-  const std::int64_t bucket_count = has_even_buckets ? recipe.bucket_count : rank_count;
-
-  RowRouter router;
-  router.first_rank_ = recipe.groups[0] * rank_count;
-  router.last_rank_ = router.first_rank_ + rank_count - 1;
-  detail::RowRules& rules = router.rules_;
-  rules.bucket_count = detail::Divisor(to_unsigned(bucket_count));
-  rules.buckets_per_rank = detail::Divisor(to_unsigned(bucket_count / rank_count));
-  if (recipe.rows == Rows::kEven || has_even_buckets) {
-    const std::int64_t block = parts->front().extent;
-    rules.rows_per_rank = detail::Divisor(to_unsigned(detail::larger<std::int64_t>(block, 1)));
-    rules.id_limit = to_unsigned(block * rank_count);
-  } else {
-    for (const Interval part : *parts) router.starts_.push_back(to_unsigned(part.offset));
-    rules.id_limit = to_unsigned(rows);
+  const bool has_given_sizes = recipe.rows == Rows::kSizes || recipe.rows == Rows::kMemory;
+  detail::RoutedTable table{{}, rows, recipe.bucket_count, has_given_sizes};
+  const std::int64_t first_rank = recipe.groups[0] * recipe.group_size;
+  for (std::size_t i = 0; i < parts->size(); ++i) {
+    table.owners.push_back({(*parts)[i], first_rank + detail::to_int64(i), 0, i});
   }
-  return router;
+  return detail::make_router_of(table, is_unbounded ? RowIds::kUnbounded : options.ids);
 }
 
 SHARDMATH_NAMESPACE_END

@@ -21,10 +21,12 @@ using ShardShapes = Span<std::vector<std::int64_t>>;
 struct CpuShardOptions {
   // The device of each given shard. If empty, there is a shard for every device, in ascending id.
   std::vector<std::int64_t> local_devices;
-  // If not given, it is inferred.
+  // If not given, it is inferred where the shards leave only one.
   std::optional<std::vector<std::int64_t>> global_shape;
   // Whether every shard has the full buffer shape, as in PyTorch/XLA, or only its real data.
   bool padded = true;
+  // PyTorch/XLA's rule: without a global shape, full buffers are taken to hold no padding.
+  bool shards_are_all_data = false;
 };
 
 // The shapes with smallest[d] <= shape[d] <= largest[d] in every dim d.
@@ -195,22 +197,34 @@ inline Result<ShapeRange> global_shape_range(const Sharding& sharding, ShardShap
                                              const CpuShardOptions& options = {}) {
   const auto shards = detail::CpuShards::make(sharding, shard_shapes, device_count, options);
   SHARDMATH_DETAIL_TRY(shards);
-  if (!options.global_shape) return shards->infer_range();
-  SHARDMATH_DETAIL_TRY(shards->check_fit(*options.global_shape));
-  return ShapeRange{DimsView(*options.global_shape), DimsView(*options.global_shape)};
+  if (options.global_shape) {
+    SHARDMATH_DETAIL_TRY(shards->check_fit(*options.global_shape));
+    return ShapeRange{DimsView(*options.global_shape), DimsView(*options.global_shape)};
+  }
+  if (sharding.kind() == ShardingKind::kUnknown && device_count > 1) {
+    return detail::invalid("the global shape is ambiguous: under {unknown}, shards of shape ",
+                           shard_shapes[0], " may be copies, or parts of a tensor up to ",
+                           device_count,
+                           " times as large; pass their real sharding, or "
+                           "global_shape if they are copies");
+  }
+  return shards->infer_range();
 }
 
 // The whole tensor's layout, other hosts' shards included, with buffers padded or not as the given
-// ones are. Without a global shape, padded shards give the largest that fits, as in PyTorch/XLA, so
-// any padding becomes data; unpadded shards must leave only one.
+// ones are. Fails with the range if the shards fit several global shapes and the options name none.
 inline Result<Layout> layout_from_cpu_shards(const Sharding& sharding, ShardShapes shard_shapes,
                                              std::int64_t device_count,
                                              const CpuShardOptions& options = {}) {
   const auto range = global_shape_range(sharding, shard_shapes, device_count, options);
   SHARDMATH_DETAIL_TRY(range);
-  if (!options.padded && !range->is_exact()) {
+  if (!range->is_exact() && !(options.padded && options.shards_are_all_data)) {
     return detail::invalid("the global shape is ambiguous: these shards fit any from ",
-                           range->smallest, " to ", range->largest);
+                           range->smallest, " to ", range->largest,
+                           options.padded
+                               ? ", since they may end in padding; pass global_shape, or "
+                                 "set shards_are_all_data, as PyTorch/XLA assumes"
+                               : ", since the last are elsewhere; pass global_shape");
   }
   Result<Layout> layout = make_layout(sharding, range->largest, device_count);
   if (!layout.ok() || options.padded) return layout;

@@ -104,8 +104,9 @@ inline ShardValues values_of(const Sharding& sharding) {
 // The tile count along each dim of a tensor of rank `rank`, which is at most kMaxRank.
 inline Result<Dims> tiles_for_rank(const Sharding& sharding, std::size_t rank) {
   if (sharding.kind() == ShardingKind::kTuple) {
-    return invalid("a tuple of ", sharding.elements().size(),
-                   " shardings has no layout: lay out each of its elements()");
+    return invalid("a tuple of ", sharding.elements().size(), " shardings has no layout: ",
+                   sharding.elements().empty() ? "it may have been moved from"
+                                               : "lay out each of its elements()");
   }
   if (sharding.kind() != ShardingKind::kTiled) return Dims::filled(rank, 1);
   const DimsView tiles = sharding.tiles_per_dim();

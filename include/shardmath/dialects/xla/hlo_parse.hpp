@@ -162,6 +162,19 @@ SHARDMATH_DETAIL_COLD inline Sharding read_hlo_tuple(Scanner& in, std::size_t te
   return in.ok() ? *std::move(tuple).build() : Sharding::replicated();
 }
 
+// At `{devices=[`, `{mesh[` or `{replicated}`, or at a tuple that starts with one.
+SHARDMATH_DETAIL_COLD inline bool starts_unlabelled_hlo(std::string_view, std::string_view rest) {
+  if (rest[0] != '{') return false;
+  rest = without_leading(rest.substr(starts_with(rest, "{{") ? 2 : 1), "");
+  const std::string_view word = leading_word(rest);
+  rest.remove_prefix(word.size());
+  for (const char* kind : kShardingKindNames) {
+    if (word == kind) return !rest.empty() && (rest[0] == '}' || is_ascii_space(rest[0]));
+  }
+  if (word == "devices") return starts_with(rest, "=[");
+  return sees_named_form(Scanner(word, word)) && starts_with(rest, "[");
+}
+
 // After a name such as `mhlo.sharding =` or `GSPMDSharding(`, or at the start of a string.
 SHARDMATH_DETAIL_COLD inline bool starts_hlo_sharding(std::string_view before,
                                                       std::string_view rest) {
@@ -188,7 +201,11 @@ inline Result<Sharding> parse_hlo_sharding(std::string_view text) {
     sharding = in.sees("{") || in.sees("}") ? detail::read_hlo_tuple(in, text.size())
                                             : detail::HloClauses(in).read();
   };
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"sharding", detail::starts_hlo_sharding}, read));
+  static constexpr std::string_view kParts[] = {"last_tile_dim", "shard_as", "shard_like",
+                                                "unreduced=", "manual={"};
+  const detail::Notation notation{"sharding", detail::starts_hlo_sharding,
+                                  detail::starts_unlabelled_hlo, kParts};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 

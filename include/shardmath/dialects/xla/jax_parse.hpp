@@ -96,17 +96,21 @@ class JaxMeshReader {
   // Meaningless if the scanner has failed.
   Mesh read() {
     skip_jax_module(in_);
+    bool is_printed = true;
     if (in_.accept("Mesh") || in_.accept("AbstractMesh") || in_.sees("{")) {
       read_items();
     } else if (in_.accept("OrderedDict(")) {
       read_items();
       in_.expect(")");
     } else {
+      is_printed = false;
       do {
         read_item();
       } while (in_.accept(",") && !sees_partition_spec(in_));
     }
-    return value_or_reject(in_, start_, build(), Mesh());
+    Mesh mesh = value_or_reject(in_, start_, build(), Mesh());
+    if (is_printed && mesh.device_ids().empty()) MeshAccess::hide_device_ids(mesh);
+    return mesh;
   }
 
  private:
@@ -221,6 +225,9 @@ inline NamedSharding read_named_sharding(Scanner& in) {
   return sharding;
 }
 
+inline constexpr std::string_view kMeshParts[] = {"device_ids", "axis_types"};
+inline constexpr std::string_view kSpecParts[] = {"unreduced=", "unreduced_kind="};
+
 inline bool starts_mesh(std::string_view, std::string_view rest) {
   return starts_call(rest, "Mesh") || starts_call(rest, "AbstractMesh");
 }
@@ -234,11 +241,13 @@ inline bool starts_named_sharding(std::string_view, std::string_view rest) {
 }  // namespace detail
 
 // Reads "x=2,y=4" or what JAX prints, such as "Mesh('x': 2, 'y': 4)". Either may have one more item
-// that gives the device order, such as "device_ids=[3,1,0,2]".
+// that gives the device order, such as "device_ids=[3,1,0,2]". Without it, the first has the
+// devices 0..n-1, and the second hides_device_ids().
 inline Result<Mesh> parse_mesh(std::string_view text) {
   Mesh mesh;
   const auto read = [&](detail::Scanner& in) { mesh = detail::JaxMeshReader(in).read(); };
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"mesh", detail::starts_mesh}, read));
+  const detail::Notation notation{"mesh", detail::starts_mesh, nullptr, detail::kMeshParts};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return mesh;
 }
 
@@ -246,7 +255,9 @@ inline Result<Mesh> parse_mesh(std::string_view text) {
 inline Result<PartitionSpec> parse_partition_spec(std::string_view text) {
   PartitionSpec spec;
   const auto read = [&](detail::Scanner& in) { spec = detail::read_partition_spec(in); };
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"spec", detail::starts_partition_spec}, read));
+  const detail::Notation notation{"spec", detail::starts_partition_spec, nullptr,
+                                  detail::kSpecParts};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return spec;
 }
 
@@ -255,8 +266,9 @@ inline Result<PartitionSpec> parse_partition_spec(std::string_view text) {
 inline Result<NamedSharding> parse_named_sharding(std::string_view text) {
   NamedSharding sharding;
   const auto read = [&](detail::Scanner& in) { sharding = detail::read_named_sharding(in); };
-  SHARDMATH_DETAIL_TRY(
-      detail::read_pasted(text, {"sharding", detail::starts_named_sharding}, read));
+  const detail::Notation notation{"sharding", detail::starts_named_sharding, nullptr,
+                                  detail::kMeshParts};
+  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 

@@ -33,6 +33,11 @@ class NamedShardingFields {
  public:
   // Fields may come in any order, so each kind has a pass of its own.
   static Result<Sharding> read(const WireReader& in) {
+    if (WireReader pass = in; pass.next_field(kOldTuple)) {
+      return fail(ErrorCode::kUnsupported,
+                  "the named sharding has field 1, in which an older XLA kept a tuple; give each "
+                  "element's own sharding, or an OpSharding of type TUPLE");
+    }
     NamedShardingFields fields;
     NamedForm& form = fields.form_;
     for (WireReader pass = in; pass.next_field(kMesh);) fields.read_mesh(pass.message());
@@ -60,6 +65,7 @@ class NamedShardingFields {
 
  private:
   enum Field : std::uint64_t {
+    kOldTuple = 1,
     kMesh = 2,
     kDims = 3,
     kReplicatedAxes = 4,

@@ -70,7 +70,7 @@ inline Result<MeshCut> cut_mesh(const Mesh& mesh, const PartitionSpec& spec, std
                    rank);
   }
   SHARDMATH_DETAIL_TRY(check_enum("Reduction", spec.reduction, Reduction::kMin));
-  const MeshAxes axes = axes_of(mesh);
+  const MeshAxes axes = axes_of(mesh.axes());
   MeshCut cut(axes.sizes);
   cut.set_reduction(spec.reduction);
   std::uint64_t used = 0;
@@ -93,14 +93,27 @@ inline Result<MeshCut> cut_mesh(const Mesh& mesh, const PartitionSpec& spec, std
   return cut;
 }
 
+// The order does not matter where all devices hold copies, or all hold terms of one reduction.
+inline Result<void> check_device_ids_are_known(const Mesh& mesh, const MeshCut& cut) {
+  const bool is_cut = element_count(cut.tiles_per_dim()) > 1;
+  const bool has_groups = cut.is_unreduced() && cut.replica_count() > 1;
+  if (!mesh.hides_device_ids() || !(is_cut || has_groups)) return {};
+  return invalid("the ", mesh.device_count(), " devices of mesh ", axes_of(mesh.axes()).sizes,
+                 " hold different parts, but the mesh was read as JAX prints it, which hides their "
+                 "order; give JAX's mesh.device_ids.flatten() to Mesh::with_device_ids, or call "
+                 "with_ascending_ids() if they are 0..n-1");
+}
+
 }  // namespace detail
 
 // One shard for each device of the mesh, in ascending device id. Replicas are numbered in mesh
-// order, as in JAX. Sizes that do not divide are padded as XLA pads them.
+// order, as in JAX. Sizes that do not divide are padded as XLA pads them. Fails if the mesh hides
+// its device ids and their order matters.
 inline Result<Layout> make_layout(const NamedSharding& sharding, DimsView shape) {
   SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
   const Result<detail::MeshCut> cut = detail::cut_mesh(sharding.mesh, sharding.spec, shape.size());
   SHARDMATH_DETAIL_TRY(cut);
+  SHARDMATH_DETAIL_TRY(detail::check_device_ids_are_known(sharding.mesh, *cut));
   return detail::layout_of_order({shape, cut->tiles_per_dim()},
                                  detail::devices_of(*cut, sharding.mesh), cut->replica_count(),
                                  detail::values_of(*cut));
@@ -113,6 +126,7 @@ inline Result<Sharding> to_hlo_sharding(const NamedSharding& sharding, std::size
   const Result<detail::MeshCut> cut = detail::cut_mesh(mesh, sharding.spec, rank);
   SHARDMATH_DETAIL_TRY(cut);
   if (!options.use_device_ids) return cut->to_sharding(cut->positions());
+  SHARDMATH_DETAIL_TRY(detail::check_device_ids_are_known(mesh, *cut));
   return cut->to_sharding(detail::DeviceOrder::of_list(detail::devices_of(*cut, mesh).expanded()));
 }
 

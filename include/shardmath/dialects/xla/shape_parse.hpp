@@ -230,11 +230,11 @@ inline bool starts_xla_shape(std::string_view before, std::string_view rest) {
 // Refused with their cause: tuples, '?', '*' in a tile, SC(..), P(..), M(n), a zero tile, L(0), a
 // later tile that does not divide what it splits, a dim named twice, and more than 2^62 bytes.
 inline Result<XlaShape> parse_xla_shape(std::string_view text) {
-  constexpr std::string_view kOperandOrOpcode = "%abcdefghijklmnopqrstuvwxyz";
+  static constexpr std::string_view kParts[] = {"T(", "L(", "E(", ":T(", ":L(", ":E(", ":S("};
   XlaShape shape;
   const auto read = [&](detail::Scanner& in) { shape = detail::XlaShapeReader(in).read(); };
   SHARDMATH_DETAIL_TRY(
-      detail::read_pasted(text, {"shape", detail::starts_xla_shape, kOperandOrOpcode}, read));
+      detail::read_pasted(text, {"shape", detail::starts_xla_shape, nullptr, kParts}, read));
   return shape;
 }
 

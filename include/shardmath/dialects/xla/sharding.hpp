@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -72,7 +73,27 @@ struct ShardingAccess;
 
 class Sharding {
  public:
-  SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Sharding);
+  SHARDMATH_DETAIL_NOINLINE Sharding(const Sharding&) = default;
+  SHARDMATH_DETAIL_NOINLINE Sharding& operator=(const Sharding&) = default;
+  SHARDMATH_DETAIL_NOINLINE ~Sharding() = default;
+
+  // A moved-from sharding is the empty tuple, which has no layout.
+  SHARDMATH_DETAIL_NOINLINE Sharding(Sharding&& other) noexcept
+      : kind_(std::exchange(other.kind_, ShardingKind::kTuple)),
+        reduction_(std::exchange(other.reduction_, Reduction::kSum)),
+        tile_dims_(std::move(other.tile_dims_)),
+        subgroups_(std::move(other.subgroups_)),
+        order_(std::move(other.order_)),
+        elements_(std::move(other.elements_)),
+        group_(other.group_) {
+    other.group_.reset();
+  }
+  SHARDMATH_DETAIL_NOINLINE Sharding& operator=(Sharding&& other) noexcept {
+    Sharding taken(std::move(other));
+    this->~Sharding();
+    ::new (this) Sharding(std::move(taken));
+    return *this;
+  }
 
   static Sharding replicated() { return Sharding(ShardingKind::kReplicated); }
   static Sharding unknown() { return Sharding(ShardingKind::kUnknown); }
@@ -169,7 +190,7 @@ class Sharding {
     detail::Hasher hasher;
     hasher.add(kind_).add(tile_dims());
     for (const ShardingKind kind : subgroups_) hasher.add(kind);
-    for (std::int64_t position = 0; position < order_.size(); position += 1 + position / 32) {
+    for (std::int64_t position = 0; position < device_count(); position += 1 + position / 32) {
       hasher.add(order_.at(position));
     }
     if (group_) hasher.add(group_->id).add(group_->is_like);

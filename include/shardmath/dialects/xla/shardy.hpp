@@ -12,6 +12,10 @@ SHARDMATH_NAMESPACE_BEGIN
 // move no data, are checked and dropped.
 class ShardySharding {
  public:
+  // A move is a copy, so a moved-from sharding keeps its value.
+  ShardySharding(const ShardySharding&) = default;
+  ShardySharding& operator=(const ShardySharding&) = default;
+
   const Mesh& mesh() const SHARDMATH_DETAIL_BORROWED { return mesh_; }
 
  private:
@@ -33,14 +37,20 @@ class ShardySharding {
 //   #sdy.sharding<@mesh, [{"x"}, {"y":(1)2, ?}], replicated={"y":(2)2}>
 inline Result<ShardySharding> parse_shardy_sharding(std::string_view text) {
   detail::DeclaredMeshes declared;
-  SHARDMATH_DETAIL_TRY(declared.read(text));
+  if (const Result<void> declarations = declared.read(text); !declarations.ok()) {
+    // Text that was pasted twice declares each mesh twice.
+    const std::string_view copy = detail::first_of_two_copies(text);
+    if (copy.empty()) return declarations.error();
+    Result<ShardySharding> once = parse_shardy_sharding(copy);
+    return once.ok() ? once : declarations.error();
+  }
   ShardySharding sharding;
   const auto read = [&](detail::Scanner& in) {
     sharding.mesh_ = detail::read_shardy_head(in, declared);
     sharding.cut_ = detail::read_shardy_cut(in, sharding.mesh_);
   };
-  // An operation's attributes or its type may follow.
-  const detail::Notation notation{"sharding", detail::starts_shardy_sharding, "{:"};
+  static constexpr std::string_view kParts[] = {"unreduced="};
+  const detail::Notation notation{"sharding", detail::starts_shardy_sharding, nullptr, kParts};
   SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }

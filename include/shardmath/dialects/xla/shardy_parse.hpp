@@ -120,7 +120,7 @@ inline Mesh read_shardy_head(Scanner& in, const DeclaredMeshes& declared) {
 
 // The rest of it: , [{"x", ?}p1, {}], replicated={"y"}, unreduced={"z"}>
 inline MeshCut read_shardy_cut(Scanner& in, const Mesh& mesh) {
-  const MeshAxes axes = axes_of(mesh);
+  const MeshAxes axes = axes_of(mesh.axes());
   MeshCut cut(axes.sizes);
   AxisReader reader(in, axes, cut);
   in.expect(",");
