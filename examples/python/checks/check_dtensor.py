@@ -3,6 +3,7 @@
 import functools
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -86,6 +87,15 @@ def locals_of(tensor: Any) -> list[torch.Tensor]:
     return every_local
 
 
+def unless_ambiguous(find_layout: Callable[[], backend.Layout]) -> list[backend.Layout]:
+    try:
+        return [find_layout()]
+    except ValueError as error:
+        if "ambiguous" not in str(error):
+            raise
+    return []
+
+
 def compare(tensor: Any, host: torch.Tensor, cut: StridedCut, order: MeshOrder) -> None:
     sharding, theirs = sharding_of(tensor), locals_of(tensor)
     layouts = [
@@ -93,12 +103,8 @@ def compare(tensor: Any, host: torch.Tensor, cut: StridedCut, order: MeshOrder) 
         sharding_of(tensor, str(tensor._spec)).layout(host.shape, cut, order),
     ]
     shapes = [local.shape for local in theirs]
-    for find_layout in [sharding.layout, lambda shape: sharding.fitted_layout(shape, shapes)]:
-        try:
-            layouts.append(find_layout(host.shape))
-        except ValueError as error:
-            if "ambiguous" not in str(error):
-                raise
+    layouts += unless_ambiguous(lambda: sharding.layout(host.shape))
+    layouts += unless_ambiguous(lambda: sharding.fitted_layout(host.shape, shapes))
     rank = dist.get_rank()
     for layout in layouts:
         require_same_bits("the local tensor", scatter(layout, host)[rank], theirs[rank])

@@ -146,14 +146,15 @@ def draw_with_devices(random: Random) -> str:
     """A call for a table of 12 rows and 64 columns."""
     types = random.choices(["cpu", "cuda", "mtia", "meta"], k=random.choice([1, 2, 4]))
     ranks = random.choices(range(8), k=len(types))
+    heights, widths = draw_sizes(random, 12, len(types)), draw_sizes(random, 64, len(types))
     return random.choice(
         [
             f"table_wise({ranks[0]}, {types[0]!r})",
             f"table_wise(device={types[0]!r}, rank={ranks[0]}, compute_kernel='quant')",
-            f"row_wise(({draw_sizes(random, 12, len(types))}, {types[0]!r}))",
-            f"row_wise(sizes_placement=({draw_sizes(random, 12, len(types))}, {types}))",
+            f"row_wise(({heights}, {types[0]!r}))",
+            f"row_wise(sizes_placement=({heights}, {types}))",
             f"column_wise(ranks={ranks}, device_types={types})",
-            f"column_wise(size_per_rank={draw_sizes(random, 64, len(types))}, device_types={types})",
+            f"column_wise(size_per_rank={widths}, device_types={types})",
         ]
     )
 

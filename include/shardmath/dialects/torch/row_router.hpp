@@ -13,21 +13,6 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// The rank and the local row of an id that reaches no row.
-inline constexpr std::int32_t kNoRow = -1;
-
-struct RowLocation {
-  std::int64_t rank = 0;
-  std::int64_t local_row = 0;
-
-  constexpr bool has_row() const { return rank != kNoRow; }
-
-  friend constexpr bool operator==(RowLocation a, RowLocation b) {
-    return a.rank == b.rank && a.local_row == b.local_row;
-  }
-  friend constexpr bool operator!=(RowLocation a, RowLocation b) { return !(a == b); }
-};
-
 struct RowRouterOptions {
   RowIds ids = RowIds::kBounded;
   // The table's buckets, or 0 if it has none. A Layout does not show them, so it needs this unless
@@ -68,8 +53,8 @@ class RowRouter {
   // wrapped or unbounded goes elsewhere than the same id as int64.
   Result<void> route_int32(Span<std::int32_t> ids, std::int32_t* ranks,
                            std::int32_t* local_rows) const {
-    if (rules_->highest_output > INT32_MAX) {
-      return detail::invalid("the local row or rank ", rules_->highest_output,
+    if (highest_output_ > INT32_MAX) {
+      return detail::invalid("the local row or rank ", highest_output_,
                              " is not an int32; route the ids as int64");
     }
     return route_checked(ids, ranks, local_rows);
@@ -78,14 +63,14 @@ class RowRouter {
  private:
   friend Result<RowRouter> detail::make_router_of(const detail::RoutedTable& table, RowIds ids);
 
-  explicit RowRouter(detail::RowRules rules)
-      : rules_(detail::Shared<const detail::RowRules>::make(std::move(rules))) {}
+  RowRouter(const detail::RoutedTable& table, RowIds ids)
+      : tables_(detail::Shared<detail::RowTables>::make()),
+        rules_(detail::make_row_rules(table, ids, *tables_)),
+        highest_output_(detail::highest_output(table.owners)) {}
 
   template <class Id>
   RowLocation route_one(Id id) const {
-    RowLocation location;
-    route_all<Id>({&id, 1}, &location.rank, &location.local_row);
-    return location;
+    return rules_.row_starts.empty() ? rules_.locate<true>(id) : rules_.locate<false>(id);
   }
 
   static bool overlap(const void* a, const void* b, std::size_t size_bytes) {
@@ -110,58 +95,28 @@ class RowRouter {
       return detail::invalid("the arrays of ", ids.size(), " ids, ranks and local rows overlap; ",
                              "give each output its own, or one of them the ids' very array");
     }
-    route_all(ids, ranks, local_rows);
+    if (rules_.row_starts.empty()) {
+      route_all<true>(ids, ranks, local_rows);
+    } else {
+      route_all<false>(ids, ranks, local_rows);
+    }
     return {};
   }
 
-  template <class Id, class Output>
-  void route_all(Span<Id> ids, Output* ranks, Output* local_rows) const {
-    if (rules_->row_starts.empty()) {
-      route_by_rule<true>(ids, ranks, local_rows);
-    } else {
-      route_by_rule<false>(ids, ranks, local_rows);
-    }
-  }
-
-  template <bool IsEven, class Id, class Output>
-  void route_by_rule(Span<Id> ids, Output* ranks, Output* local_rows) const {
-    // Copies, which the compiler knows that the stores below cannot change.
-    const detail::RowRules& rules = *rules_;
-    const detail::RowPart* const parts = rules.parts.data();
-    const detail::Divisor rows_per_part = rules.rows_per_part;
-    const Span<std::uint64_t> starts = rules.row_starts;
-    // In a table of over 2^31 rows, a negative int32 would otherwise pass for one.
-    const std::uint64_t first_negative = std::uint64_t{1} << (8 * sizeof(Id) - 1);
-    const std::uint64_t id_limit = rules.ids == RowIds::kBounded
-                                       ? detail::smaller(rules.id_limit, first_negative)
-                                       : rules.id_limit;
+  template <bool IsEven, class Id>
+  void route_all(Span<Id> ids, Id* ranks, Id* local_rows) const {
+    // A copy, which the compiler knows that the stores below cannot change.
+    const detail::RowRules rules = rules_;
     for (std::size_t i = 0; i < ids.size(); ++i) {
-      const std::uint64_t id = static_cast<std::make_unsigned_t<Id>>(ids[i]);
-      RowLocation location;
-      if (id < id_limit) {
-        const detail::RowPart part =
-            parts[IsEven ? rows_per_part.divide_63_bits(id) : detail::find_part(id, starts)];
-        location = {part.rank, static_cast<std::int64_t>(id - part.id_of_local_row_0)};
-      } else {
-        location = route_by_bucket(rules, id);
-        location.local_row = static_cast<Id>(location.local_row);
-      }
-      ranks[i] = static_cast<Output>(location.rank);
-      local_rows[i] = static_cast<Output>(location.local_row);
+      const RowLocation location = rules.locate<IsEven>(ids[i]);
+      ranks[i] = static_cast<Id>(location.rank);
+      local_rows[i] = static_cast<Id>(location.local_row);
     }
   }
 
-  static RowLocation route_by_bucket(const detail::RowRules& rules, std::uint64_t id) {
-    if (rules.ids == RowIds::kBounded) return {kNoRow, kNoRow};
-    const std::uint64_t round = rules.bucket_count.divide(id);
-    const std::uint64_t bucket = id - round * rules.bucket_count.value();
-    const std::uint64_t part = rules.bucket_starts.empty()
-                                   ? rules.buckets_per_part.divide_63_bits(bucket)
-                                   : detail::find_part(bucket, rules.bucket_starts);
-    return {rules.parts[static_cast<std::size_t>(part)].rank, static_cast<std::int64_t>(round)};
-  }
-
-  detail::Shared<const detail::RowRules> rules_;
+  detail::Shared<detail::RowTables> tables_;  // what rules_ points into
+  detail::RowRules rules_;
+  std::int64_t highest_output_;
 };
 
 namespace detail {
@@ -188,7 +143,7 @@ inline Result<RowRouter> make_router_of(const RoutedTable& table, RowIds ids) {
   if (ids != RowIds::kBounded && table.bucket_count != 0) {
     SHARDMATH_DETAIL_TRY(check_whole_buckets(table));
   }
-  return RowRouter(make_row_rules(table, ids));
+  return RowRouter(table, ids);
 }
 
 }  // namespace detail

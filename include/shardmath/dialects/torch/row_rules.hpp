@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "shardmath/core/vector.hpp"
 #include "shardmath/dialects/torch/divisor.hpp"
@@ -20,6 +21,21 @@ enum class RowIds {
   // A key of a table with the hash size 0. It goes to the owner of bucket id % bucket_count, with
   // the local id of id / bucket_count, which the owner has yet to map to a row.
   kUnbounded,
+};
+
+// The rank and the local row of an id that reaches no row.
+inline constexpr std::int32_t kNoRow = -1;
+
+struct RowLocation {
+  std::int64_t rank = 0;
+  std::int64_t local_row = 0;
+
+  constexpr bool has_row() const { return rank != kNoRow; }
+
+  friend constexpr bool operator==(RowLocation a, RowLocation b) {
+    return a.rank == b.rank && a.local_row == b.local_row;
+  }
+  friend constexpr bool operator!=(RowLocation a, RowLocation b) { return !(a == b); }
 };
 
 namespace detail {
@@ -40,20 +56,43 @@ struct RowPart {
   std::uint64_t id_of_local_row_0;  // modulo 2^64
 };
 
+// Small enough for a loop to keep in registers. It points into a RowTables.
 struct RowRules {
-  RowIds ids = RowIds::kBounded;
-  Vector<RowPart> parts;
-  // The most that a rank or a local row can be, for an id below 2^31.
-  std::int64_t highest_output = 0;
+  bool is_bounded = true;
+  const RowPart* parts = nullptr;
 
   // Ids below the limit are rows. They are divided, or searched for if there are `row_starts`.
   std::uint64_t id_limit = 0;
   Divisor rows_per_part;
-  Vector<std::uint64_t> row_starts;
+  Span<std::uint64_t> row_starts;
 
   // The same for the buckets of the other ids.
   Divisor bucket_count;
   Divisor buckets_per_part;
+  Span<std::uint64_t> bucket_starts;
+
+  template <bool IsEven, class Id>
+  RowLocation locate(Id given) const {
+    const std::uint64_t id = static_cast<std::make_unsigned_t<Id>>(given);
+    // In a table of over 2^31 rows, a negative int32 would otherwise pass for one.
+    if (id < id_limit && (sizeof(Id) == sizeof(id) || given >= 0)) {
+      const RowPart part =
+          parts[IsEven ? rows_per_part.divide_63_bits(id) : find_part(id, row_starts)];
+      return {part.rank, static_cast<std::int64_t>(id - part.id_of_local_row_0)};
+    }
+    if (is_bounded) return {kNoRow, kNoRow};
+    const std::uint64_t round = bucket_count.divide(id);
+    const std::uint64_t bucket = id - round * bucket_count.value();
+    const std::uint64_t part = IsEven || bucket_starts.empty()
+                                   ? buckets_per_part.divide_63_bits(bucket)
+                                   : find_part(bucket, bucket_starts);
+    return {parts[part].rank, static_cast<Id>(round)};
+  }
+};
+
+struct RowTables {
+  Vector<RowPart> parts;
+  Vector<std::uint64_t> row_starts;
   Vector<std::uint64_t> bucket_starts;
 };
 
@@ -78,7 +117,7 @@ inline bool is_cut_in_blocks(const RoutedTable& table, std::int64_t block_rows) 
 
 // FBGEMM's even rule takes the ids up to the end of the last block for rows. Its uneven rule deals
 // ids round the ranks, whatever the buckets.
-inline void set_wrapping(const RoutedTable& table, RowRules& rules) {
+inline void set_wrapping(const RoutedTable& table, RowRules& rules, RowTables& tables) {
   const std::int64_t part_count = to_int64(table.owners.size());
   const std::int64_t block_rows = ceil_div(table.row_count, part_count);
   const bool is_even = !table.has_given_sizes && table.bucket_count % part_count == 0 &&
@@ -88,13 +127,13 @@ inline void set_wrapping(const RoutedTable& table, RowRules& rules) {
   rules.buckets_per_part = Divisor(to_uint64(bucket_count / part_count));
   if (!is_even) return;
   rules.id_limit = to_uint64(block_rows * part_count);
-  for (std::size_t i = 0; i < rules.parts.size(); ++i) {
-    rules.parts[i].id_of_local_row_0 = i * to_uint64(block_rows);
+  for (std::size_t i = 0; i < tables.parts.size(); ++i) {
+    tables.parts[i].id_of_local_row_0 = i * to_uint64(block_rows);
   }
 }
 
 // A table with no buckets has one for each part. Otherwise its parts hold whole buckets.
-inline void set_bucket_owners(const RoutedTable& table, RowRules& rules) {
+inline void set_bucket_owners(const RoutedTable& table, RowRules& rules, RowTables& tables) {
   const std::int64_t part_count = to_int64(table.owners.size());
   rules.id_limit = 0;
   rules.bucket_count = Divisor(to_uint64(table.bucket_count > 0 ? table.bucket_count : part_count));
@@ -104,29 +143,39 @@ inline void set_bucket_owners(const RoutedTable& table, RowRules& rules) {
     rules.buckets_per_part = Divisor(to_uint64(table.owners[0].rows.extent / bucket_rows));
   }
   for (const std::uint64_t start : rules.row_starts) {
-    rules.bucket_starts.push_back(start / to_uint64(bucket_rows));
+    tables.bucket_starts.push_back(start / to_uint64(bucket_rows));
   }
+  rules.bucket_starts = tables.bucket_starts;
 }
 
 // For a table of at least one part. Unless its ids are bounded, it has at least one row.
-inline RowRules make_row_rules(const RoutedTable& table, RowIds ids) {
+inline RowRules make_row_rules(const RoutedTable& table, RowIds ids, RowTables& tables) {
   RowRules rules;
-  rules.ids = ids;
+  rules.is_bounded = ids == RowIds::kBounded;
   rules.id_limit = to_uint64(table.row_count);
   const std::int64_t block_rows = larger<std::int64_t>(table.owners[0].rows.extent, 1);
   const bool is_in_blocks = is_cut_in_blocks(table, block_rows);
   rules.rows_per_part = Divisor(to_uint64(block_rows));
   for (const RowOwner& owner : table.owners) {
-    rules.parts.push_back({owner.rank, to_uint64(owner.rows.offset - owner.first_local_row)});
-    if (!is_in_blocks) rules.row_starts.push_back(to_uint64(owner.rows.offset));
-    rules.highest_output = larger(rules.highest_output, owner.rank);
-    if (owner.first_local_row <= owner.rows.offset) continue;
-    rules.highest_output =
-        larger(rules.highest_output, owner.first_local_row + owner.rows.extent - 1);
+    tables.parts.push_back({owner.rank, to_uint64(owner.rows.offset - owner.first_local_row)});
+    if (!is_in_blocks) tables.row_starts.push_back(to_uint64(owner.rows.offset));
   }
-  if (ids == RowIds::kWrapped) set_wrapping(table, rules);
-  if (ids == RowIds::kUnbounded) set_bucket_owners(table, rules);
+  rules.parts = tables.parts.data();
+  rules.row_starts = tables.row_starts;
+  if (ids == RowIds::kWrapped) set_wrapping(table, rules, tables);
+  if (ids == RowIds::kUnbounded) set_bucket_owners(table, rules, tables);
   return rules;
+}
+
+// The highest rank, or local row that may be higher than its id.
+inline std::int64_t highest_output(const RowOwners& owners) {
+  std::int64_t highest = 0;
+  for (const RowOwner& owner : owners) {
+    highest = larger(highest, owner.rank);
+    if (owner.first_local_row <= owner.rows.offset) continue;
+    highest = larger(highest, owner.first_local_row + owner.rows.extent - 1);
+  }
+  return highest;
 }
 
 }  // namespace detail
