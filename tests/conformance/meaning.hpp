@@ -100,7 +100,7 @@ inline std::optional<std::string> find_misread_break(const std::string& parser,
   const sm::Result<std::string> whole = of(parser, text);
   for (std::size_t at = 0; at <= text.size(); ++at) {
     for (const char* line_end : {"\n", "\r\n"}) {
-      const std::string broken = std::string(text).insert(at, line_end);
+      std::string broken = std::string(text).insert(at, line_end);
       const sm::Result<std::string> read = of(parser, broken);
       if (read.ok() && !(whole.ok() && *read == *whole)) return broken;
     }

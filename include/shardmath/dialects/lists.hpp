@@ -42,6 +42,7 @@ void reject_if_failed(Reader& in, std::size_t position, const Result<T>& checked
 
 // The reader's error keeps the stand-in from ever being used.
 template <class Reader, class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, which for a Mesh is a copy
 T value_or_reject(Reader& in, std::size_t position, Result<T> checked, T stand_in) {
   reject_if_failed(in, position, checked);
   return std::move(checked.ok() ? *checked : stand_in);
