@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(shardmath VERSION 1.1.0 LANGUAGES CXX
+project(shardmath VERSION 2.0.0 LANGUAGES CXX
   DESCRIPTION "Sharded-tensor arithmetic, and gather, scatter and reshard at memory speed")
 
 add_library(shardmath INTERFACE)

@@ -50,6 +50,9 @@ if(NOT MSVC)
   add_test(NAME convert_fast_math COMMAND convert_fast_math)
 endif()
 
+shardmath_add_program(own_assert consumer/own_assert.cpp)
+add_test(NAME own_assert COMMAND own_assert)
+
 # Checks the answers recorded in conformance/*.tsv, with one *_checkers.cpp for each family.
 file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)
 shardmath_add_program(shardmath_conformance ${conformance_sources})

@@ -103,7 +103,7 @@ class AllToAll:
         """Calls `exchange` with the counts to send to each rank and to receive from each."""
 
 def allocate(size_bytes: int, /) -> Any:
-    """A NumPy array of uninitialised bytes that owns a PageBuffer."""
+    """A NumPy array of zero bytes that owns a PageBuffer."""
 
 class Pools:
     """One deployment's KV cache of [tokens, heads, head size], cut by head and paged by token."""

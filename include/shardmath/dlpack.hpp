@@ -21,7 +21,8 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// `format` goes into a plan's options and `bytes` to its run. The memory is still the tensor's.
+// `format` goes into a plan's options and `bytes` to its run, which refuses them if the plan was
+// not given that format. The memory is still the tensor's.
 struct DLPackBuffer {
   BufferFormat format;
   Bytes bytes;
@@ -34,17 +35,53 @@ struct DLPackShards {
 };
 
 struct DLPackOptions {
-  // For a tensor exported with DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, which a DLTensor does
-  // not record. Otherwise elements under a byte are packed.
+  // For a bare DLTensor whose elements under a byte each have a byte. A DLManagedTensorVersioned
+  // says so in its flags, which then count instead.
   bool one_element_per_byte = false;
 };
 
-// All the lanes of a vector type make one element.
+namespace detail {
+
+// The codes are numbers, since an older dlpack.h lacks their names.
+constexpr std::optional<DType> dtype_of(DLDataType type) {
+  constexpr struct {
+    std::uint8_t code;
+    DType type;
+  } kCodes[] = {{2, DType::kF64},       {2, DType::kF32},     {2, DType::kF16}, {4, DType::kBF16},
+                {10, DType::kF8E4M3FN}, {12, DType::kF8E5M2}, {0, DType::kS4},  {0, DType::kS8},
+                {0, DType::kS16},       {0, DType::kS32},     {0, DType::kS64}, {1, DType::kU4},
+                {1, DType::kU8},        {1, DType::kU16},     {1, DType::kU32}, {1, DType::kU64},
+                {6, DType::kBool}};
+  for (const auto& known : kCodes) {
+    if (type.lanes == 1 && type.code == known.code && type.bits == row_of(known.type).size_bits) {
+      return known.type;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace detail
+
+// All the lanes of a vector type make one element. It has a type() if DType has the type.
 constexpr Element dlpack_element(DLDataType type) {
-  return Element::bits(std::int64_t{type.bits} * type.lanes);
+  const std::optional<DType> known = detail::dtype_of(type);
+  return known ? element_of(*known) : Element::bits(std::int64_t{type.bits} * type.lanes);
 }
 
 namespace detail {
+
+inline std::string name_of(DLDataType type) {
+  const std::optional<DType> known = dtype_of(type);
+  return known ? to_string(*known)
+               : concat("DLPack type ", type.code, " of ", type.lanes, "x", type.bits, " bits");
+}
+
+// A tensor, and what its wrapper's flags say of it.
+struct Export {
+  const DLTensor* tensor;  // null for a shard that is left out
+  bool one_element_per_byte;
+  bool is_read_only;
+};
 
 inline Result<DimsView> dlpack_shape(const DLTensor& tensor, std::string_view what) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
@@ -62,6 +99,13 @@ inline Result<void> check_dlpack_storage(const DLTensor& tensor, Element element
     return fail(ErrorCode::kBufferMismatch, what, " has elements of ",
                 tensor.dtype.bits * tensor.dtype.lanes, " bits, not of ", element.size(),
                 element.is_packed() ? " bits" : " bytes");
+  }
+  // An unsigned integer stands for the bits of any type.
+  const std::optional<DType> wanted = element.type();
+  if (wanted && !is_unsigned_integer(*wanted) && wanted != dtype_of(tensor.dtype)) {
+    return fail(ErrorCode::kBufferMismatch, what, " holds ", name_of(tensor.dtype), ", not ",
+                to_string(*wanted),
+                "; plan with a Conversion, or with Element::bytes to copy the bits as they are");
   }
   // As a number: an exporter may know device types that this dlpack.h's enum cannot hold.
   constexpr std::int32_t kTpuHost = 20;
@@ -89,9 +133,9 @@ inline bool is_row_major(DimsView shape, const std::int64_t* element_strides) {
 
 // A row-major tensor gets the default format, so that plans for such tensors are equal.
 inline Result<BufferFormat> dlpack_format(const DLTensor& tensor, DimsView shape, Element element,
-                                          const DLPackOptions& options, std::string_view what) {
+                                          bool one_element_per_byte, std::string_view what) {
   BufferFormat format;
-  format.one_element_per_byte = element.is_packed() && options.one_element_per_byte;
+  format.one_element_per_byte = element.is_packed() && one_element_per_byte;
   if (is_row_major(shape, tensor.strides)) return format;
 
   const DimsView strides(tensor.strides, shape.size());
@@ -111,10 +155,12 @@ inline Result<BufferFormat> dlpack_format(const DLTensor& tensor, DimsView shape
 }
 
 // `shape` is the tensor's own.
-inline Result<DLPackBuffer> view_dlpack(const DLTensor& tensor, DimsView shape, Element element,
-                                        const DLPackOptions& options, std::string_view what) {
+inline Result<DLPackBuffer> view_dlpack(const Export& given, DimsView shape, Element element,
+                                        std::string_view what) {
+  const DLTensor& tensor = *given.tensor;
   SHARDMATH_DETAIL_TRY(check_dlpack_storage(tensor, element, what));
-  Result<BufferFormat> format = dlpack_format(tensor, shape, element, options, what);
+  Result<BufferFormat> format =
+      dlpack_format(tensor, shape, element, given.one_element_per_byte, what);
   SHARDMATH_DETAIL_TRY(format);
   Addressing addressing;
   SHARDMATH_DETAIL_TRY(describe_buffer(addressing, shape, element, *format, Access::kRead, what));
@@ -127,7 +173,10 @@ inline Result<DLPackBuffer> view_dlpack(const DLTensor& tensor, DimsView shape, 
   }
   std::byte* const origin = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
   const std::int64_t origin_bytes = addressing.origin;
-  return DLPackBuffer{std::move(*format), {origin - origin_bytes, addressing.size_bytes}};
+  Bytes bytes(origin - origin_bytes, addressing.size_bytes);
+  if (*format != BufferFormat{}) BytesAccess::mark_format(bytes, format_hash(addressing));
+  if (given.is_read_only) BytesAccess::mark_read_only(bytes);
+  return DLPackBuffer{std::move(*format), bytes};
 }
 
 // The shape of the tensor that is a shard's buffer.
@@ -137,58 +186,58 @@ inline Dims dlpack_shard_shape(const Shard& shard, bool padded) {
   return padded ? shard.buffer_shape : shard.data_shape();
 }
 
-}  // namespace detail
-
-// A tensor as one buffer. It must have this shape, which for a host buffer is the layout's or the
-// window's, and elements of this size.
-inline Result<DLPackBuffer> dlpack_buffer(const DLTensor& tensor, DimsView shape, Element element,
-                                          const DLPackOptions& options = {}) {
+inline Result<DLPackBuffer> view_buffer(const Export& given, DimsView shape, Element element) {
   constexpr std::string_view kWhat = "the DLPack tensor";
-  const Result<DimsView> actual = detail::dlpack_shape(tensor, kWhat);
+  const Result<DimsView> actual = dlpack_shape(*given.tensor, kWhat);
   SHARDMATH_DETAIL_TRY(actual);
   if (*actual != shape) {
-    return detail::fail(ErrorCode::kBufferMismatch, kWhat, " has shape ", *actual, ", not ", shape);
+    return fail(ErrorCode::kBufferMismatch, kWhat, " has shape ", *actual, ", not ", shape);
   }
-  return detail::view_dlpack(tensor, shape, element, options, kWhat);
+  return view_dlpack(given, shape, element, kWhat);
 }
 
-// One tensor for each shard, in shards() order, or null for a shard that the plan will not touch.
-// Either all have their shard's buffer_shape, or all have its data_shape(). That of a flat
-// shard is a contiguous vector, of its range's padded_extent or extent.
-inline Result<DLPackShards> dlpack_shards(Span<const DLTensor*> tensors, const Layout& layout,
-                                          Element element, const DLPackOptions& options = {}) {
+inline Result<DLPackShards> view_shards(Span<Export> tensors, const Layout& layout,
+                                        Element element) {
   if (tensors.size() != layout.shards().size()) {
-    return detail::fail(ErrorCode::kBufferMismatch, tensors.size(),
-                        " DLPack tensors were given for ", layout.shards().size(), " shards");
+    return fail(ErrorCode::kBufferMismatch, tensors.size(), " DLPack tensors were given for ",
+                layout.shards().size(), " shards");
   }
   DLPackShards shards;
   shards.buffers.resize(tensors.size());
   shards.formats.formats.resize(tensors.size());
   bool all_unpadded = true;
   bool all_default = true;
+  const DLTensor* first = nullptr;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i] == nullptr) continue;
-    const std::string what = detail::concat("the DLPack tensor of shard ", i);
-    const Result<DimsView> shape = detail::dlpack_shape(*tensors[i], what);
+    const DLTensor* const tensor = tensors[i].tensor;
+    if (tensor == nullptr) continue;
+    const std::string what = concat("the DLPack tensor of shard ", i);
+    const Result<DimsView> shape = dlpack_shape(*tensor, what);
     SHARDMATH_DETAIL_TRY(shape);
 
     const Shard& shard = layout.shards()[i];
-    const Dims padded_shape = detail::dlpack_shard_shape(shard, /*padded=*/true);
-    const Dims unpadded_shape = detail::dlpack_shard_shape(shard, /*padded=*/false);
+    const Dims padded_shape = dlpack_shard_shape(shard, /*padded=*/true);
+    const Dims unpadded_shape = dlpack_shard_shape(shard, /*padded=*/false);
     shards.formats.padded = shards.formats.padded && *shape == padded_shape;
     all_unpadded = all_unpadded && *shape == unpadded_shape;
     if (!shards.formats.padded && !all_unpadded) {
-      return detail::fail(ErrorCode::kBufferMismatch, what, " has shape ", *shape,
-                          "; all must be padded, here to ", DimsView(padded_shape),
-                          ", or all unpadded, here ", DimsView(unpadded_shape));
+      return fail(ErrorCode::kBufferMismatch, what, " has shape ", *shape,
+                  "; all must be padded, here to ", DimsView(padded_shape),
+                  ", or all unpadded, here ", DimsView(unpadded_shape));
     }
-    if (shard.flat_range() && !detail::is_row_major(*shape, tensors[i]->strides)) {
-      return detail::fail(ErrorCode::kUnsupported, what, " has the stride ", tensors[i]->strides[0],
-                          ", but a flat shard must be contiguous");
+    if (shard.flat_range() && !is_row_major(*shape, tensor->strides)) {
+      return fail(ErrorCode::kUnsupported, what, " has the stride ", tensor->strides[0],
+                  ", but a flat shard must be contiguous");
     }
 
-    Result<DLPackBuffer> buffer = detail::view_dlpack(*tensors[i], *shape, element, options, what);
+    Result<DLPackBuffer> buffer = view_dlpack(tensors[i], *shape, element, what);
     SHARDMATH_DETAIL_TRY(buffer);
+    if (first == nullptr) first = tensor;
+    if (first->dtype.code != tensor->dtype.code || first->dtype.bits != tensor->dtype.bits) {
+      return fail(ErrorCode::kBufferMismatch, what, " holds ", name_of(tensor->dtype),
+                  ", but an earlier one holds ", name_of(first->dtype),
+                  "; convert the shards to one type first");
+    }
     all_default = all_default && buffer->format == BufferFormat{};
     shards.formats.formats[i] = std::move(buffer->format);
     shards.buffers[i] = buffer->bytes;
@@ -196,5 +245,68 @@ inline Result<DLPackShards> dlpack_shards(Span<const DLTensor*> tensors, const L
   if (all_default) shards.formats.formats.clear();
   return shards;
 }
+
+}  // namespace detail
+
+// A tensor as one buffer. It must have this shape, which for a host buffer is the layout's or the
+// window's, and elements of this size and, if the element knows it, type.
+inline Result<DLPackBuffer> dlpack_buffer(const DLTensor& tensor, DimsView shape, Element element,
+                                          const DLPackOptions& options = {}) {
+  return detail::view_buffer({&tensor, options.one_element_per_byte, false}, shape, element);
+}
+
+// One tensor for each shard, in shards() order, or null for a shard that the plan will not touch.
+// All have one type. Either all have their shard's buffer_shape, or all have its data_shape(). That
+// of a flat shard is a contiguous vector, of its range's padded_extent or extent.
+inline Result<DLPackShards> dlpack_shards(Span<const DLTensor*> tensors, const Layout& layout,
+                                          Element element, const DLPackOptions& options = {}) {
+  detail::Vector<detail::Export> exports;
+  for (const DLTensor* const tensor : tensors) {
+    exports.push_back({tensor, options.one_element_per_byte, false});
+  }
+  return detail::view_shards(exports, layout, element);
+}
+
+#ifdef DLPACK_MAJOR_VERSION
+namespace detail {
+
+// Another major version may lay out everything after the deleter differently.
+inline Result<Export> open_export(const DLManagedTensorVersioned& managed) {
+  constexpr std::uint64_t kReadOnly = 1;
+  constexpr std::uint64_t kIsCopied = 2;  // what is written to it would be lost
+  constexpr std::uint64_t kIsSubbytePadded = 4;
+  if (managed.version.major != DLPACK_MAJOR_VERSION) {
+    return fail(ErrorCode::kUnsupported, "the tensor was exported as DLPack ",
+                managed.version.major, ".", managed.version.minor,
+                ", but this build reads version ", DLPACK_MAJOR_VERSION,
+                "; ask the exporter for that with max_version");
+  }
+  return Export{&managed.dl_tensor, (managed.flags & kIsSubbytePadded) != 0,
+                (managed.flags & (kReadOnly | kIsCopied)) != 0};
+}
+
+}  // namespace detail
+
+// The same with DLPack 1's wrapper, whose version and flags count. A run refuses to write to a
+// tensor that is read-only or a copy.
+inline Result<DLPackBuffer> dlpack_buffer(const DLManagedTensorVersioned& tensor, DimsView shape,
+                                          Element element) {
+  const Result<detail::Export> opened = detail::open_export(tensor);
+  SHARDMATH_DETAIL_TRY(opened);
+  return detail::view_buffer(*opened, shape, element);
+}
+
+inline Result<DLPackShards> dlpack_shards(Span<const DLManagedTensorVersioned*> tensors,
+                                          const Layout& layout, Element element) {
+  detail::Vector<detail::Export> exports(tensors.size());
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i] == nullptr) continue;
+    const Result<detail::Export> opened = detail::open_export(*tensors[i]);
+    SHARDMATH_DETAIL_TRY(opened);
+    exports[i] = *opened;
+  }
+  return detail::view_shards(exports, layout, element);
+}
+#endif
 
 SHARDMATH_NAMESPACE_END

@@ -20,6 +20,7 @@
 
 #include "shardmath/core/guarded_call.hpp"
 #include "shardmath/transfer/all_to_all.hpp"
+#include "shardmath/transfer/all_to_all/scale_digests.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -76,15 +77,20 @@ inline Result<void> without_throwing(FunctionRef<Result<void>()> step) {
   return outcome.ok() ? Result<void>() : outcome.to_error(ErrorCode::kDevice);
 }
 
+// Replaces each value by the least that any rank has there.
+inline Result<void> keep_least(MPI_Comm communicator, std::vector<std::int64_t>& values) {
+  return check_mpi("MPI_Allreduce",
+                   MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                                 MPI_INT64_T, MPI_MIN, communicator));
+}
+
 // Every rank gives as many values. `describe` names the first that is not the same on all.
 inline Result<void> check_same_everywhere(MPI_Comm communicator, Span<std::int64_t> values,
                                           FunctionRef<std::string(std::size_t)> describe) {
   // The least complement is that of the greatest value.
   std::vector<std::int64_t> least;
   for (const std::int64_t value : values) least.insert(least.end(), {value, ~value});
-  SHARDMATH_DETAIL_TRY(check_mpi(
-      "MPI_Allreduce", MPI_Allreduce(MPI_IN_PLACE, least.data(), static_cast<int>(least.size()),
-                                     MPI_INT64_T, MPI_MIN, communicator)));
+  SHARDMATH_DETAIL_TRY(keep_least(communicator, least));
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (least[2 * i] != ~least[2 * i + 1]) return invalid("the ranks disagree about ", describe(i));
   }
@@ -98,6 +104,7 @@ inline std::int64_t hash_conversion(const TensorMove& tensor) {
   Hasher hasher;
   if (conversion.source_type()) hasher.add(*conversion.source_type());
   if (conversion.target_type()) hasher.add(*conversion.target_type());
+  add_to_hash(hasher, conversion.options());
   return to_int64(hasher.add(std::hash<Element>()(conversion.target_element())).value());
 }
 
@@ -163,21 +170,31 @@ class MpiAllToAll {
   const AllToAllPlan& plan() const { return plan_; }
 
   // One buffer in host memory for each of plan().sources() and plan().targets(). If any rank's are
-  // wrong, no rank writes.
+  // wrong, or a quantized table's column shards have different scales, no rank writes.
   Result<void> run(SourceBuffers sources, Span<Bytes> targets, const RunOptions& options = {}) {
     SHARDMATH_DETAIL_TRY(detail::world_of(communicator_));
     SHARDMATH_DETAIL_TRY(detail::check_same_everywhere(
         communicator_, {fingerprint_}, [](std::size_t) { return std::string("the plan to run"); }));
     std::optional<BoundAllToAll> bound;
+    std::vector<std::int64_t> digests;
     Result<void> status = detail::without_throwing([&]() -> Result<void> {
       Result<BoundAllToAll> made =
           plan_.bind(sources, targets, {send_.get(), plan_.send_buffer_bytes()},
                      {receive_.get(), plan_.receive_buffer_bytes()});
       SHARDMATH_DETAIL_TRY(made);
       bound = *std::move(made);
+      arguments_.resize(4 * plan_.rounds()[0].send_counts.size());
+      Result<std::vector<std::int64_t>> own =
+          detail::least_digests(*scales_, plan_.sources(), sources);
+      SHARDMATH_DETAIL_TRY(own);
+      digests = *std::move(own);
       return {};
     });
     SHARDMATH_DETAIL_TRY(mpi_agree(communicator_, status));
+    if (!digests.empty()) {
+      SHARDMATH_DETAIL_TRY(detail::keep_least(communicator_, digests));
+      SHARDMATH_DETAIL_TRY(detail::check_digests(*scales_, digests));
+    }
 
     // A rank that has failed still takes part in every round, since the others wait for it.
     for (std::size_t round = 0; round < plan_.rounds().size(); ++round) {
@@ -201,13 +218,14 @@ class MpiAllToAll {
   friend Result<MpiAllToAll> plan_mpi_all_to_all(MPI_Comm, Span<TensorMove>,
                                                  const AllToAllOptions&);
 
-  MpiAllToAll(MPI_Comm communicator, AllToAllPlan plan, std::int64_t fingerprint)
+  MpiAllToAll(MPI_Comm communicator, AllToAllPlan plan, std::int64_t fingerprint,
+              std::vector<detail::SharedScales> scales)
       : communicator_(communicator),
         plan_(std::move(plan)),
         fingerprint_(fingerprint),
+        scales_(detail::Shared<const std::vector<detail::SharedScales>>::make(std::move(scales))),
         send_(new (std::nothrow) std::byte[detail::to_size(plan_.send_buffer_bytes())]),
-        receive_(new (std::nothrow) std::byte[detail::to_size(plan_.receive_buffer_bytes())]),
-        arguments_(4 * plan_.rounds()[0].send_counts.size()) {}
+        receive_(new (std::nothrow) std::byte[detail::to_size(plan_.receive_buffer_bytes())]) {}
 
   Result<void> check_allocated() const {
     if (send_ != nullptr && receive_ != nullptr) return {};
@@ -230,6 +248,7 @@ class MpiAllToAll {
   MPI_Comm communicator_;
   AllToAllPlan plan_;
   std::int64_t fingerprint_;
+  detail::Kept<const std::vector<detail::SharedScales>> scales_;
   std::unique_ptr<std::byte[]> send_;
   std::unique_ptr<std::byte[]> receive_;
   std::vector<int> arguments_;  // a Round's four lists
@@ -246,9 +265,11 @@ inline Result<MpiAllToAll> plan_mpi_all_to_all(MPI_Comm communicator, Span<Tenso
 
   std::optional<MpiAllToAll> made;
   const Result<void> status = detail::without_throwing([&]() -> Result<void> {
-    const Result<AllToAllPlan> plan = plan_all_to_all(tensors, world->rank, world->size, capped);
+    const Result<AllToAllPlan> plan =
+        detail::AllToAllAccess::plan(tensors, world->rank, world->size, capped);
     SHARDMATH_DETAIL_TRY(plan);
-    made = MpiAllToAll(communicator, *plan, *fingerprint);
+    made = MpiAllToAll(communicator, *plan, *fingerprint,
+                       detail::list_shared_scales(tensors, world->rank));
     return made->check_allocated();
   });
   SHARDMATH_DETAIL_TRY(mpi_agree(communicator, status));

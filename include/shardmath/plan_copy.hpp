@@ -33,7 +33,7 @@ inline Result<CopyPlan> make_copy_plan(DimsView shape, const Types& types,
 // callbacks, give it to plan_batch.
 class CopyPlan : public detail::PlanHandle<CopyPlan> {
  public:
-  // The two may not overlap. Checks their sizes before it writes, and allocates nothing.
+  // Checks the buffers before it writes.
   Result<void> run(ConstBytes source, Bytes target, const RunOptions& options = {}) const {
     return detail::run_in_memory(members(), {source}, {target}, options);
   }

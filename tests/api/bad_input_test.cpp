@@ -78,11 +78,11 @@ TEST_CASE("a number that is no value of its enum is refused") {
   refuses(sm::make_layout(sm::DTensorSharding({2}, {cut}), {4}), "DTensorPlacement::Kind");
 
   sm::DTensorOptions dtensor;
-  set(dtensor.strided_cut);
+  set(dtensor.strided_cut.emplace());
   refuses(sm::make_layout(sm::DTensorSharding({2}, {sm::DTensorPlacement()}), {4}, dtensor),
           "StridedCut");
   sm::DTensorOptions ordered;
-  set(ordered.mesh_order);
+  set(ordered.mesh_order.emplace());
   refuses(sm::make_layout(sm::DTensorSharding({2}, {sm::DTensorPlacement()}), {4}, ordered),
           "MeshOrder");
 

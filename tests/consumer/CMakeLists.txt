@@ -16,7 +16,7 @@ elseif(GIT_URL)
   FetchContent_Declare(shardmath GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(shardmath)
 else()
-  find_package(shardmath 1.0 REQUIRED)
+  find_package(shardmath 2.0 REQUIRED)
 endif()
 
 describe_settings(settings_after)

@@ -125,8 +125,8 @@ TEST_CASE("paged runs and runs of batches allocate nothing") {
   const sm::CopyPlan converts = test::must(
       sm::plan_copy({10, 3}, sm::Conversion{sm::DType::kF32, sm::DType::kF64}, {}, {{}, {0, 1}}));
   const sm::BatchPlan batch = test::must(sm::plan_batch({{paged, 2}, converts}));
-  std::vector<std::vector<float>> buffers(4, std::vector<float>(60));
-  const sm::ConstBytes source = buffers[3];
+  std::vector<std::vector<float>> buffers(3, std::vector<float>(60));
+  const std::vector<float> source(30);
   const test::HeapWatch watch;
   const bool ran = paged.run(source, buffers[0]).ok() &&
                    batch.run({source, source, source}, {buffers[0], buffers[1], buffers[2]}).ok();

@@ -67,7 +67,7 @@ TEST_CASE("a prepared run refuses what it was not prepared for, before any call"
   options.read_back = [](const sm::ReadRequest&) { return sm::Result<void>(); };
   const sm::ScatterPlan nibbles = must(sm::plan_scatter(grid(1, 1, {4, 8}), sm::Element::bits(4),
                                                         {test::in_window({{0, 1}, {4, 4}}), {}}));
-  must_fail(must(nibbles.prepare(Reach::kBlocking, options)).run({staged.host()}, device.writer()),
+  must_fail(must(nibbles.prepare(Reach::kBlocking, options)).run({{memory, 8}}, device.writer()),
             kInvalid, {"read_back is null"});
   CHECK(device.transfers().empty());
 
@@ -122,10 +122,10 @@ TEST_CASE("each target of the plan's gets a last write, an empty one too, unless
   const sm::TensorMove move{grid(2, 1, {4, 6}), grid(1, 3, {4, 6}), kFloat};
   test::Random random(1);
   const test::ReshardBuffers buffers(move, random);
-  for (const std::int64_t rank : {1, 9}) {
+  for (const std::int64_t rank : {1, 2}) {
     FakeDevice targets(buffers.targets);
     must(test::plan_of(move, test::part_of(rank)).run(buffers.sources, targets.writer(), options));
-    CHECK(last_writes(targets) == std::vector<std::size_t>(rank == 1 ? 1 : 0, 1));
+    CHECK(last_writes(targets) == std::vector<std::size_t>{static_cast<std::size_t>(rank)});
   }
 }
 

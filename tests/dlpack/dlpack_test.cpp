@@ -1,11 +1,30 @@
-#include "shardmath/dlpack.hpp"
+#ifndef DLPACK_DLPACK_H_
+#include <dlpack/dlpack.h>
+#endif
+
+// Debian's header is older than the versioned wrapper, so this declares it, as its ABI says.
+#ifndef DLPACK_MAJOR_VERSION
+#define DLPACK_MAJOR_VERSION 1
+struct DLManagedTensorVersioned {
+  struct {
+    uint32_t major;
+    uint32_t minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned*);
+  uint64_t flags;
+  DLTensor dl_tensor;
+};
+#endif
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "shardmath/dialects/xla/hlo_layout.hpp"
+#include "shardmath/dlpack.hpp"
 #include "shardmath/layout/from_flat_ranges.hpp"
+#include "shardmath/plan_copy.hpp"
 #include "shardmath/transfer/gather.hpp"
 #include "shardmath/transfer/scatter.hpp"
 #include "support/test.hpp"
@@ -225,4 +244,67 @@ TEST_CASE("a flat shard is a contiguous DLPack vector") {
   CHECK_FALSE(test::must(view({memory.data(), {2}})).formats.padded);
   test::must_fail(view({memory.data(), {2, 3}}), sm::ErrorCode::kBufferMismatch, {"[4]", "[2]"});
   test::must_fail(view({memory.data(), {4}, {2}}), sm::ErrorCode::kUnsupported, {"stride 2"});
+}
+
+TEST_CASE("a DLPack tensor's type is checked, not only its size") {
+  std::uint16_t ones[] = {0x3c00, 0x3f80};
+  Exported f16{&ones[0], {1}, {}, 0, {kDLFloat, 16, 1}};
+  Exported bf16{&ones[1], {1}, {}, 0, {kDLBfloat, 16, 1}};
+  const DLTensor first = f16.tensor();
+  const DLTensor second = bf16.tensor();
+  const sm::Layout layout =
+      test::must(sm::make_layout(test::must(sm::Sharding::iota({2})), {2}, 2));
+  test::must_fail(sm::dlpack_shards({&first, &second}, layout, sm::Element::bytes(2)),
+                  sm::ErrorCode::kBufferMismatch, {"shard 1 holds bf16", "holds f16"});
+  test::must_fail(sm::dlpack_buffer(second, {1}, sm::dlpack_element(first.dtype)),
+                  sm::ErrorCode::kBufferMismatch, {"holds bf16, not f16"});
+  test::must(sm::dlpack_buffer(second, {1}, sm::element_of(sm::DType::kBF16)));
+  test::must(sm::dlpack_buffer(second, {1}, sm::Element::of<std::uint16_t>()));
+}
+
+TEST_CASE("the bytes of a strided DLPack tensor are refused without its format") {
+  Values memory(4, -1);
+  const Values source = {1, 2, 3, 4};
+  const sm::DLPackBuffer transposed = test::must(
+      sm::dlpack_buffer(Exported{memory.data(), {2, 2}, {1, 2}}.tensor(), {2, 2}, kElement));
+  const sm::CopyPlan dense = test::must(sm::plan_copy({2, 2}, kElement, {}, {}));
+  test::must_fail(dense.run(source, transposed.bytes), sm::ErrorCode::kBufferMismatch,
+                  {"the target", "DLPackBuffer::format"});
+  Values copy(4);
+  test::must_fail(dense.run(transposed.bytes, copy), sm::ErrorCode::kBufferMismatch,
+                  {"the source"});
+  CHECK(memory == Values(4, -1));
+
+  sm::BufferFormat same_order;
+  same_order.minor_to_major = {0, 1};
+  test::must(
+      test::must(sm::plan_copy({2, 2}, kElement, {}, same_order)).run(source, transposed.bytes));
+  CHECK(memory == Values{1, 3, 2, 4});
+}
+
+TEST_CASE("a versioned DLPack tensor's version and flags count") {
+  Values memory = {1, 2};
+  Exported exported{memory.data(), {2}};
+  DLManagedTensorVersioned managed = {{1, 1}, nullptr, nullptr, 0, exported.tensor()};
+  const sm::Layout layout = test::must(sm::make_layout(sm::Sharding::replicated(), {2}, 1));
+  const sm::CopyPlan plan = test::must(sm::plan_copy({2}, kElement, {}, {}));
+  Values other(2);
+  for (const std::uint64_t read_only_or_copied : {1U, 2U}) {
+    managed.flags = read_only_or_copied;
+    const sm::Bytes bytes = test::must(sm::dlpack_buffer(managed, {2}, kElement)).bytes;
+    test::must(plan.run(bytes, other));
+    test::must_fail(plan.run(other, bytes), sm::ErrorCode::kBufferMismatch, {"read-only"});
+    const sm::DLPackShards shards = test::must(sm::dlpack_shards({&managed}, layout, kElement));
+    test::must_fail(plan.run(other, shards.buffers[0]), sm::ErrorCode::kBufferMismatch);
+  }
+
+  managed.flags = 4;
+  managed.dl_tensor.dtype = {kDLInt, 4, 1};
+  const sm::DLPackBuffer padded = test::must(sm::dlpack_buffer(managed, {2}, sm::Element::bits(4)));
+  CHECK(padded.format.one_element_per_byte);
+  CHECK(padded.bytes.size() == 2);
+
+  managed.version.major = 2;
+  test::must_fail(sm::dlpack_buffer(managed, {2}, sm::Element::bits(4)),
+                  sm::ErrorCode::kUnsupported, {"DLPack 2.1"});
 }

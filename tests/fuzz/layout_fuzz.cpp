@@ -289,7 +289,8 @@ sm::Result<void> check_nearly_too_large(kit::Choices& choices) {
   const auto layout =
       choices.chance(70)
           ? sm::make_layout(kit::random_named_sharding(choices, shape.size()), shape)
-          : sm::make_layout(kit::random_dtensor_sharding(choices, shape.size()), shape);
+          : sm::make_layout(kit::random_dtensor_sharding(choices, shape.size()), shape,
+                            {sm::StridedCut::kNested, sm::MeshOrder::kAsListed});
   SHARDMATH_DETAIL_TRY(layout);
   return check_layout(choices, *layout, /*allow_gaps=*/false);
 }

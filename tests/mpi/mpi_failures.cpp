@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "shardmath/dialects/torch/embedding.hpp"
+#include "shardmath/dialects/torch/quantized.hpp"
 #include "shardmath/layout/from_boxes.hpp"
 #include "shardmath/mpi.hpp"
 
@@ -123,6 +124,31 @@ void test_conversions() {
   move.conversion =
       sm::Conversion{this_rank == 1 ? sm::DType::kU8 : sm::DType::kS8, sm::DType::kS16};
   expect_error(plan({move}), Code::kInvalidArgument, "disagree about the conversion of tensor 0");
+  const sm::Overflow overflow = this_rank == 1 ? sm::Overflow::kNan : sm::Overflow::kSaturate;
+  move.conversion = sm::Conversion{sm::DType::kF8E5M2, sm::DType::kF8E4M3FN, {overflow}};
+  expect_error(plan({move}), Code::kInvalidArgument, "disagree about the conversion of tensor 0");
+}
+
+// A column shard's row is 4 bytes of scale and bias, and 4 of codes.
+void test_quantized_columns() {
+  const auto quantized = [](const Sharding& sharding) {
+    return *sm::make_quantized_layout(*sm::make_layout(sharding, {4, 16}), 8);
+  };
+  sm::MpiAllToAll exchange = *plan({{quantized(Sharding::column_wise({0, 1, 2, 3})),
+                                     quantized(Sharding::row_wise(4)), sm::Element::bytes(1)}});
+  std::string source;
+  for (const char* scale : {"aaaa", "bbbb", "cccc", "dddd"}) {
+    source += scale + std::string(4, static_cast<char>('0' + this_rank));
+  }
+  std::string target(20, '?');
+  if (this_rank == 2) source[9] = 'x';
+  expect_error(exchange.run({source}, {target}), Code::kReplicaMismatch, "quantized apart");
+  expect(target == std::string(20, '?'), "a refused run wrote");
+
+  source[9] = 'b';
+  expect(exchange.run({source}, {target}).ok(), "equal scales were refused");
+  expect(target == std::string(4, static_cast<char>('a' + this_rank)) + "0000111122223333",
+         "a quantized row arrived wrong");
 }
 
 void test_planning_that_fails_on_one_rank() {
@@ -242,6 +268,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): one wou
   MPI_Comm_rank(MPI_COMM_WORLD, &this_rank);
   test_ranks_that_disagree();
   test_conversions();
+  test_quantized_columns();
   test_planning_that_fails_on_one_rank();
   test_runs_that_fail_on_one_rank();
   test_an_exchange_that_mpi_rejects();

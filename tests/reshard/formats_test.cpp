@@ -182,7 +182,9 @@ TEST_CASE("a rank with no part gets a plan that does nothing") {
   const sm::ReshardPlan plan = plan_of(move, part_of(7));
   Random random(1);
   const ReshardBuffers buffers(move, random);
-  must(plan.run(buffers.sources, buffers.targets));
+  must_fail(plan.run(buffers.sources, buffers.targets), sm::ErrorCode::kInvalidArgument,
+            {"rank 7"});
+  must(plan.run(buffers.sources, {{}, {}}));
   buffers.verify_untouched();
   CHECK(plan.transfers().empty());
   CHECK(must(plan.descriptors()).empty());

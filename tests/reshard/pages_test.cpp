@@ -83,6 +83,37 @@ TEST_CASE("consecutive pages give as few descriptors as a buffer without pages")
   CHECK(flat_size({7, 8, 9, 0, 1, 2, 3, 4, 11, 5}) == 4);
 }
 
+TEST_CASE("a flat list with padding needs something to copy it from") {
+  const sm::Layout layout = test::grid(1, 2, {1, 3});
+  sm::ScatterOptions options;
+  options.padding = sm::Padding::of(-1.0F);
+  const sm::ScatterPlan plan = must(sm::plan_scatter(layout, test::kFloat, options));
+  const sm::Descriptors descriptors = must(plan.descriptors());
+  std::uint64_t from[4];
+  std::uint64_t to[4];
+  std::uint64_t sizes[4];
+  const auto flatten = [&](const sm::Descriptors& list, std::optional<sm::FillSource> fill) {
+    return list.flatten({1000}, {2000, 3000}, {from, to, sizes, 4}, {sm::kMaxBytes, fill});
+  };
+  for (const sm::Descriptors& list : {descriptors, descriptors.padding()}) {
+    must_fail(flatten(list, std::nullopt), sm::ErrorCode::kInvalidArgument,
+              {"FlattenOptions::fill", "Padding::keep()"});
+  }
+  must_fail(flatten(descriptors, {{9000, 3}}), sm::ErrorCode::kInvalidArgument,
+            {"value of 4 bytes"});
+  CHECK(must(flatten(descriptors, {{9000, 64}})) == 3);
+  CHECK(must(flatten(descriptors.padding(), {{9000, 64}})) == 1);
+  CHECK(std::vector{from[0], to[0], sizes[0]} == std::vector<std::uint64_t>{9000, 3004, 4});
+
+  const sm::BatchPlan mixed =
+      must(sm::plan_batch({plan, must(sm::plan_scatter(layout, test::kFloat))}));
+  must_fail(must(mixed.descriptors()).flatten({}, {}, {}, {sm::kMaxBytes, {{9000, 64}}}),
+            sm::ErrorCode::kUnsupported, {"several values"});
+  options.padding = sm::Padding::keep();
+  const sm::ScatterPlan keeping = must(sm::plan_scatter(layout, test::kFloat, options));
+  CHECK(must(flatten(must(keeping.descriptors()), std::nullopt)) == 2);
+}
+
 TEST_CASE("descriptors say what they cannot describe, and flatten checks its arrays") {
   const sm::Conversion narrows{sm::DType::kF32, sm::DType::kBF16};
   must_fail(must(sm::plan_copy({4}, narrows, {}, {})).descriptors(), sm::ErrorCode::kUnsupported,

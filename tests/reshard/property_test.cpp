@@ -28,11 +28,11 @@ sm::TensorMove random_move(Choices& choices, std::int64_t world_size) {
   sm::testing::RandomOptions options = all_layout_kinds();
   options.max_elements = 512;
   const auto [source, target] = sm::testing::random_layout_pair(choices, options);
-  const sm::testing::ElementOrConversion types = random_types(choices);
+  const sm::testing::ElementOrConversion types = kit::random_types(choices);
   sm::TensorMove move = move_of(in_world(source, world_size), in_world(target, world_size), types);
-  move.source_formats = random_shard_formats(choices, source, types.source_element());
-  move.target_formats = random_shard_formats(choices, target, types.target_element());
-  move.padding = random_padding(choices, types.target_element());
+  move.source_formats = kit::random_shard_formats(choices, source, types.source_element());
+  move.target_formats = kit::random_shard_formats(choices, target, types.target_element());
+  move.padding = kit::random_padding(choices, types.target_element());
   return move;
 }
 
@@ -226,8 +226,8 @@ TEST_CASE("so does one of column-wise tables in TorchRec's wire order") {
       const sm::Dims shape = {rows, random.between(1, 40)};
       const sm::Layout source = in_world(grid(1, random.between(1, 6), shape), world_size);
       const sm::Layout target = in_world(grid(1, random.between(1, 6), shape), world_size);
-      moves.push_back({source, target, kFloat, random_shard_formats(choices, source, kFloat),
-                       random_shard_formats(choices, target, kFloat)});
+      moves.push_back({source, target, kFloat, kit::random_shard_formats(choices, source, kFloat),
+                       kit::random_shard_formats(choices, target, kFloat)});
     }
     const std::int64_t cap = 8 * world_size * rows + (1 << random.between(0, 14));
     SimulatedWorld(moves, world_size, random, {cap, sm::WireOrder::kTorchRec, {}}).run();

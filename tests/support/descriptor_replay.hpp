@@ -69,11 +69,31 @@ inline sm::Result<void> replay_flat(const BatchRun& batch, const sm::Descriptors
   std::vector<std::uint64_t> from(count);
   std::vector<std::uint64_t> to(count);
   std::vector<std::uint64_t> sizes(count);
-  SHARDMATH_DETAIL_TRY(descriptors.flatten(bases_of(batch.sources), bases_of(batch.targets),
-                                           {from.data(), to.data(), sizes.data(), count}, options));
+  std::vector<std::size_t> source_shards(count);
+  std::vector<std::size_t> target_shards(count);
+  SHARDMATH_DETAIL_TRY(descriptors.flatten(
+      bases_of(batch.sources), bases_of(batch.targets),
+      {from.data(), to.data(), sizes.data(), count, source_shards.data(), target_shards.data()},
+      options));
+  // Whether some tensor's buffer of that shard holds the address.
+  const auto is_in_shard = [&](std::uint64_t address, std::size_t shard,
+                               sm::Span<sm::Bytes> PlanRun::*side) {
+    return std::any_of(batch.tensors.begin(), batch.tensors.end(), [&](const PlanRun& tensor) {
+      const sm::Span<sm::Bytes> buffers = tensor.*side;
+      return shard < buffers.size() &&
+             address - reinterpret_cast<std::uintptr_t>(buffers[shard].data()) <
+                 buffers[shard].size();
+    });
+  };
   for (std::size_t i = 0; i < count; ++i) {
     if (sizes[i] == 0 || sizes[i] > static_cast<std::uint64_t>(options.max_size_bytes)) {
       return complaint("flat entry ", i, " has ", sizes[i], " bytes");
+    }
+    const bool has_source = source_shards[i] == sm::kFillShard
+                                ? from[i] == options.fill->address
+                                : is_in_shard(from[i], source_shards[i], &PlanRun::sources);
+    if (!has_source || !is_in_shard(to[i], target_shards[i], &PlanRun::targets)) {
+      return complaint("flat entry ", i, " names the wrong shard");
     }
     std::memcpy(pointer_to(to[i]), pointer_to(from[i]), static_cast<std::size_t>(sizes[i]));
   }
@@ -93,14 +113,31 @@ inline sm::Result<void> replay_descriptors(kit::Choices& choices, const BatchRun
     }
     return run_in_memory(choices, batch);
   }
-  // Padding goes last, so that it shows if it covers any data.
-  if (choices.chance(50)) {
+  for (const sm::Descriptor d : *descriptors) {
+    if (d.source_stride_bytes < 0 || d.target_stride_bytes < 0)
+      return complaint("a negative stride");
+  }
+  if (batch.tensors.size() == 1 && !batch.tensors[0].types.target_element().is_packed() &&
+      choices.chance(50)) {
+    const std::int64_t value_bytes = sm::detail::to_int64(batch.tensors[0].padding.value().size());
+    std::vector<std::byte> fill(sm::detail::to_size(value_bytes + choices.integer(1, 40)));
+    for (std::size_t i = 0; i < fill.size(); ++i) {
+      fill[i] = padding_byte(batch.tensors[0], sm::detail::to_int64(i), /*is_packed=*/false);
+    }
+    sm::FlattenOptions options{
+        std::max(choices.pick<std::int64_t>({sm::kMaxBytes, 1, 7, 64}), value_bytes)};
+    options.fill = {reinterpret_cast<std::uintptr_t>(fill.data()),
+                    sm::detail::to_int64(fill.size())};
+    choices.note(sm::detail::concat("flat descriptors of up to ", options.max_size_bytes));
+    return replay_flat(batch, *descriptors, options);
+  }
+  if (descriptors->padding().empty() && choices.chance(50)) {
     const sm::FlattenOptions options{choices.pick<std::int64_t>({sm::kMaxBytes, 1, 7, 64})};
     choices.note(sm::detail::concat("flat descriptors of up to ", options.max_size_bytes));
-    SHARDMATH_DETAIL_TRY(replay_flat(batch, *descriptors, options));
-  } else {
-    replay_strided(batch, *descriptors);
+    return replay_flat(batch, *descriptors, options);
   }
+  // Padding goes last, so that it shows if it covers any data.
+  replay_strided(batch, *descriptors);
   fill_padding(batch, descriptors->padding());
   return {};
 }

@@ -32,7 +32,7 @@ inline sm::Result<void> paged_gather_matches_reference(kit::Choices& choices,
                                                        const PlanRunner& runner = {}) {
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
   const sm::Layout layout = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   choices.note("paged gather");
   sm::GatherOptions options{paged_host_options(choices, paged, layout, types, Direction::kGather)};
   options.allow_missing = options.addressable_devices.has_value();
@@ -46,11 +46,11 @@ inline sm::Result<void> paged_scatter_matches_reference(kit::Choices& choices,
                                                         const PlanRunner& runner = {}) {
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
   const sm::Layout layout = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   choices.note("paged scatter");
   const sm::ScatterOptions options{
       paged_host_options(choices, paged, layout, types, Direction::kScatter),
-      random_padding(choices, types.target_element())};
+      kit::random_padding(choices, types.target_element())};
   Random random = buffer_randomness(choices);
   return compare_scatter(layout, types, random, options, {}, kit::random_request(choices, paged),
                          runner);
@@ -62,13 +62,13 @@ inline sm::Result<void> paged_reshard_matches_reference(kit::Choices& choices,
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
   const sm::Layout from = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
   const sm::Layout to = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   sm::ReshardOptions options;
   choices.note("paged reshard from");
   options.source = kit::random_pool_formats(choices, from, types.source_element(), paged.source);
   choices.note("to");
   options.target = kit::random_pool_formats(choices, to, types.target_element(), paged.target);
-  options.padding = random_padding(choices, types.target_element());
+  options.padding = kit::random_padding(choices, types.target_element());
   options.copy = random_copy_options(choices);
   Random random = buffer_randomness(choices);
   return compare_reshard(from, to, types, random, options, kit::random_request(choices, paged),
@@ -79,14 +79,14 @@ inline sm::Result<void> paged_copy_matches_reference(kit::Choices& choices,
                                                      const kit::RandomOptions& bounds,
                                                      const PlanRunner& runner = {}) {
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   choices.note("paged copy from");
   const sm::BufferFormat source = kit::random_pool_format(
       choices, paged.shape, types.source_element(), paged.source, /*is_read=*/true);
   choices.note("to");
   const sm::BufferFormat target = kit::random_pool_format(
       choices, paged.shape, types.target_element(), paged.target, /*is_read=*/false);
-  const sm::CopyPlanOptions options{random_padding(choices, types.target_element()),
+  const sm::CopyPlanOptions options{kit::random_padding(choices, types.target_element()),
                                     random_copy_options(choices)};
   Random random = buffer_randomness(choices);
   return compare_copy(paged.shape, types, source, target, random, options,

@@ -18,7 +18,7 @@ inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm
                                                  const PlanRunner& runner = {}) {
   const bool has_gaps = choices.chance(10);
   const sm::Layout layout = has_gaps ? random_subset(choices, whole) : whole;
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   sm::GatherOptions options{random_host_options(choices, layout, types, Direction::kGather)};
   options.preferred_replica = choices.size(0, 3);
   options.allow_missing = has_gaps || options.addressable_devices.has_value();
@@ -29,9 +29,9 @@ inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm
 
 inline sm::Result<void> scatter_matches_reference(kit::Choices& choices, const sm::Layout& layout,
                                                   const PlanRunner& runner = {}) {
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   const sm::ScatterOptions options{random_host_options(choices, layout, types, Direction::kScatter),
-                                   random_padding(choices, types.target_element())};
+                                   kit::random_padding(choices, types.target_element())};
   choices.note("scatter");
   Random random = buffer_randomness(choices);
   return compare_scatter(layout, types, random, options, {}, {}, runner);
@@ -44,13 +44,13 @@ inline sm::Result<void> reshard_matches_reference(kit::Choices& choices,
   const bool has_gaps = choices.chance(15);
   choices.note("reshard from");
   const sm::Layout from = has_gaps ? random_subset(choices, whole) : whole;
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   sm::ReshardOptions options;
   options.allow_missing = has_gaps;
-  options.source = random_shard_formats(choices, from, types.source_element());
+  options.source = kit::random_shard_formats(choices, from, types.source_element());
   choices.note("to");
-  options.target = random_shard_formats(choices, to, types.target_element());
-  options.padding = random_padding(choices, types.target_element());
+  options.target = kit::random_shard_formats(choices, to, types.target_element());
+  options.padding = kit::random_padding(choices, types.target_element());
   options.copy = random_copy_options(choices);
   Random random = buffer_randomness(choices);
   return compare_reshard(from, to, types, random, options, {}, runner);
@@ -60,12 +60,12 @@ inline sm::Result<void> copy_matches_reference(kit::Choices& choices,
                                                const kit::RandomOptions& bounds,
                                                const PlanRunner& runner = {}) {
   const sm::Dims shape = kit::random_shape(choices, bounds);
-  const kit::ElementOrConversion types = random_types(choices);
+  const kit::ElementOrConversion types = kit::random_types(choices);
   const sm::BufferFormat source =
-      random_format(choices, shape, types.source_element(), "the source", /*is_read=*/true);
+      kit::random_format(choices, shape, types.source_element(), "the source", /*is_read=*/true);
   const sm::BufferFormat target =
-      random_format(choices, shape, types.target_element(), "the target");
-  const sm::CopyPlanOptions options{random_padding(choices, types.target_element()),
+      kit::random_format(choices, shape, types.target_element(), "the target");
+  const sm::CopyPlanOptions options{kit::random_padding(choices, types.target_element()),
                                     random_copy_options(choices)};
   choices.note("copy");
   Random random = buffer_randomness(choices);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "shardmath/testing/random_conversion.hpp"
+#include "shardmath/testing/random_reshard.hpp"
 #include "shardmath/testing/random_tiles.hpp"
 #include "support/plan_types.hpp"
 
@@ -91,6 +92,8 @@ inline std::optional<std::vector<std::int64_t>> random_addressable_devices(
   for (const sm::Shard& shard : layout.shards()) {
     if (!choices.chance(35)) devices.push_back(shard.device);
   }
+  // A scatter to no device at all takes no targets.
+  if (devices.empty()) devices.push_back(layout.shards()[0].device);
   choices.note("addressable devices " + sm::to_string(devices));
   return devices;
 }
@@ -105,8 +108,9 @@ inline sm::HostOptions random_host_options(kit::Choices& choices, const sm::Layo
   const sm::DimsView host_shape =
       options.window ? sm::DimsView(options.window->extent) : layout.shape();
   options.host =
-      random_format(choices, host_shape, host_element(types, direction), "the host", !gathers);
-  options.shards = random_shard_formats(choices, layout, shard_element(types, direction), gathers);
+      kit::random_format(choices, host_shape, host_element(types, direction), "the host", !gathers);
+  options.shards =
+      kit::random_shard_formats(choices, layout, shard_element(types, direction), gathers);
   options.addressable_devices = random_addressable_devices(choices, layout);
   return options;
 }

@@ -42,8 +42,14 @@ TEST_CASE("each column shard gets its own scale and bias, and a gather keeps one
 
   shards[1][0] = 99;
   std::vector<std::uint8_t> host(12);
-  must(must(sm::plan_gather(layout, sm::Element::bytes(1)))
-           .run(std::vector<sm::ConstBytes>(shards.begin(), shards.end()), host));
+  const std::vector<sm::ConstBytes> sources(shards.begin(), shards.end());
+  must_fail(must(sm::plan_gather(layout, sm::Element::bytes(1))).run(sources, host),
+            ErrorCode::kReplicaMismatch);
+
+  sm::QuantizedOptions uncompared;
+  uncompared.compare_scales = false;
+  const sm::Layout vouched = must(sm::make_quantized_layout(table, 4, uncompared));
+  must(must(sm::plan_gather(vouched, sm::Element::bytes(1))).run(sources, host));
   CHECK(host == counting_bytes(12));
 }
 
@@ -70,7 +76,9 @@ TEST_CASE("quantized shards in any row format are what building them row by row 
     for (std::size_t i = 0; i < shards.size(); ++i) {
       REQUIRE(shards[i] == naive_quantized_shard(host, table, i, bits, options));
     }
-    test::check_both_ways(layout, sm::Element::bytes(1), random);
+    options.compare_scales = false;  // since the shards below hold noise
+    test::check_both_ways(must(sm::make_quantized_layout(table, bits, options)),
+                          sm::Element::bytes(1), random);
   });
 }
 

@@ -18,6 +18,7 @@ class Conversion;
 
 namespace detail {
 inline Result<Converter> find_converter(const Conversion& conversion, InstructionSet set);
+struct ConversionAccess;
 }  // namespace detail
 
 // Goes wherever a plan takes an Element, and like one is checked there.
@@ -70,6 +71,7 @@ class Conversion {
 
  private:
   friend Result<detail::Converter> detail::find_converter(const Conversion&, InstructionSet);
+  friend struct detail::ConversionAccess;
   friend struct std::hash<Conversion>;
 
   Conversion(Element source, Element target, detail::Converter converter)
@@ -101,6 +103,16 @@ inline Result<detail::Converter> detail::find_converter(const Conversion& conver
   }
   return conversion.custom_;
 }
+
+struct detail::ConversionAccess {
+  // Any built-in converter, by way of a built-in conversion, whose options it takes. So a program
+  // that has no Conversion compiles none.
+  static Result<Converter> converter_between(DType source, DType target,
+                                             const Conversion& conversion) {
+    return conversion.find_built_in_(source, target, conversion.options_,
+                                     InstructionSet::kPortable);
+  }
+};
 
 SHARDMATH_NAMESPACE_END
 

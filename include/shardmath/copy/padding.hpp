@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <type_traits>
 
 #include "shardmath/core/bytes.hpp"
+#include "shardmath/core/dtype.hpp"
 #include "shardmath/core/hash.hpp"
 #include "shardmath/core/vector.hpp"
 
@@ -28,23 +30,32 @@ class Padding {
     return padding;
   }
 
+  // A plan with a built-in Conversion converts a number to its target's type. One with an Element
+  // takes the value's bytes, and refuses a number whose type is not that of Element::type(). An
+  // unsigned integer stands for the bits of a float that C++ lacks, such as bf16.
   template <class T>
   static Padding of(const T& element) {
     static_assert(std::is_trivially_copyable_v<T>);
-    return bytes({&element, sizeof(T)});
+    Padding padding = bytes({&element, sizeof(T)});
+    padding.type_ = detail::dtype_of<T>();
+    return padding;
   }
 
   bool is_kept() const { return is_kept_; }
   // Empty for zero() and keep().
   ConstBytes value() const { return value_; }
 
+  // That of the number which of() was given.
+  std::optional<DType> type() const { return type_; }
+
   friend bool operator==(const Padding& a, const Padding& b) {
-    return a.is_kept_ == b.is_kept_ && a.value_ == b.value_;
+    return a.is_kept_ == b.is_kept_ && a.value_ == b.value_ && a.type_ == b.type_;
   }
   friend bool operator!=(const Padding& a, const Padding& b) { return !(a == b); }
 
  private:
   bool is_kept_ = false;
+  std::optional<DType> type_;
   detail::Vector<std::byte> value_;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "shardmath/copy/overlap/find_clash.hpp"
 #include "shardmath/copy/plan/compile.hpp"
 #include "shardmath/copy/plan/describe_buffer.hpp"
 #include "shardmath/copy/plan/list_builder.hpp"
@@ -32,19 +33,26 @@ namespace detail {
 struct ArraySpan {
   std::int64_t origin_bytes;
   std::int64_t size_bytes;
+  BytePattern elements;
 };
 
 SHARDMATH_DETAIL_NOINLINE inline Result<void> lower_arrays(ListBuilder& builder, DimsView shape,
                                                            Element element, DimsView source_strides,
                                                            DimsView target_strides,
-                                                           ArraySpan (&spans)[2]) {
+                                                           ArraySpan (&spans)[2],
+                                                           Vector<Digit>& loops) {
   Addressing from;
   Addressing to;
   from.slot = to.slot = element;
   SHARDMATH_DETAIL_TRY(describe_strided(from, shape, source_strides, Access::kRead, "the source"));
   SHARDMATH_DETAIL_TRY(describe_strided(to, shape, target_strides, Access::kWrite, "the target"));
-  spans[0] = {from.origin, from.size_bytes};
-  spans[1] = {to.origin, to.size_bytes};
+  const auto span_of = [&](const Addressing& array) {
+    return ArraySpan{
+        array.origin, array.size_bytes,
+        make_pattern(array.origin, element.size(), {array.digits, array.rank}, 1, loops)};
+  };
+  spans[0] = span_of(from);
+  spans[1] = span_of(to);
   builder.add_copy(shape, {0, from}, zeros(shape.size()), {0, to}, zeros(shape.size()));
   return {};
 }
@@ -52,7 +60,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> lower_arrays(ListBuilder& builder,
 }  // namespace detail
 
 // Copies an array of `shape`, touching no byte that is not one of its elements. Strides may be
-// negative or in any order, and the source's may be zero. The two arrays must not overlap.
+// negative or in any order, and the source's may be zero. Arrays that share a byte are refused.
 inline Result<void> strided_copy(DimsView shape, Element element, ConstStridedArray source,
                                  StridedArray target, const StridedCopyOptions& options = {}) {
   SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
@@ -65,8 +73,9 @@ inline Result<void> strided_copy(DimsView shape, Element element, ConstStridedAr
   }
   detail::ListBuilder builder;
   detail::ArraySpan spans[2];
+  detail::Vector<detail::Digit> loops;
   SHARDMATH_DETAIL_TRY(detail::lower_arrays(builder, shape, element, source.byte_strides,
-                                            target.byte_strides, spans));
+                                            target.byte_strides, spans, loops));
   const auto [from, to] = spans;
   if (to.size_bytes == 0) return {};
   if (source.data == nullptr || target.data == nullptr) {
@@ -84,6 +93,12 @@ inline Result<void> strided_copy(DimsView shape, Element element, ConstStridedAr
   const ConstBytes source_bytes(static_cast<const std::byte*>(source.data) - from.origin_bytes,
                                 from.size_bytes);
   const Bytes target_bytes(static_cast<std::byte*>(target.data) - to.origin_bytes, to.size_bytes);
+  const detail::Claim claims[] = {
+      {from.elements.at(detail::address_of(source_bytes.data()), loops), 0, 0, false},
+      {to.elements.at(detail::address_of(target_bytes.data()), loops), 0, 1, true}};
+  if (detail::ClashFinder::find(claims).written != nullptr) {
+    return detail::clash_error("the target", "the source");
+  }
   detail::execute(program, {{source_bytes}, {target_bytes}},
                   detail::cache_policy(engine, program.size_bytes), options.run.executor);
   return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -19,6 +20,8 @@ inline constexpr bool kIsBuffer = false;
 template <class Byte>
 inline constexpr bool kIsBuffer<BasicBytes<Byte>> = true;
 
+struct BytesAccess;
+
 }  // namespace detail
 
 // A borrowed buffer. Use it as Bytes or ConstBytes.
@@ -35,13 +38,17 @@ class BasicBytes {
       : data_(static_cast<Byte*>(data)),
         size_(data != nullptr && size_bytes > 0 ? static_cast<std::size_t>(size_bytes) : 0) {}
 
-  // All the items of a contiguous range, such as a std::vector<float>. Also Bytes to ConstBytes.
-  template <class Range,
-            class Item = std::remove_pointer_t<decltype(std::declval<Range&>().data())>,
-            class = std::enable_if_t<std::is_convertible_v<Item*, Void*> &&
-                                     std::is_trivially_copyable_v<Item> &&
-                                     !detail::kIsBuffer<std::remove_const_t<Item>> &&
-                                     !std::is_same_v<std::decay_t<Range>, BasicBytes>>>
+  // Bytes to ConstBytes.
+  template <class Other, class = std::enable_if_t<std::is_same_v<const Other, Byte>>>
+  constexpr BasicBytes(const BasicBytes<Other>& other)
+      : data_(other.data_), size_(other.size_), marks_(other.marks_) {}
+
+  // All the items of a contiguous range, such as a std::vector<float>.
+  template <
+      class Range, class Item = std::remove_pointer_t<decltype(std::declval<Range&>().data())>,
+      class = std::enable_if_t<
+          std::is_convertible_v<Item*, Void*> && std::is_trivially_copyable_v<Item> &&
+          !detail::kIsBuffer<std::remove_const_t<Item>> && !detail::kIsBuffer<std::decay_t<Range>>>>
   BasicBytes(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload): excluded above
       : BasicBytes(range.data(), static_cast<std::size_t>(range.size()) * sizeof(Item)) {}
 
@@ -49,11 +56,39 @@ class BasicBytes {
   constexpr std::size_t size() const { return size_; }
 
  private:
+  template <class>
+  friend class BasicBytes;
+  friend struct detail::BytesAccess;
+
   Byte* data_ = nullptr;
   std::size_t size_ = 0;
+  // What is known of bytes that came from a DLPack tensor. See BytesAccess.
+  std::uint64_t marks_ = 0;
 };
 
 using Bytes = BasicBytes<std::byte>;
 using ConstBytes = BasicBytes<const std::byte>;
 
+namespace detail {
+
+// Bytes remember the format that they came with, and whether they are read-only, so that a run can
+// refuse a plan that was not told. The lowest bit of the marks says the latter.
+struct BytesAccess {
+  template <class Byte>
+  static bool has_marks(const BasicBytes<Byte>& bytes) {
+    return bytes.marks_ != 0;
+  }
+  static bool is_read_only(ConstBytes bytes) { return (bytes.marks_ & 1U) != 0; }
+  // True too if they came with no format.
+  static bool has_format(ConstBytes bytes, std::uint64_t format_hash) {
+    return bytes.marks_ <= 1 || (bytes.marks_ | 1U) == (format_hash | 3U);
+  }
+
+  static void mark_read_only(Bytes& bytes) { bytes.marks_ |= 1U; }
+  static void mark_format(Bytes& bytes, std::uint64_t format_hash) {
+    bytes.marks_ |= (format_hash | 3U) - 1;
+  }
+};
+
+}  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -5,17 +5,15 @@
 #error "This file includes two copies of shardmath. A program may hold several, a file only one."
 #endif
 
-#include <cstdlib>
-
 #include "shardmath/core/isa_namespace.hpp"
 
-#define SHARDMATH_VERSION_MAJOR 1
-#define SHARDMATH_VERSION_MINOR 1
+#define SHARDMATH_VERSION_MAJOR 2
+#define SHARDMATH_VERSION_MINOR 0
 #define SHARDMATH_VERSION_PATCH 0
 
 // The inline namespace that holds every symbol. Define it to give a vendored copy its own.
 #ifndef SHARDMATH_ABI_NAMESPACE
-#define SHARDMATH_ABI_NAMESPACE v1_1_0
+#define SHARDMATH_ABI_NAMESPACE v2_0_0
 #endif
 
 // Declarations of our types, forward ones included, go between these two.
@@ -32,24 +30,6 @@
 #define SHARDMATH_HOST_DEVICE __host__ __device__
 #else
 #define SHARDMATH_HOST_DEVICE
-#endif
-
-// Guards against mistakes in the calling code, such as reading a failed Result. Input never
-// reaches it. Define it to use your own assertion.
-#ifndef SHARDMATH_ASSERT
-#ifdef __CUDA_ARCH__
-#define SHARDMATH_ASSERT(condition) ((condition) ? void() : __trap())
-#else
-#define SHARDMATH_ASSERT(condition) ((condition) ? void() : std::abort())
-#endif
-#endif
-
-// What one part of the library relies on from another. Checked in debug builds: those with neither
-// NDEBUG nor optimisation, and those that define SHARDMATH_DETAIL_DEBUG, as our tests do.
-#if defined(SHARDMATH_DETAIL_DEBUG) || (!defined(NDEBUG) && !defined(__OPTIMIZE__))
-#define SHARDMATH_DETAIL_DEBUG_ASSERT(condition) SHARDMATH_ASSERT(condition)
-#else
-#define SHARDMATH_DETAIL_DEBUG_ASSERT(condition) static_cast<void>(sizeof(condition))
 #endif
 
 // COLD marks error paths, which the compiler then keeps small and out of line. NOINLINE marks

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "shardmath/core/element.hpp"
+#include <optional>
+#include <type_traits>
+
+#include "shardmath/core/config.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -42,12 +45,28 @@ constexpr DTypeRow row_of(DType type) {
   return is_known ? kDTypes[static_cast<int>(type)] : DTypeRow{"unknown", 0};
 }
 
+constexpr bool is_float(DType type) { return type >= DType::kF64 && type <= DType::kF8E5M2; }
+constexpr bool is_integer(DType type) { return type >= DType::kS4 && type <= DType::kU64; }
+constexpr bool is_signed_integer(DType type) { return type >= DType::kS4 && type <= DType::kS64; }
+constexpr bool is_unsigned_integer(DType type) { return type >= DType::kU4 && type <= DType::kU64; }
+
+// None for a class, an enum, and char, which stands for any byte.
+template <class T>
+constexpr std::optional<DType> dtype_of() {
+  if constexpr (std::is_same_v<T, float>) return DType::kF32;
+  if constexpr (std::is_same_v<T, double>) return DType::kF64;
+  if constexpr (std::is_same_v<T, bool>) return DType::kBool;
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, char> && sizeof(T) <= 8) {
+    constexpr int kWidth = sizeof(T) == 1 ? 0 : sizeof(T) == 2 ? 1 : sizeof(T) == 4 ? 2 : 3;
+    return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? DType::kS8 : DType::kU8) +
+                              kWidth);
+  }
+  return std::nullopt;
+}
+
 }  // namespace detail
 
 // XLA's spelling: "bf16", "s4", and "pred" for kBool.
 constexpr const char* to_string(DType type) { return detail::row_of(type).name; }
-
-// The 4-bit types are packed. A value that is not a DType gives a size of 0, which plans refuse.
-constexpr Element element_of(DType type) { return Element::bits(detail::row_of(type).size_bits); }
 
 SHARDMATH_NAMESPACE_END

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>  // the lightest header that declares std::hash
+#include <type_traits>
 
 #include "shardmath/core/arithmetic.hpp"
+#include "shardmath/core/dtype.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -19,7 +21,18 @@ class Element {
   }
   template <class T>
   static constexpr Element of() {
-    return bytes(static_cast<std::int64_t>(sizeof(T)));
+    static_assert(std::is_trivially_copy_constructible_v<std::remove_all_extents_t<T>>,
+                  "elements are copied as bytes, so their type must be trivially copyable");
+    Element element = bytes(static_cast<std::int64_t>(sizeof(T)));
+    constexpr std::optional<DType> kType = detail::dtype_of<std::remove_cv_t<T>>();
+    if (kType) element.type_ = static_cast<std::int8_t>(*kType);
+    return element;
+  }
+
+  // Known if it came from of<T>() for an arithmetic T, or from element_of. It only lets a plan
+  // refuse a padding value or a DLPack tensor of another type: == compares sizes alone.
+  constexpr std::optional<DType> type() const {
+    return type_ == kNoType ? std::nullopt : std::optional<DType>(static_cast<DType>(type_));
   }
 
   constexpr bool is_packed() const { return is_packed_; }
@@ -38,11 +51,23 @@ class Element {
   friend constexpr bool operator!=(Element a, Element b) { return !(a == b); }
 
  private:
+  friend constexpr Element element_of(DType type);
+
+  static constexpr std::int8_t kNoType = -1;
+
   constexpr Element(std::int64_t size, bool is_packed) : size_(size), is_packed_(is_packed) {}
 
   std::int64_t size_;
   bool is_packed_;
+  std::int8_t type_ = kNoType;  // not an optional, so that an Element fits in two registers
 };
+
+// The 4-bit types are packed. A value that is not a DType gives a size of 0, which plans refuse.
+constexpr Element element_of(DType type) {
+  Element element = Element::bits(detail::row_of(type).size_bits);
+  if (element.size_ > 0) element.type_ = static_cast<std::int8_t>(type);
+  return element;
+}
 
 SHARDMATH_NAMESPACE_END
 

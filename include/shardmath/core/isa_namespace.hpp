@@ -10,8 +10,8 @@
 // No type of ours, not even a Layout or a plan, is an argument between units whose names differ:
 // its members and its destructor are inline code too. The linker, or for a shared library the
 // loader, then reports a symbol with isa_ in it:
-//   undefined reference to `f(shardmath::v1_1_0::isa_avx2_bmi2::Layout const&)'
-//   undefined symbol: _Z1fRKN9shardmath6v1_1_013isa_avx2_bmi26LayoutE
+//   undefined reference to `f(shardmath::v2_0_0::isa_avx2_bmi2::Layout const&)'
+//   undefined symbol: _Z1fRKN9shardmath6v2_0_013isa_avx2_bmi26LayoutE
 // Build both units with like flags, or see SHARDMATH_ISA_NAMESPACE below.
 #pragma once
 

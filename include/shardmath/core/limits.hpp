@@ -17,4 +17,7 @@ inline constexpr std::int64_t kMaxTransfers = std::int64_t{1} << 22;
 // Bounds a buffer's bytes and a tensor's elements alike, so that the sum of two still fits.
 inline constexpr std::int64_t kMaxBytes = std::int64_t{1} << 62;
 
+// Up to this many buffers, the check that they do not overlap takes no memory from the heap.
+inline constexpr std::size_t kMaxBuffersWithoutHeap = 256;
+
 SHARDMATH_NAMESPACE_END

@@ -16,6 +16,11 @@ SHARDMATH_NAMESPACE_BEGIN
 
 namespace detail {
 
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline void read_failed_result(const Error& error) {
+  [[maybe_unused]] const FailedCondition result_is_ok{error.message().c_str()};
+  SHARDMATH_ASSERT(result_is_ok);
+}
+
 // What `->` gives on a temporary Result. A class whose views can keep it alive specializes this.
 template <class T>
 struct Expiring {
@@ -25,7 +30,7 @@ struct Expiring {
 }  // namespace detail
 
 // A value, or the Error that says why there is none. Reading the side that is not there is a
-// mistake in the calling code and fails SHARDMATH_ASSERT.
+// mistake in the calling code and fails SHARDMATH_ASSERT, with the error's message.
 template <class T>
 class SHARDMATH_DETAIL_NODISCARD Result {
  public:
@@ -58,11 +63,11 @@ class SHARDMATH_DETAIL_NODISCARD Result {
   Error error() && { return error(); }
 
   const T* operator->() const& {
-    SHARDMATH_ASSERT(ok());
+    if (!ok()) detail::read_failed_result(error_);
     return &value_;
   }
   T* operator->() & {
-    SHARDMATH_ASSERT(ok());
+    if (!ok()) detail::read_failed_result(error_);
     return &value_;
   }
   auto operator->() && SHARDMATH_DETAIL_BORROWED {

@@ -104,5 +104,17 @@ class Shared {
   OwnerCount* owners_ = nullptr;
 };
 
+// A Shared that moving leaves as it was. A public class holds its data in one, and so is still
+// usable after it was moved from.
+template <class T>
+class Kept : public Shared<T> {
+ public:
+  Kept() = default;
+  template <class U, class = std::enable_if_t<std::is_convertible_v<U*, T*>>>
+  Kept(Shared<U> shared) noexcept : Shared<T>(std::move(shared)) {}
+  Kept(const Kept&) noexcept = default;
+  Kept& operator=(const Kept&) noexcept = default;
+};
+
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "shardmath/core/config.hpp"
+#include "shardmath/core/assert.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

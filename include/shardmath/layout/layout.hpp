@@ -56,6 +56,10 @@ struct LayoutData {
   Vector<PieceList> piece_lists;
   Vector<BoxView> holes;
   Vector<FlatRange> flat_ranges;
+
+  // A quantized table's scales and biases, of which each column shard has a copy.
+  bool is_quantized = false;
+  Vector<Box> compared_scales;  // empty if the copies are not to be compared
 };
 
 struct PlacedShards {
@@ -124,13 +128,13 @@ class Layout {
 
   // The same layout with each shard's `device` d replaced by assignment[d]: the numbers in a
   // compiled program's sharding are positions in its device assignment. Shards keep their order and
-  // their replica numbers. Where each device counts as a process, the ranks follow the devices.
+  // their replica numbers. Where each shard's rank is its device, the ranks follow.
   Result<Layout> with_device_assignment(Span<std::int64_t> assignment) const {
     SHARDMATH_DETAIL_TRY(detail::check_device_assignment(assignment));
     detail::Vector<Shard> placed(shards().begin(), shards().end());
     bool names_processes = false;
     for (const Shard& shard : placed) {
-      names_processes = names_processes || shard.placement != Placement{shard.device};
+      names_processes = names_processes || shard.placement.rank != shard.device;
     }
     for (Shard& shard : placed) {
       if (shard.device >= detail::to_int64(assignment.size())) {
@@ -146,7 +150,7 @@ class Layout {
   // The same on every process that runs this release on the same kind of machine.
   std::size_t hash() const {
     detail::Hasher hasher;
-    hasher.add(shape()).add(values());
+    hasher.add(shape()).add(values()).add(data_->compared_scales.size());
     for (const Shard& shard : shards()) {
       hasher.add(shard.device).add(shard.replica).add(shard.buffer_shape).add(shard.placement.rank);
       hasher.add(shard.placement.device_type).add(shard.placement.device_index);
@@ -162,6 +166,7 @@ class Layout {
   friend bool operator==(const Layout& a, const Layout& b) {
     if (a.shards().size() != b.shards().size()) return false;
     if (a.shape() != b.shape() || a.values() != b.values()) return false;
+    if (a.data_->compared_scales != b.data_->compared_scales) return false;
     if (a.shards().data() == b.shards().data()) return true;
     for (std::size_t i = 0; i < a.shards().size(); ++i) {
       const Shard& x = a.shards()[i];
@@ -188,8 +193,8 @@ class Layout {
     return layout;
   }
 
-  detail::Shared<const detail::LayoutData> data_;
-  detail::Shared<const detail::PlacedShards> placed_;  // null unless made by with_shards
+  detail::Kept<const detail::LayoutData> data_;
+  detail::Kept<const detail::PlacedShards> placed_;  // null unless made by with_shards
 };
 
 inline detail::OwningSpan<std::int64_t, Layout> Layout::shape() && { return {shape(), *this}; }
@@ -214,6 +219,8 @@ struct Expiring<Layout> {
 struct LayoutAccess {
   static Layout wrap(Shared<const LayoutData> data) { return Layout(std::move(data)); }
   static const PatchTable& patches(const Layout& layout) { return layout.data_->patches; }
+  static bool is_quantized(const Layout& layout) { return layout.data_->is_quantized; }
+  static Span<Box> compared_scales(const Layout& layout) { return layout.data_->compared_scales; }
   static const RankOrder& rank_order(const Layout& layout) {
     return layout.placed_ ? layout.placed_->rank_order : layout.data_->rank_order;
   }

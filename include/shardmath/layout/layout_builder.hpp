@@ -73,6 +73,12 @@ class LayoutBuilder {
     store_list(shape_, pieces);
   }
 
+  // For a quantized table. Plans compare the replicas within `compared_scales`, which may be empty.
+  void set_quantized(Span<Box> compared_scales) {
+    is_quantized_ = true;
+    compared_scales_.append(compared_scales);
+  }
+
   // Numbers as replicas, in the order they were added, the shards that hold the same pieces.
   Result<Layout> build(ShardValues values = ShardValues::kReplicas, bool allow_gaps = false) && {
     SHARDMATH_DETAIL_TRY(status_);
@@ -82,6 +88,8 @@ class LayoutBuilder {
     data->values = values;
     data->dims_pool = std::move(dims_pool_);
     data->flat_ranges = std::move(flat_ranges_);
+    data->is_quantized = is_quantized_;
+    data->compared_scales = std::move(compared_scales_);
     make_shards(*data);
     data->patches = make_patch_table(shape_.size(), data->shards);
     SHARDMATH_DETAIL_TRY(check_patches(data->patches, allow_gaps));
@@ -283,6 +291,8 @@ class LayoutBuilder {
   Vector<Entry> entries_;
   Vector<std::int64_t> dims_pool_;
   Vector<FlatRange> flat_ranges_;
+  bool is_quantized_ = false;
+  Vector<Box> compared_scales_;
   Vector<Piece> filled_;  // the non-empty pieces of the shard being added
 };
 

@@ -32,7 +32,7 @@ inline BufferFormat random_untiled_format(Choices& choices, DimsView shape, Elem
   for (std::int64_t& dim : order) dim = rank - 1 - dim;
   if ((element.is_packed() && !format.one_element_per_byte) || !choices.chance(50)) {
     format.minor_to_major = order;
-    choices.note(what + " has minor_to_major " + to_string(order));
+    choices.note(what + " has minor_to_major " + to_string(DimsView(order)));
     return format;
   }
   format.byte_strides.resize(shape.size());
@@ -44,7 +44,7 @@ inline BufferFormat random_untiled_format(Choices& choices, DimsView shape, Elem
     if (is_read && choices.chance(8)) format.byte_strides[dim] = 0;
     step_bytes *= shape[dim];
   }
-  choices.note(what + " has byte strides " + to_string(format.byte_strides));
+  choices.note(what + " has byte strides " + to_string(DimsView(format.byte_strides)));
   return format;
 }
 

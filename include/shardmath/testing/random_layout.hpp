@@ -100,7 +100,8 @@ inline Layout random_layout_in(Choices& choices, Notation notation, DimsView sha
       return *make_layout(
           *parse_shardy_sharding(random_shardy_text(choices, shape.size(), options)), shape);
     case Notation::kDTensor:
-      return *make_layout(random_dtensor_sharding(choices, shape.size(), options), shape);
+      return *make_layout(random_dtensor_sharding(choices, shape.size(), options), shape,
+                          {StridedCut::kNested, MeshOrder::kAsListed});
     case Notation::kFused:
       return *make_layout(random_fused_sharding(choices, shape, options), shape);
     case Notation::kStack:

@@ -137,6 +137,7 @@ inline Layout random_quantized_layout(Choices& choices, DimsView shape,
   };
   const std::int64_t bits = choices.pick({8, 4, 2});
   QuantizedOptions format;
+  format.compare_scales = false;  // the buffers of a test are often noise
   format.scale_bias_bytes = 4 * choices.integer(0, smaller<std::int64_t>((shape[1] - 1) / 4, 2));
   format.host_scale_bias = random_side();
   const std::int64_t code_bytes = shape[1] - format.scale_bias_bytes;

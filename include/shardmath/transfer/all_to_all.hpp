@@ -9,6 +9,7 @@
 
 #include "shardmath/core/owning_span.hpp"
 #include "shardmath/core/shared.hpp"
+#include "shardmath/transfer/all_to_all/bind_check.hpp"
 #include "shardmath/transfer/all_to_all/planner.hpp"
 #include "shardmath/transfer/all_to_all/round_count.hpp"
 
@@ -32,8 +33,9 @@ class BoundAllToAll {
  private:
   friend class AllToAllPlan;
 
-  explicit BoundAllToAll(detail::Shared<const detail::AllToAllData> data)
-      : data_(std::move(data)) {}
+  BoundAllToAll(detail::Shared<const detail::AllToAllData> data,
+                detail::Shared<const detail::BoundBuffers> buffers)
+      : data_(std::move(data)), buffers_(std::move(buffers)) {}
 
   const detail::RoundPrograms& programs(std::size_t round) const {
     SHARDMATH_ASSERT(round < data_->programs.size());
@@ -46,34 +48,18 @@ class BoundAllToAll {
     detail::execute(engine, stage.load, detail::cache_policy(engine, stage.load.size_bytes),
                     options.executor, [&](detail::Runner& runner) {
                       for (const detail::Program& program : stage.programs) {
-                        runner.run(program, {readable_, writable_});
+                        runner.run(program, {buffers_->readable, buffers_->writable});
                       }
                     });
   }
 
-  detail::Shared<const detail::AllToAllData> data_;
-  detail::Vector<ConstBytes> readable_;
-  detail::Vector<Bytes> writable_;
+  detail::Kept<const detail::AllToAllData> data_;
+  detail::Kept<const detail::BoundBuffers> buffers_;
 };
 
 namespace detail {
 
-// `Buffers` is SourceBuffers or Span<Bytes>.
-template <class Buffers>
-Result<void> check_local_buffers(const char* role, Span<LocalShard> shards,
-                                 const Buffers& buffers) {
-  if (buffers.size() != shards.size()) {
-    return fail(ErrorCode::kBufferMismatch, buffers.size(), " buffers were given for this rank's ",
-                shards.size(), " ", role, " shards");
-  }
-  for (std::size_t i = 0; i < shards.size(); ++i) {
-    if (holds_bytes(buffers[i].size(), shards[i].size_bytes)) continue;
-    return short_buffer_error(concat(role, " buffer ", i, " (tensor ", shards[i].tensor, ", shard ",
-                                     shards[i].shard, ")"),
-                              buffers[i].size(), shards[i].size_bytes);
-  }
-  return {};
-}
+struct AllToAllAccess;
 
 }  // namespace detail
 
@@ -104,26 +90,28 @@ class AllToAllPlan {
 
   RankTraffic traffic() const { return data_->traffic; }
 
-  // One buffer for each of sources() and targets(). No buffer that is written may overlap another.
+  // One buffer for each of sources() and targets(). A buffer that is written and overlaps another
+  // is refused.
   Result<BoundAllToAll> bind(SourceBuffers source_buffers, Span<Bytes> target_buffers, Bytes send,
                              ConstBytes receive) const {
-    SHARDMATH_DETAIL_TRY(detail::check_local_buffers("source", sources(), source_buffers));
-    SHARDMATH_DETAIL_TRY(detail::check_local_buffers("target", targets(), target_buffers));
-    if (!detail::holds_bytes(send.size(), send_buffer_bytes())) {
-      return detail::short_buffer_error("the send buffer", send.size(), send_buffer_bytes());
-    }
-    if (!detail::holds_bytes(receive.size(), receive_buffer_bytes())) {
-      return detail::short_buffer_error("the receive buffer", receive.size(),
-                                        receive_buffer_bytes());
-    }
-    BoundAllToAll bound(data_);
+    detail::BindCheck check;
+    SHARDMATH_DETAIL_TRY(check.add_shards("source", sources(), data_->source_sides, source_buffers,
+                                          /*are_written=*/false));
+    SHARDMATH_DETAIL_TRY(check.add_shards("target", targets(), data_->target_sides, target_buffers,
+                                          /*are_written=*/true));
+    SHARDMATH_DETAIL_TRY(check.add_message_buffer("the send buffer", send, send_buffer_bytes()));
+    SHARDMATH_DETAIL_TRY(
+        check.add_message_buffer("the receive buffer", receive, receive_buffer_bytes()));
+    SHARDMATH_DETAIL_TRY(check.check_overlaps());
+
+    auto buffers = detail::Shared<detail::BoundBuffers>::make();
     for (std::size_t i = 0; i < source_buffers.size(); ++i) {
-      bound.readable_.push_back(source_buffers[i]);
+      buffers->readable.push_back(source_buffers[i]);
     }
-    bound.readable_.push_back(receive);
-    bound.writable_.assign(target_buffers.begin(), target_buffers.end());
-    bound.writable_.push_back(send);
-    return bound;
+    buffers->readable.push_back(receive);
+    buffers->writable.assign(target_buffers.begin(), target_buffers.end());
+    buffers->writable.push_back(send);
+    return BoundAllToAll(data_, std::move(buffers));
   }
 
   friend std::string to_string(const AllToAllPlan& plan) {
@@ -137,27 +125,38 @@ class AllToAllPlan {
   }
 
  private:
-  friend Result<AllToAllPlan> plan_all_to_all(Span<TensorMove>, std::int64_t, std::int64_t,
-                                              const AllToAllOptions&);
+  friend struct detail::AllToAllAccess;
 
   explicit AllToAllPlan(detail::AllToAllData data)
       : data_(detail::Shared<const detail::AllToAllData>::make(std::move(data))) {}
 
-  detail::Shared<const detail::AllToAllData> data_;
+  detail::Kept<const detail::AllToAllData> data_;
 };
 
 inline std::string to_string(const AllToAllPlan& plan);
 
+struct detail::AllToAllAccess {
+  // For a caller that compares quantized tables' scales itself.
+  static Result<AllToAllPlan> plan(Span<TensorMove> tensors, std::int64_t rank,
+                                   std::int64_t world_size, const AllToAllOptions& options) {
+    SHARDMATH_DETAIL_TRY(check_all_to_all(tensors, rank, world_size, options));
+    const Result<std::int64_t> round_count = count_rounds(tensors, world_size, options);
+    SHARDMATH_DETAIL_TRY(round_count);
+    Result<AllToAllData> data =
+        AllToAllPlanner(rank, world_size, options).plan(tensors, *round_count);
+    SHARDMATH_DETAIL_TRY(data);
+    return AllToAllPlan(*std::move(data));
+  }
+};
+
 inline Result<AllToAllPlan> plan_all_to_all(Span<TensorMove> tensors, std::int64_t rank,
                                             std::int64_t world_size,
                                             const AllToAllOptions& options) {
-  SHARDMATH_DETAIL_TRY(detail::check_all_to_all(tensors, rank, world_size, options));
-  const Result<std::int64_t> round_count = detail::count_rounds(tensors, world_size, options);
-  SHARDMATH_DETAIL_TRY(round_count);
-  Result<detail::AllToAllData> data =
-      detail::AllToAllPlanner(rank, world_size, options).plan(tensors, *round_count);
-  SHARDMATH_DETAIL_TRY(data);
-  return AllToAllPlan(*std::move(data));
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (detail::LayoutAccess::compared_scales(tensors[i].source).empty()) continue;
+    return detail::tensor_error(i, detail::uncompared_scales_error("plan_all_to_all"));
+  }
+  return detail::AllToAllAccess::plan(tensors, rank, world_size, options);
 }
 
 SHARDMATH_NAMESPACE_END

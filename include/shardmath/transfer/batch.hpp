@@ -41,10 +41,10 @@ class BatchPlan {
   std::size_t source_count() const { return detail::count_tensors(*members_).first_source; }
   std::size_t target_count() const { return detail::count_tensors(*members_).first_target; }
 
-  // Checks every size before it writes, and allocates nothing.
+  // Checks the buffers before it writes.
   Result<void> run(SourceBuffers sources, Span<Bytes> targets,
                    const RunOptions& options = {}) const {
-    return detail::run_and_compare(*members_, sources, targets, options);
+    return detail::run_in_memory(*members_, sources, targets, options);
   }
 
   // With one staging area and one count of progress. Each request names its tensor.
@@ -95,7 +95,7 @@ class BatchPlan {
   explicit BatchPlan(std::vector<detail::Member> members)
       : members_(detail::Shared<const std::vector<detail::Member>>::make(std::move(members))) {}
 
-  detail::Shared<const std::vector<detail::Member>> members_;
+  detail::Kept<const std::vector<detail::Member>> members_;
 };
 
 inline std::string to_string(const BatchPlan& plan);

@@ -10,7 +10,8 @@
 #include "shardmath/core/shared.hpp"
 #include "shardmath/core/vector.hpp"
 #include "shardmath/transfer/host_plan.hpp"
-#include "shardmath/transfer/plan/replica_check.hpp"
+#include "shardmath/transfer/plan/run_in_memory.hpp"
+#include "shardmath/transfer/scale_checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -46,9 +47,9 @@ inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& ty
 class GatherPlan : public detail::HostPlan<GatherPlan> {
  public:
   // One buffer for each shard, in shards() order; those that the plan does not read may be empty.
-  // Checks every size before it writes, and allocates nothing.
+  // Checks the buffers before it writes.
   Result<void> run(SourceBuffers shards, Bytes host, const RunOptions& options = {}) const {
-    return detail::run_and_compare(members(), shards, {host}, options);
+    return detail::run_in_memory(members(), shards, {host}, options);
   }
 
   // From shards on devices. Whether it succeeds or fails, no read is in flight when it returns.
@@ -163,21 +164,18 @@ inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& ty
                                          host_side(*window, options, types.target, Access::kWrite),
                                          *window);
   SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
-  Shared<HostPlanData> checks;
+  Shared<PlanData> checks;
   if (options.check_replicas) {
-    const bool converts = plan->converter.convert != nullptr;
-    checks =
-        Shared<HostPlanData>::make(plan->source, converts ? plan->source : plan->target, *window);
-    checks->compares = true;
-    checks->padding = Padding::keep();
-    checks->engine = plan->engine;
+    checks = begin_checks(*plan, plan->converter.convert != nullptr ? plan->source : plan->target);
   }
   SHARDMATH_DETAIL_TRY(choose_reads(*plan, options, checks.get()));
-  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
   if (checks != nullptr && checks->transfers.size() > 0) {
     SHARDMATH_DETAIL_TRY(finish_plan(*checks));
-    plan->source_needs.append(checks->source_needs);
     plan->checks = std::move(checks);
+  }
+  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
+  if (!options.check_replicas && plan->has_scales_to_compare()) {
+    SHARDMATH_DETAIL_TRY(add_scale_checks(*plan));
   }
   return GatherPlan(std::move(plan));
 }

@@ -14,6 +14,7 @@
 #include "shardmath/transfer/match/traffic.hpp"
 #include "shardmath/transfer/plan/plan_handle.hpp"
 #include "shardmath/transfer/plan/views.hpp"
+#include "shardmath/transfer/scale_checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -23,7 +24,7 @@ struct ReshardOptions {
   Padding padding;
   // Plans only the transfers that start or end on this process rank. They are the same as in the
   // whole plan. Running such a plan fills the rank's target shards and touches no others. A
-  // rank that has no shard gets a plan that does nothing.
+  // rank that has no shard gets a plan that does nothing, and that refuses to be given targets.
   std::optional<std::int64_t> rank;
   CopyOptions copy;
   // Copy what the source holds and leave the rest of the targets alone, rather than fail.
@@ -95,6 +96,12 @@ inline Result<void> choose_transfers(ReshardData& plan, const ReshardOptions& op
   SHARDMATH_DETAIL_TRY(matching);
   add_matching(plan, *matching);
   if (options.rank) plan.own_targets = matching->target_shards;
+  if (options.rank && matching->target_shards.empty()) {
+    plan.only_sends = !matching->source_shards.empty();
+    plan.why_no_targets = concat("rank ", *options.rank,
+                                 " holds no shard of the target; with_device_assignment and "
+                                 "with_placements give a layout other ranks");
+  }
   if (options.allow_missing) SHARDMATH_DETAIL_TRY(list_missing(plan, matching->target_shards));
   plan.traffic =
       options.rank ? Vector<RankTraffic>{RankTraffic{*options.rank}} : idle_ranks(source, target);
@@ -113,6 +120,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<CopyList> lower_to_bytes(const PlanData&
       !lies_within(target_box(transfer), plan.target.buffer_shape(transfer.target_shard))) {
     return invalid(describe_transfer(plan, transfer), " is not a transfer of this plan");
   }
+  if (plan.has_scales_to_compare()) return uncompared_scales_error("byte runs");
   if (plan.is_paged() || plan.converter.convert != nullptr) {
     return fail(ErrorCode::kUnsupported, "a plan that ",
                 plan.is_paged() ? "is paged has descriptors(), but" : "converts has",
@@ -142,8 +150,7 @@ inline Result<ReshardPlan> make_reshard_plan(const Layout& source, const Layout&
 class ReshardPlan : public detail::PlanHandle<ReshardPlan> {
  public:
   // One buffer for each shard, in shards() order; those that the plan does not touch may be empty.
-  // No target may overlap another buffer. Checks every size before it writes, and allocates
-  // nothing.
+  // Checks the buffers before it writes.
   Result<void> run(SourceBuffers sources, Span<Bytes> targets,
                    const RunOptions& options = {}) const {
     return detail::run_in_memory(members(), sources, targets, options);
@@ -234,6 +241,7 @@ inline Result<ReshardPlan> detail::make_reshard_plan(const Layout& source, const
   SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
   SHARDMATH_DETAIL_TRY(choose_transfers(*plan, options));
   SHARDMATH_DETAIL_TRY(finish_plan(*plan));
+  if (plan->has_scales_to_compare()) SHARDMATH_DETAIL_TRY(add_scale_checks(*plan));
   return ReshardPlan(std::move(plan));
 }
 

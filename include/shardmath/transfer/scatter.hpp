@@ -35,7 +35,7 @@ inline Result<ScatterPlan> make_scatter_plan(const Layout& layout, const Types& 
 class ScatterPlan : public detail::HostPlan<ScatterPlan> {
  public:
   // One buffer for each shard, in shards() order; those that the plan does not write may be empty.
-  // Checks every size before it writes, and allocates nothing.
+  // Checks the buffers before it writes.
   Result<void> run(ConstBytes host, Span<Bytes> shards, const RunOptions& options = {}) const {
     return detail::run_in_memory(members(), {host}, shards, options);
   }
@@ -88,6 +88,13 @@ inline void choose_writes(HostPlanData& plan, const ScatterOptions& options) {
     if (!addressable.contain(shards[i])) continue;
     if (plan.own_targets) plan.own_targets->push_back(i);
     if (fills_holes) add_holes(plan, i);
+  }
+  if (plan.own_targets && plan.own_targets->empty() && !shards.empty()) {
+    const DimsView devices = *options.addressable_devices;
+    plan.why_no_targets = concat("no shard is on the addressable_devices, which start with ",
+                                 devices.subspan(0, smaller<std::size_t>(devices.size(), 8)),
+                                 "; a compiled program's sharding names positions, which "
+                                 "with_device_assignment maps to ids");
   }
 }
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "shardmath/copy/convert/options.hpp"
-#include "shardmath/core/dtype.hpp"
+#include "shardmath/core/element.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::converting {
@@ -71,10 +71,6 @@ inline constexpr Route kUsualSteps[] = {{Step::kFromF64, Step::kToF64},
                                         {Step::kNone, Step::kNone},
                                         {Step::kFrom64, Step::kUnsignedTo64},
                                         {Step::kIntegerFromBool, Step::kIntegerToBool}};
-
-constexpr bool is_float(DType type) { return type <= DType::kF8E5M2; }
-constexpr bool is_integer(DType type) { return type >= DType::kS4 && type <= DType::kU64; }
-constexpr bool is_signed_integer(DType type) { return type >= DType::kS4 && type <= DType::kS64; }
 
 // For two bools, or two different types that are not a float and an integer. No step at all means a
 // plain copy.

@@ -16,6 +16,7 @@
 
 #include "shardmath/core/box.hpp"
 #include "shardmath/core/element.hpp"
+#include "shardmath/core/hash.hpp"
 #include "shardmath/core/tile_check.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -104,6 +105,18 @@ struct Addressing {
     return end;
   }
 };
+
+// Equal for buffers that have each element in the same place, however their formats were spelled.
+inline std::uint64_t format_hash(const Addressing& addressing) {
+  Hasher hasher;
+  hasher.add(addressing.slot.size()).add(addressing.slot.is_packed());
+  for (std::size_t dim = 0; dim < addressing.rank; ++dim) {
+    for (const Digit& digit : addressing.digits_of(dim)) {
+      if (digit.count > 1) hasher.add(digit.count).add(digit.stride);
+    }
+  }
+  return hasher.value();
+}
 
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -29,8 +29,11 @@ struct Share {
   Share of_items(std::int64_t size, std::int64_t count) const {
     const auto scaled = [&](std::int64_t edge) {
       if (edge <= 0 || edge >= size) return edge <= 0 ? 0 : count;
-      const double fraction = static_cast<double>(edge) / static_cast<double>(size);
-      return smaller(static_cast<std::int64_t>(fraction * static_cast<double>(count)), count);
+      // In integers, since threads may differ in their rounding modes. The unit keeps it in range.
+      const std::int64_t unit = (size >> 30) + 1;
+      const std::int64_t part = edge / unit;
+      const std::int64_t whole = size / unit;
+      return count / whole * part + count % whole * part / whole;
     };
     return {scaled(begin), scaled(end)};
   }

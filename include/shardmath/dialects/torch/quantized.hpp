@@ -27,6 +27,10 @@ struct QuantizedOptions {
   // One for all shards, or one for each. If empty, scale and bias come first, and rows are aligned
   // to 16 bytes on CUDA devices only.
   std::vector<QuantizedRowFormat> shard_formats;
+  // Column shards that were quantized apart have different scales, and cannot be joined. So a plan
+  // that reads them compares their scales and biases first. Descriptors and plan_all_to_all cannot:
+  // they need this to be false, which says that the table was quantized on whole rows.
+  bool compare_scales = true;
 };
 
 namespace detail {
@@ -76,6 +80,13 @@ inline Result<void> check_quantized_shard(const Shard& shard, std::size_t number
   return {};
 }
 
+inline bool cuts_columns(const Layout& table) {
+  for (const Shard& shard : table.shards()) {
+    if (!shard.box.empty() && shard.box.extent[1] != table.shape()[1]) return true;
+  }
+  return false;
+}
+
 // If so, each shard is one box, and its rows are copied in one piece.
 inline bool all_hold_host_rows(const Layout& table, const QuantizedOptions& options) {
   for (std::size_t i = 0; i < table.shards().size(); ++i) {
@@ -100,6 +111,10 @@ inline Result<Layout> make_quantized_layout(const Layout& table, std::int64_t bi
   const bool has_host_rows = detail::all_hold_host_rows(table, options);
 
   detail::LayoutBuilder builder({table.shape()[0], host_code_bytes + header_bytes});
+  const Box scales({0, header_leads_on_host ? 0 : host_code_bytes},
+                   {table.shape()[0], header_bytes});
+  const bool compares = options.compare_scales && !scales.empty() && detail::cuts_columns(table);
+  builder.set_quantized({&scales, compares ? 1U : 0U});
   for (std::size_t i = 0; i < table.shards().size(); ++i) {
     const Shard& shard = table.shards()[i];
     SHARDMATH_DETAIL_TRY(detail::check_quantized_shard(shard, i, bits));
@@ -117,7 +132,7 @@ inline Result<Layout> make_quantized_layout(const Layout& table, std::int64_t bi
     const std::int64_t code_start =
         shard.box.offset[1] / codes_per_byte + (header_leads_on_host ? header_bytes : 0);
     const Box codes({first_row, code_start}, {rows, code_bytes});
-    const Box header({first_row, header_leads_on_host ? 0 : host_code_bytes}, {rows, header_bytes});
+    const Box header({first_row, scales.offset[1]}, {rows, header_bytes});
     const bool header_leads = format.scale_bias == ScaleBias::kBeforeCodes;
     builder.add_shard_of_pieces(shard.device, shard.placement,
                                 {{codes, {0, header_leads ? header_bytes : 0}},

@@ -10,6 +10,7 @@
 #include "shardmath/copy/run/execute.hpp"
 #include "shardmath/core/object_vector.hpp"
 #include "shardmath/transfer/match/traffic.hpp"
+#include "shardmath/transfer/plan/buffer_need.hpp"
 #include "shardmath/transfer/plan/plan_data.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -43,15 +44,29 @@ struct RoundPrograms {
   Stage unpack;
 };
 
+// What bind checks the buffers of one tensor against, in the order of the local shards.
+struct LocalSide {
+  Side side;
+  BufferNeeds needs;
+};
+
 struct AllToAllData {
   Vector<LocalShard> sources;
   Vector<LocalShard> targets;
+  ObjectVector<LocalSide> source_sides;  // by tensor
+  ObjectVector<LocalSide> target_sides;
   std::vector<Round> rounds;
   ObjectVector<RoundPrograms> programs;
   RankTraffic traffic;
   std::int64_t unit_bytes = 1;
   std::int64_t send_buffer_bytes = 0;
   std::int64_t receive_buffer_bytes = 0;
+};
+
+// In the order that a Stage numbers them.
+struct BoundBuffers {
+  Vector<ConstBytes> readable;
+  Vector<Bytes> writable;
 };
 
 // The position of a shard among the planning rank's, which are listed tensor after tensor.

@@ -61,10 +61,12 @@ class AllToAllPlanner {
     bool is_in_round = false;
   };
 
-  static Result<void> add_local(Vector<LocalShard>& locals, std::size_t tensor,
+  static Result<void> add_local(Vector<LocalShard>& locals, ObjectVector<LocalSide>& sides,
                                 AddressingCache& cache, Span<std::uint32_t> shards) {
+    const std::size_t tensor = sides.size();
+    BufferNeeds& needs = sides.emplace_back(LocalSide{cache.side(), {}}).needs;
     for (const std::uint32_t shard : shards) {
-      SHARDMATH_DETAIL_TRY(cache.select(shard));
+      SHARDMATH_DETAIL_TRY(needs.add(cache, shard));
       locals.push_back({tensor, shard, cache.of(shard).size_bytes});
     }
     return {};
@@ -83,8 +85,10 @@ class AllToAllPlanner {
         match_layouts(move.source, move.target, rank_, index, transfers_left_);
     SHARDMATH_DETAIL_TRY(matching);
     transfers_left_ -= to_int64(matching->incoming.size() + matching->outgoing.size());
-    SHARDMATH_DETAIL_TRY(add_local(data_.sources, index, added.sources, matching->source_shards));
-    SHARDMATH_DETAIL_TRY(add_local(data_.targets, index, added.targets, matching->target_shards));
+    SHARDMATH_DETAIL_TRY(
+        add_local(data_.sources, data_.source_sides, added.sources, matching->source_shards));
+    SHARDMATH_DETAIL_TRY(
+        add_local(data_.targets, data_.target_sides, added.targets, matching->target_shards));
     SHARDMATH_DETAIL_TRY(add_traffic(traffic_, move.source, move.target, *matching, element));
     add_matching(tensor, *matching);
 
@@ -105,6 +109,7 @@ class AllToAllPlanner {
   }
 
   void add_round(std::int64_t round, std::int64_t round_count) {
+    sends_ = receives_ = false;
     // Returns the bytes of the buffer that the round uses.
     const auto lay_out = [&](Flow& flow, std::vector<std::int64_t>& counts,
                              std::vector<std::int64_t>& offsets, auto add_slice) {
@@ -194,6 +199,7 @@ class AllToAllPlanner {
   }
 
   void add_pack(const Slice& slice, std::int64_t offset_bytes) {
+    sends_ = true;
     Move& move = enter(slice.parcel.tensor);
     const Operand wire{data_.targets.size(), on_wire(slice, offset_bytes)};
     for_each_part(slice, wire_.slot, options_.wire_order,
@@ -206,12 +212,18 @@ class AllToAllPlanner {
   }
 
   void add_unpack(const Slice& slice, std::int64_t offset_bytes) {
+    receives_ = true;
     Move& move = enter(slice.parcel.tensor);
     const Operand wire{data_.sources.size(), on_wire(slice, offset_bytes)};
     for_each_part(
         slice, wire_.slot, options_.wire_order, [&](const Transfer& part, DimsView index) {
           add_write(move.unpack, slice.parcel.tensor, part, wire, index, converts_first(move));
         });
+  }
+
+  // Where work that needs no message goes. A caller may well skip the stage that has no message.
+  ListBuilder& local_stage(Move& move, bool prefers_pack) const {
+    return (sends_ == receives_ ? sends_ && prefers_pack : sends_) ? move.pack : move.unpack;
   }
 
   // What stays is copied along with what lies between its runs, on the side where they are
@@ -233,7 +245,7 @@ class AllToAllPlanner {
         run_length({&move.targets.of(whole.target_shard), whole.target_offset});
     for_each_part(slice, wire_element_of(move), options_.wire_order,
                   [&](const Transfer& part, DimsView) {
-                    add_write(is_packed_along ? move.pack : move.unpack, tensor, part,
+                    add_write(local_stage(move, is_packed_along), tensor, part,
                               source_of(tensor, part), part.source_offset, /*is_converted=*/false);
                   });
   }
@@ -242,8 +254,9 @@ class AllToAllPlanner {
     for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
       const TransferList& holes = tensors_[tensor]->plan.holes;
       for (std::size_t i = 0; i < holes.size(); ++i) {
-        enter(tensor).unpack.add_padding_of(target_of(tensor, holes[i]), holes[i].box,
-                                            /*is_hole=*/true);
+        local_stage(enter(tensor), /*prefers_pack=*/false)
+            .add_padding_of(target_of(tensor, holes[i]), holes[i].box,
+                            /*is_hole=*/true);
       }
     }
   }
@@ -256,6 +269,8 @@ class AllToAllPlanner {
   Vector<RankTraffic> traffic_;
   ObjectVector<Shared<Move>> tensors_;
   Vector<std::size_t> in_round_;
+  bool sends_ = false;  // in the round being added
+  bool receives_ = false;
   Addressing wire_;
   Flow sent_;
   Flow received_;

@@ -85,7 +85,7 @@ class DeviceCallback {
   }
 
   bool is_null_;
-  Shared<const void> kept_;
+  Kept<const void> kept_;
   FunctionRef<Result<void>(const Request&)> call_;
 };
 

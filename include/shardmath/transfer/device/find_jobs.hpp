@@ -11,8 +11,24 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
 
+// Whether a cut of `dim` would end runs inside bytes, once for each value of a slower digit that is
+// never cut. So it is with the rows of a page, if they are not whole bytes.
+inline bool would_cut_rows_inside_bytes(const Addressing& buffer, std::size_t dim) {
+  const std::int64_t stride = buffer.digits_of(dim).back().stride;
+  for (std::size_t other = 0; buffer.slot.is_packed() && other < buffer.rank; ++other) {
+    const Span<Digit> digits = buffer.digits_of(other);
+    for (const Digit& digit : digits.subspan(0, digits.size() - 1)) {
+      if (other != dim && digit.count > 1 && digit.stride > stride && digit.stride % 8 != 0) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 // Steps cut each dim at multiples of this, which keeps tiles, pages and bytes whole.
 inline std::int64_t cut_granule(const Addressing& buffer, std::size_t dim) {
+  if (would_cut_rows_inside_bytes(buffer, dim)) return buffer.capacity(dim);
   const Span<Digit> digits = buffer.digits_of(dim);
   const bool is_within_bytes =
       buffer.slot.is_packed() && digits.size() == 1 && digits[0].stride == buffer.slot.size();
@@ -23,7 +39,8 @@ inline bool cuts_between_bytes(const Addressing& buffer) {
   std::int64_t bits = buffer.origin;
   for (std::size_t dim = 0; dim < buffer.rank; ++dim) {
     const Digit& last = buffer.digits_of(dim).back();
-    if (last.count > 1) bits |= last.stride * (cut_granule(buffer, dim) / buffer.granule(dim));
+    if (last.count == 1 || would_cut_rows_inside_bytes(buffer, dim)) continue;
+    bits |= last.stride * (cut_granule(buffer, dim) / buffer.granule(dim));
   }
   return bits % units_per_byte(buffer.slot) == 0;
 }
@@ -97,13 +114,10 @@ class JobFinder {
     }
     needed_bytes *= static_cast<double>(size_bits(work_.plan.source.element)) / 8;
     double held_bytes = 0;
-    Numbering seen;
-    std::uint32_t seen_count = 0;
     for (const BufferNeed& need : work_.plan.source_needs) {
-      if (seen.number_of(static_cast<std::uint32_t>(need.buffer)) < seen_count) continue;
-      ++seen_count;
       held_bytes += static_cast<double>(need.size_bytes);
     }
+
     RegionRules& rules = work_.read_rules;
     rules.max_gap_bytes =
         smaller(options_.max_gap_bytes,

@@ -144,7 +144,7 @@ class JobGrouper {
       reach[dim] += box.offset[dim] % cut_granule(lead, dim);
     widen(shape, lead, reach, work_.jobs[job].is_whole_buffer ? kHugeBytes : size_bytes);
     const std::optional<Transfer> transfer = transfer_of(job);
-    if (!transfer || is_sequential(job)) return shape;
+    if (!transfer || is_sequential(job) || size_bytes == 1) return shape;
 
     const Addressing& other = others_.of(work_.other_buffer(*transfer));
     Dims extent;

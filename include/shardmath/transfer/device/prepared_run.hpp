@@ -44,7 +44,7 @@ struct PreparedData {
 
   DeviceOptions options;
   io::Schedule schedule;
-  ObjectVector<io::Step> steps[2];
+  ObjectVector<io::Step> steps[io::kPhaseCount];
   RunCost cost;
 };
 
@@ -94,7 +94,7 @@ class PreparedRun {
                              name(setup.targets), ", not from ", name(io::reach_of(ends.reader)),
                              " to ", name(io::reach_of(ends.writer)));
     }
-    SHARDMATH_DETAIL_TRY(io::check_endpoints(schedule.members, ends));
+    SHARDMATH_DETAIL_TRY(io::check_endpoints(schedule.members, ends, given.staging));
     if (schedule.reads_back && !given.read_back) {
       return detail::invalid(
           "this run was prepared to read back, but PreparedRunOptions::read_back is null");
@@ -115,7 +115,7 @@ class PreparedRun {
     return io::run_schedule(schedule, data_->steps, ends, options);
   }
 
-  detail::Shared<const detail::PreparedData> data_;
+  detail::Kept<const detail::PreparedData> data_;
 };
 
 namespace detail {
@@ -132,14 +132,16 @@ inline Result<PreparedRun> prepare_run(Span<Member> members, Reach sources, Reac
   auto data = Shared<PreparedData>::make(members, sources, targets, options);
   const io::Schedule& schedule = data->schedule;
   SHARDMATH_DETAIL_TRY(io::plan_schedule(data->schedule));
-  const std::int64_t step_count =
-      saturating_add(schedule.phases[0].step_count, schedule.phases[1].step_count);
+  std::int64_t step_count = 0;
+  for (const io::Phase& phase : schedule.phases) {
+    step_count = saturating_add(step_count, phase.step_count);
+  }
   if (step_count > kMaxPreparedSteps) {
     return fail(ErrorCode::kLimitExceeded, "this run takes ", step_count,
                 " steps, and one that is prepared at most ", kMaxPreparedSteps);
   }
   RunCost& cost = data->cost;
-  for (std::size_t i = 0; i < 2; ++i) {
+  for (std::size_t i = 0; i < io::kPhaseCount; ++i) {
     io::StepBuilder builder(schedule.phases[i]);
     io::StepCursor cursor(schedule.phases[i]);
     data->steps[i] = ObjectVector<io::Step>(to_size(schedule.phases[i].step_count));

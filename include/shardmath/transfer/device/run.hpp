@@ -8,6 +8,7 @@
 #include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
 #include "shardmath/transfer/device/worker.hpp"
+#include "shardmath/transfer/plan/check_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -53,12 +54,17 @@ Reach reach_of(const DeviceCallbacks<Request>* callbacks) {
   return callbacks->is_asynchronous() ? Reach::kAsynchronous : Reach::kBlocking;
 }
 
-inline Result<void> check_endpoints(Span<Member> members, const Endpoints& ends) {
+inline Result<void> check_endpoints(Span<Member> members, const Endpoints& ends, Bytes staging) {
+  SHARDMATH_DETAIL_TRY(check_has_tables(members));
   SHARDMATH_DETAIL_TRY(CallbacksAccess::check("reader", ends.reader));
   SHARDMATH_DETAIL_TRY(CallbacksAccess::check("writer", ends.writer));
-  if (ends.reader == nullptr) return check_buffers(members, ends.sources, /*is_target=*/false);
-  return ends.writer == nullptr ? check_buffers(members, ends.targets, /*is_target=*/true)
-                                : Result<void>();
+  if (ends.reader == nullptr) {
+    SHARDMATH_DETAIL_TRY(check_buffers(members, ends.sources, /*is_target=*/false));
+  }
+  if (ends.writer == nullptr) {
+    SHARDMATH_DETAIL_TRY(check_buffers(members, ends.targets, /*is_target=*/true));
+  }
+  return check_overlaps(members, ends.sources, ends.targets, staging);
 }
 
 inline std::uintptr_t address_bits(const Endpoints& ends) {
@@ -71,7 +77,7 @@ inline std::uintptr_t address_bits(const Endpoints& ends) {
 
 inline void fill_padding_in_memory(const SharedRun& run) {
   for_each_tensor(run.schedule.members, [&](const Tensor& tensor) {
-    const Program& program = run.schedule.phases[0].works[tensor.member]->work.padding;
+    const Program& program = run.schedule.phases[kCopyPhase].works[tensor.member]->work.padding;
     if (program.bands.empty()) return;
     execute(program, {{}, run.ends.targets, 0, tensor.first_target},
             cache_policy(program.engine, program.size_bytes), run.options.executor);
@@ -137,9 +143,14 @@ inline Result<void> run_schedule(const Schedule& schedule, const ObjectVector<St
   SharedRun run(schedule, ends, options);
   Staging staging(run);
   SHARDMATH_DETAIL_TRY(staging.reserve());
-  run.carries.resize(schedule.phases[0].carry_count);
-  if (ends.writer == nullptr) fill_padding_in_memory(run);
-  for (std::size_t i = 0; i < 2; ++i) {
+  run.carries.resize(schedule.phases[kCopyPhase].carry_count);
+  if (ends.reader == nullptr) {
+    SHARDMATH_DETAIL_TRY(compare_in_memory(schedule.members, ends.sources, {}, /*is_first=*/true));
+  }
+  for (std::size_t i = 0; i < kPhaseCount; ++i) {
+    if (i == kCopyPhase && ends.writer == nullptr && !run.failure.has_failed()) {
+      fill_padding_in_memory(run);
+    }
     run_phase(run, schedule.phases[i], built_steps != nullptr ? built_steps[i] : Span<Step>(),
               staging.data());
   }
@@ -155,7 +166,7 @@ inline Result<void> run_on_devices(Span<Member> members, const io::Endpoints& en
   const auto schedule = Shared<io::Schedule>::make(
       members, io::Setup{io::reach_of(ends.reader), io::reach_of(ends.writer), options,
                          io::address_bits(ends)});
-  SHARDMATH_DETAIL_TRY(io::check_endpoints(members, ends));
+  SHARDMATH_DETAIL_TRY(io::check_endpoints(members, ends, options.staging));
   SHARDMATH_DETAIL_TRY(io::plan_schedule(*schedule));
   return io::run_schedule(*schedule, nullptr, ends, options);
 }

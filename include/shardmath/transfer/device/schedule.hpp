@@ -34,8 +34,12 @@ struct ScheduledWork {
   Grouping grouping;
 };
 
-// Steps that are all over before the next phase begins: the copies, or the checks of replicas.
+// Replicas are compared with each other before the copies, and with the host buffer after them.
+enum PhaseNumber : std::size_t { kFirstChecksPhase, kCopyPhase, kLastChecksPhase, kPhaseCount };
+
+// Steps that are all over before the next phase begins.
 struct Phase {
+  const Setup* setup = nullptr;
   ObjectVector<Shared<ScheduledWork>> works;  // by member; null if it has no part
   Vector<Series> series;
   bool takes_turns = true;  // the first step of each series, then the second: all devices stay busy
@@ -53,13 +57,16 @@ struct Phase {
 // Its parts point into it, so it stays where it was made.
 struct Schedule {
   Schedule(Span<Member> run_members, const Setup& run_setup)
-      : members(run_members.begin(), run_members.end()), setup(run_setup) {}
+      : members(run_members.begin(), run_members.end()),
+        setup(run_setup),
+        checks_setup{setup.sources, Reach::kMemory, setup.options} {}
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
   std::vector<Member> members;
   Setup setup;
-  Phase phases[2];
+  Setup checks_setup;  // checks write nothing
+  Phase phases[kPhaseCount];
   std::int64_t total_bits = 0;
   std::int64_t staging_bytes = 0;
   bool has_direct = false;
@@ -110,11 +117,14 @@ inline std::int64_t tail_step_bytes(const Phase& phase, const Setup& setup,
 
 class PhasePlanner {
  public:
-  PhasePlanner(Schedule& schedule, bool compares)
+  PhasePlanner(Schedule& schedule, std::size_t number)
       : schedule_(schedule),
-        setup_(schedule.setup),
-        phase_(schedule.phases[compares ? 1 : 0]),
-        compares_(compares) {}
+        setup_(number == kCopyPhase ? schedule.setup : schedule.checks_setup),
+        phase_(schedule.phases[number]),
+        number_(number),
+        compares_(number != kCopyPhase) {
+    phase_.setup = &setup_;
+  }
 
   Result<void> plan(std::int64_t budget_bytes) {
     for (const Member& member : schedule_.members) SHARDMATH_DETAIL_TRY(add_work(member));
@@ -155,7 +165,10 @@ class PhasePlanner {
     const PlanData* const plan = compares_ ? member.plan->checks.get() : member.plan.get();
     Shared<ScheduledWork>& scheduled = phase_.works.emplace_back();
     if (plan == nullptr) return {};
-    if (compares_ && (!setup_.reads() || setup_.writes())) {
+    if (compares_ && member.plan->checks_first() != (number_ == kFirstChecksPhase)) return {};
+    // Sources in memory are compared there.
+    if (number_ == kFirstChecksPhase && !setup_.reads()) return {};
+    if (number_ == kLastChecksPhase && (!setup_.reads() || schedule_.setup.writes())) {
       return fail(ErrorCode::kUnsupported,
                   "check_replicas through callbacks needs the shards on devices and the host "
                   "buffer in memory");
@@ -248,6 +261,7 @@ class PhasePlanner {
   Schedule& schedule_;
   const Setup& setup_;
   Phase& phase_;
+  std::size_t number_;
   bool compares_;
   bool is_one_at_a_time_ = false;  // steps that read back may overlap
   bool shares_bytes_ = false;      // steps may write to the same byte, so one thread makes them all
@@ -285,8 +299,8 @@ inline Result<void> plan_schedule(Schedule& schedule) {
   const std::int64_t budget_bytes =
       setup.options.staging.size() > 0 ? to_int64(aligned_part(setup.options.staging, setup).size())
                                        : cap_bytes - cap_bytes / 16;
-  for (const bool compares : {false, true}) {
-    SHARDMATH_DETAIL_TRY(PhasePlanner(schedule, compares).plan(budget_bytes));
+  for (std::size_t number = 0; number < kPhaseCount; ++number) {
+    SHARDMATH_DETAIL_TRY(PhasePlanner(schedule, number).plan(budget_bytes));
   }
   return check_staging(schedule, setup.options.staging);
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "shardmath/transfer/device/callbacks.hpp"
+#include "shardmath/transfer/plan/check_overlaps.hpp"
 #include "shardmath/transfer/plan/run_in_memory.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -72,6 +73,25 @@ inline Result<void> check_places(Span<FilePlace> places, std::size_t buffer_coun
   return {};
 }
 
+// Callbacks stand for every target, so there must be some, and no two may lie in one place.
+inline Result<void> check_written_places(const Setup& setup, Span<Member> members) {
+  for (const Member& member : members) {
+    const PlanData& plan = *member.plan;
+    if (plan.why_no_targets.empty() || plan.only_sends) continue;
+    return invalid("a writer was given, but nothing would be written: ", plan.why_no_targets,
+                   ". If that is meant, skip the run");
+  }
+  if (setup.options.target_places.empty()) return {};
+  const auto locate = [&](bool is_target, std::size_t position) {
+    const FilePlace place = setup.place_of(position, is_target);
+    return BufferStart{place.file, static_cast<std::uint64_t>(place.offset_bytes)};
+  };
+  const Result<void> apart =
+      OverlapCheck(members, /*has_sources=*/false, /*has_targets=*/true, locate).check();
+  if (apart.ok()) return {};
+  return fail(apart.error().code(), "by target_places, ", apart.error().message());
+}
+
 inline Result<void> check_setup(const Setup& setup, Span<Member> members) {
   const DeviceOptions& options = setup.options;
   SHARDMATH_DETAIL_TRY(check_has_tables(members));
@@ -104,7 +124,8 @@ inline Result<void> check_setup(const Setup& setup, Span<Member> members) {
   }
   const Tensor totals = count_tensors(members);
   SHARDMATH_DETAIL_TRY(check_places(options.source_places, totals.first_source, "source_places"));
-  return check_places(options.target_places, totals.first_target, "target_places");
+  SHARDMATH_DETAIL_TRY(check_places(options.target_places, totals.first_target, "target_places"));
+  return setup.writes() ? check_written_places(setup, members) : Result<void>();
 }
 
 }  // namespace detail::io

@@ -7,6 +7,7 @@
 
 #include "shardmath/core/object_vector.hpp"
 #include "shardmath/core/shared.hpp"
+#include "shardmath/layout/cells.hpp"
 #include "shardmath/transfer/device/schedule.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -241,8 +242,47 @@ class StepBuilder {
                                 clip.target_offset);
   }
 
+  // Two chunks may take parts of one box that overlap, and so may two uses of one page. Afterwards
+  // the clips' boxes in each source are equal or disjoint, so that they can be counted.
+  void cut_overlapping_clips() {
+    if (!work_->may_clips_overlap()) return;
+    const TransferList clips = std::exchange(clips_, TransferList(clips_.rank()));
+    const Vector<Origin> origins = std::exchange(origins_, {});
+    const Vector<std::uint32_t> by_buffer = sorted_by_source(clips);
+    for (std::size_t first = 0, end = 0; first < by_buffer.size(); first = end) {
+      const std::size_t source = clips[by_buffer[first]].source_shard;
+      BoxList boxes(clips.rank());
+      Box bounds = source_box(clips[by_buffer[first]]);
+      for (; end < by_buffer.size() && clips[by_buffer[end]].source_shard == source; ++end) {
+        boxes.push_back(source_box(clips[by_buffer[end]]));
+        enclose(bounds, boxes[end - first]);
+      }
+      for_each_cell(bounds, boxes, [&](BoxView cell, Span<std::uint32_t> covering) {
+        for (const std::uint32_t position : covering) {
+          const std::uint32_t number = by_buffer[first + position];
+          clips_.add(part_in_source(clips[number], cell));
+          origins_.push_back(origins[number]);
+        }
+        return true;
+      });
+    }
+  }
+
+  static Vector<std::uint32_t> sorted_by_source(const TransferList& clips) {
+    return sorted_numbers(clips.size(), [&](std::uint32_t a, std::uint32_t b) {
+      return clips[a].source_shard < clips[b].source_shard;
+    });
+  }
+
+  // `box` lies within the clip's box in its source.
+  static Clip part_in_source(const Transfer& clip, Box box) {
+    for (std::size_t dim = 0; dim < box.rank(); ++dim) box.offset[dim] -= clip.source_offset[dim];
+    return {clip, box};
+  }
+
   void stage_sources() {
     first_source_byte_ = used_bytes_;
+    cut_overlapping_clips();
     BoxList boxes(clips_.rank());
     boxes.reserve(clips_.size());
     spare_bytes_ = 0;
@@ -250,10 +290,7 @@ class StepBuilder {
       boxes.push_back(source_box(clips_[i]));
       if (work_->stages_both()) spare_bytes_ += source_bytes(boxes[i]);
     }
-    const Vector<std::uint32_t> by_buffer =
-        sorted_numbers(clips_.size(), [&](std::uint32_t a, std::uint32_t b) {
-          return clips_[a].source_shard < clips_[b].source_shard;
-        });
+    const Vector<std::uint32_t> by_buffer = sorted_by_source(clips_);
     Vector<std::uint32_t> members;
     for (std::size_t first = 0, end = 0; first < by_buffer.size(); first = end) {
       source_ = clips_[by_buffer[first]].source_shard;
@@ -333,11 +370,9 @@ class StepBuilder {
   SHARDMATH_DETAIL_NOINLINE void lower_staged(BoxView box, Span<std::uint32_t> clips) {
     for (const std::uint32_t number : clips) {
       const Transfer clip = clips_[number];
-      Box within = intersect(source_box(clip), box);
+      const Box within = intersect(source_box(clip), box);
       if (within.empty()) continue;
-      for (std::size_t dim = 0; dim < box.rank(); ++dim)
-        within.offset[dim] -= clip.source_offset[dim];
-      lower_clip(number, Clip(clip, within), {0, step_->regions.back()});
+      lower_clip(number, part_in_source(clip, within), {0, step_->regions.back()});
     }
     if (!work_->plan.compares) step_->regions.pop_back();
   }

@@ -72,6 +72,12 @@ struct Work {
   const Side& lead() const { return targets_lead ? plan.target : plan.source; }
   const Side& other() const { return targets_lead ? plan.source : plan.target; }
   bool stages_both() const { return targets_lead && setup.reads(); }
+  bool may_clips_overlap() const {
+    if (plan.source.paging() != nullptr) return true;
+    if (!stages_both() || !plan.target.has_layout()) return false;
+    const PatchTable& patches = LayoutAccess::patches(plan.target.layout());
+    return patches.holders.size() > patches.index.boxes().size();
+  }
   bool fills_padding() const { return !plan.padding.is_kept(); }
 
   std::size_t lead_buffer(const Transfer& transfer) const {
@@ -150,7 +156,7 @@ SHARDMATH_DETAIL_NOINLINE inline Vector<std::uint32_t> sorted_numbers(
   return numbers;
 }
 
-// Some boxes of one buffer, in its order, and the box around them.
+// Some boxes of one buffer, in its order, and the box around them. Any two are equal or disjoint.
 struct Bounds {
   Bounds(const BoxList& boxes, Span<std::uint32_t> members) : box(boxes[members[0]]) {
     for (std::size_t i = 0; i < members.size(); ++i) {
@@ -170,8 +176,9 @@ struct Bounds {
 
   // Whether to read all of the box, by the rules for a gap between two runs.
   bool is_worth_reading(const RegionRules& rules, const Addressing& buffer) const {
-    if (gap_elements == 0 || rules.is_whole_buffer) return true;
+    if (rules.is_whole_buffer) return true;
     if (buffer.offset_of(box.offset) < 0) return false;  // before the start of a flat range
+    if (gap_elements == 0) return true;
     const std::int64_t gap_bytes = buffer.slot.bytes_for(ceil_div(gap_elements, box_count - 1));
     return gap_bytes <= rules.free_gap_bytes ||
            (gap_bytes <= rules.max_gap_bytes && gap_elements <= element_count);

@@ -71,7 +71,7 @@ class Worker {
   // `staging` holds `slot_count` slots, which outlive it. The executor shares out each step's copy.
   Worker(SharedRun& shared, std::byte* staging, std::size_t slot_count, Executor* executor)
       : shared_(shared),
-        setup_(shared.schedule.setup),
+        setup_(*shared.phase->setup),
         executor_(executor),
         cursor_(*shared.phase),
         builder_(*shared.phase),

@@ -10,7 +10,7 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 // `count` runs of `size_bytes`. Offsets count from each buffer's lowest address, and a side that is
-// one buffer is shard 0. With a count of 1, the strides are size_bytes.
+// one buffer is shard 0. No stride is negative. With a count of 1, they are size_bytes.
 struct Descriptor {
   std::size_t source_shard = 0;
   std::int64_t source_offset_bytes = 0;
@@ -102,10 +102,14 @@ class DescriptorList {
 };
 
 // A descriptor takes a nest's longest loop, and there is one for each turn of the others.
+// Transports take no negative stride, so a loop that has one is never taken. The number of loops
+// means none.
 inline std::size_t longest_loop(const Nest& nest) {
-  std::size_t longest = 0;
-  for (std::size_t i = 1; i < nest.loops.size(); ++i) {
-    if (nest.loops[i].count > nest.loops[longest].count) longest = i;
+  const Span<Loop> loops = nest.loops;
+  std::size_t longest = loops.size();
+  for (std::size_t i = 0; i < loops.size(); ++i) {
+    if (loops[i].source_stride < 0) continue;
+    if (longest == loops.size() || loops[i].count > loops[longest].count) longest = i;
   }
   return longest;
 }
@@ -124,8 +128,9 @@ inline Result<std::int64_t> count_descriptors(const PlanData& plan, const CopyLi
                   " do not move as whole bytes, so the plan has no descriptors");
     }
     const Nest nest = list.nest_of(copy);
-    count = saturating_add(
-        count, nest.loops.empty() ? 1 : nest.run_count() / nest.loops[longest_loop(nest)].count);
+    const std::size_t longest = longest_loop(nest);
+    const std::int64_t rows = longest < nest.loops.size() ? nest.loops[longest].count : 1;
+    count = saturating_add(count, nest.run_count() / rows);
   }
   return count;
 }
@@ -140,8 +145,7 @@ SHARDMATH_DETAIL_NOINLINE inline DescriptorList describe_copies(const CopyList& 
     Nest nest = list.nest_of(copy);
     Loop rows{1, is_padding ? 0 : size_bytes, copy.target_run()};
     Loop others[kMaxLoops];
-    if (!nest.loops.empty()) {
-      const std::size_t longest = longest_loop(nest);
+    if (const std::size_t longest = longest_loop(nest); longest < nest.loops.size()) {
       rows = nest.loops[longest];
       for (std::size_t i = 0; i < nest.loops.size(); ++i) {
         if (i != longest) others[i - (i > longest ? 1 : 0)] = nest.loops[i];
@@ -184,11 +188,18 @@ inline DescriptorList describe_pages(const PagedRequest& request, bool is_paddin
   return descriptors;
 }
 
+inline Span<Program> programs_of(const Member& member) {
+  return member.pages != nullptr ? Span<Program>(member.pages->programs)
+                                 : Span<Program>(&member.plan->program, 1);
+}
+
 inline Result<void> check_describable(const Member& member) {
   const PlanData& plan = *member.plan;
+  if (plan.checks != nullptr && plan.has_scales_to_compare()) {
+    return uncompared_scales_error("descriptors");
+  }
   Vector<std::int64_t> counts;
-  for (const Program& program : member.pages != nullptr ? Span<Program>(member.pages->programs)
-                                                        : Span<Program>(&plan.program, 1)) {
+  for (const Program& program : programs_of(member)) {
     const Result<std::int64_t> count = count_descriptors(plan, program.list);
     SHARDMATH_DETAIL_TRY(count);
     counts.push_back(*count);

@@ -12,8 +12,8 @@ namespace detail {
 
 // One plan, for as many tensors as it has repeats.
 struct Member {
-  Shared<const PlanData> plan;
-  Shared<const PagedRequest> pages = {};  // null until a paged plan has its tables
+  Kept<const PlanData> plan;
+  Kept<const PagedRequest> pages = {};  // null until a paged plan has its tables
   std::size_t repeats = 1;
 };
 
@@ -23,6 +23,8 @@ struct Tensor {
   std::size_t number = 0;
   std::size_t first_source = 0;
   std::size_t first_target = 0;
+
+  std::size_t first_buffer(bool is_target) const { return is_target ? first_target : first_source; }
 };
 
 // Returns where another tensor would start, which gives the totals.

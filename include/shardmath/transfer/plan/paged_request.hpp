@@ -75,7 +75,8 @@ inline Clip clip_to_pools(const Transfer& transfer, std::size_t dim, const Segme
                          index(&target, segment.target));
 }
 
-SHARDMATH_DETAIL_NOINLINE inline PagedSide measure_pages(const Side& side, Span<BufferNeed> needs) {
+SHARDMATH_DETAIL_NOINLINE inline PagedSide measure_pages(const Side& side,
+                                                         const BufferNeeds& needs) {
   const std::size_t dim = *side.paged_dim;
   const std::size_t page_digits = side.paging() != nullptr ? 1 : 0;
   AddressingCache cache(side);

@@ -9,10 +9,12 @@
 
 #include "shardmath/copy/conversion.hpp"
 #include "shardmath/copy/padding.hpp"
+#include "shardmath/copy/padding_value.hpp"
 #include "shardmath/copy/plan/compile.hpp"
 #include "shardmath/copy/run/binding.hpp"
 #include "shardmath/copy/run/packing.hpp"
 #include "shardmath/core/shared.hpp"
+#include "shardmath/transfer/plan/buffer_need.hpp"
 #include "shardmath/transfer/plan/side.hpp"
 #include "shardmath/transfer/plan/transfer_list.hpp"
 
@@ -43,12 +45,6 @@ inline Element wire_element(Element source, Element target) {
   return travels_converted(source, target) ? target : source;
 }
 
-// A buffer that a run touches, and the size it must have.
-struct BufferNeed {
-  std::size_t buffer;
-  std::int64_t size_bytes;
-};
-
 struct PlanData {
   PlanData(Side source_side, Side target_side)
       : source(std::move(source_side)),
@@ -66,20 +62,41 @@ struct PlanData {
   TransferList holes;
   // The targets that are this plan's to write, if they are not all.
   std::optional<Vector<std::uint32_t>> own_targets;
+  // If its options name no target at all, says why. A run then refuses to be given any.
+  std::string why_no_targets;
+  bool only_sends = false;  // a rank's plan, whose rank has shards of the source alone
 
-  // The replicas that a gather did not read, each as a transfer to what it is compared with: the
-  // host buffer or, if that holds converted values, the replica that was read.
+  // The replicas that were not read, each as a transfer to what it is compared with: the replica
+  // that was read or, for a gather that checks all replicas and does not convert, the host buffer.
   Shared<const PlanData> checks;
   bool compares = false;              // true of those checks
   Vector<std::size_t> read_replicas;  // for each of them
 
-  // Made by finish_plan. A buffer may be listed more than once.
-  Vector<BufferNeed> source_needs;
-  Vector<BufferNeed> target_needs;
+  // Made by finish_plan.
+  BufferNeeds source_needs;
+  BufferNeeds target_needs;
   Program program;  // empty if the plan is paged
 
+  const Side& side(bool is_target) const { return is_target ? target : source; }
+  const BufferNeeds& needs(bool is_target) const { return is_target ? target_needs : source_needs; }
+  // Replicas that are compared with each other can be checked before anything is written.
+  bool checks_first() const { return checks != nullptr && checks->target.has_layout(); }
+  bool is_of_empty_tensor() const {
+    return element_count(source.shape()) == 0 && element_count(target.shape()) == 0;
+  }
+  bool has_scales_to_compare() const {
+    return source.has_layout() && !LayoutAccess::compared_scales(source.layout()).empty();
+  }
   bool is_paged() const { return source.paged_dim.has_value(); }
 };
+
+// `transport` moves bytes that the library never sees.
+SHARDMATH_DETAIL_COLD inline Error uncompared_scales_error(const char* transport) {
+  return fail(ErrorCode::kUnsupported, transport,
+              " cannot compare the scales and biases of a quantized table's column shards, which "
+              "differ if the shards were quantized apart. If the table was quantized on whole "
+              "rows, set QuantizedOptions::compare_scales = false");
+}
 
 // To be called before the transfers are chosen.
 SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const Types& types,
@@ -93,6 +110,11 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const T
   }
   SHARDMATH_DETAIL_TRY(plan.source.check());
   SHARDMATH_DETAIL_TRY(plan.target.check());
+  for (const Side* side : {&plan.source, &plan.target}) {
+    if (!side->has_layout() || !LayoutAccess::is_quantized(side->layout())) continue;
+    plan.source.has_quantized_rows = plan.target.has_quantized_rows = true;
+  }
+
   const Paging* const from = plan.source.paging();
   const Paging* const to = plan.target.paging();
   if (from != nullptr && to != nullptr && from->dim != to->dim) {
@@ -102,16 +124,10 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const T
   if (from != nullptr || to != nullptr) {
     plan.source.paged_dim = plan.target.paged_dim = to_size((from != nullptr ? from : to)->dim);
   }
-  const std::size_t value_bytes = plan.padding.value().size();
-  const std::int64_t element_bytes = plan.target.element.bytes_for(1);
-  if (value_bytes == 1 && plan.target.element.is_packed()) {
-    const auto value = static_cast<std::uint8_t>(
-        packed_value(plan.padding.value().data(), 0, static_cast<int>(plan.target.element.size())));
-    plan.padding = Padding::of(value);
-  }
-  if (value_bytes == 0 || to_int64(value_bytes) == element_bytes) return {};
-  return invalid("the padding value has ", value_bytes, " bytes, but an element ",
-                 types.conversion != nullptr ? "of the target " : "", "takes ", element_bytes);
+  Result<Padding> padding = padding_for(plan.padding, types.target, types.conversion);
+  SHARDMATH_DETAIL_TRY(padding);
+  plan.padding = *std::move(padding);
+  return {};
 }
 
 // Lists what is all padding in one of the target's shards.
@@ -160,14 +176,6 @@ class TransferLowering {
   const PlanData& plan_;
 };
 
-SHARDMATH_DETAIL_NOINLINE inline Result<void> add_need(Vector<BufferNeed>& needs,
-                                                       AddressingCache& cache, std::size_t buffer) {
-  if (!needs.empty() && needs.back().buffer == buffer) return {};
-  SHARDMATH_DETAIL_TRY(cache.select(buffer));
-  needs.push_back({buffer, cache.of(buffer).size_bytes});
-  return {};
-}
-
 // Every page has the same transfers, so none may start or stop inside the paged dim.
 SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(const PlanData& plan,
                                                           const Transfer& transfer) {
@@ -183,6 +191,16 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(const PlanData& plan,
               " indices");
 }
 
+// Nothing moves, so no transfer would notice that the buffers are those of a larger tensor.
+SHARDMATH_DETAIL_COLD inline Result<void> need_empty_buffers(PlanData& plan,
+                                                             TransferLowering& lowering) {
+  for (std::size_t i = 0; !plan.own_targets && i < plan.target.buffer_count(); ++i) {
+    if (element_count(plan.target.buffer_shape(i)) > 0) continue;
+    SHARDMATH_DETAIL_TRY(plan.target_needs.add(lowering.target, i));
+  }
+  return plan.source.has_layout() ? Result<void>() : plan.source_needs.add(lowering.source, 0);
+}
+
 // Checks the format of each buffer that a run touches, and compiles the transfers.
 SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
   const std::size_t count = plan.transfers.size();
@@ -194,9 +212,9 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
   for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
     const Transfer transfer = i < count ? plan.transfers[i] : plan.holes[i - count];
     if (i < count) {
-      SHARDMATH_DETAIL_TRY(add_need(plan.source_needs, lowering.source, transfer.source_shard));
+      SHARDMATH_DETAIL_TRY(plan.source_needs.add(lowering.source, transfer.source_shard));
     }
-    SHARDMATH_DETAIL_TRY(add_need(plan.target_needs, lowering.target, transfer.target_shard));
+    SHARDMATH_DETAIL_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
     if (plan.is_paged()) SHARDMATH_DETAIL_TRY(check_uncut(plan, transfer));
     if (is_compiled && i < count) lowering.add_transfer(transfer);
     if (is_compiled && i >= count) lowering.add_padding(transfer, /*is_hole=*/true);
@@ -204,6 +222,16 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
   // With no transfer, nothing else has looked at the format of a lone buffer.
   if (count == 0 && !plan.source.has_layout()) SHARDMATH_DETAIL_TRY(lowering.source.select(0));
   if (count == 0 && !plan.target.has_layout()) SHARDMATH_DETAIL_TRY(lowering.target.select(0));
+  if (plan.is_of_empty_tensor() && !plan.is_paged()) {
+    SHARDMATH_DETAIL_TRY(need_empty_buffers(plan, lowering));
+  }
+  if (plan.checks != nullptr) {
+    for (const BufferNeed& need : plan.checks->source_needs) {
+      SHARDMATH_DETAIL_TRY(plan.source_needs.add(lowering.source, need.buffer));
+    }
+  }
+  plan.source_needs.finish();
+  plan.target_needs.finish();
   return lowering.compile_into(plan.program);
 }
 

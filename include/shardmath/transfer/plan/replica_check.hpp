@@ -1,4 +1,4 @@
-// Compares a replica with what a gather read.
+// Compares a replica with what a plan reads.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "shardmath/copy/run/packing.hpp"
-#include "shardmath/transfer/plan/run_in_memory.hpp"
+#include "shardmath/transfer/plan/member.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -43,6 +43,17 @@ inline bool runs_agree(Element element, Compared a, std::int64_t in_a, Compared 
   return i == count;
 }
 
+inline constexpr const char* kScalesDifferHint =
+    ". Those are scales and biases: column shards that were quantized apart cannot be joined, so "
+    "quantize the table on whole rows";
+
+inline bool is_compared_scale(const Layout& layout, BoxView box) {
+  for (const Box& scales : LayoutAccess::compared_scales(layout)) {
+    if (overlaps(scales, box)) return true;
+  }
+  return false;
+}
+
 // `part` is all or some of check number `check`. The error names the first element that differs.
 SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replica(const PlanData& checks,
                                                               std::size_t check,
@@ -75,7 +86,8 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replica(const PlanData& ch
   }
   return fail(ErrorCode::kReplicaMismatch, "replicas differ at index ", DimsView(wrong.box.offset),
               ": ", checks.source.name(checks.read_replicas[check]), " and ",
-              checks.source.name(part.source_shard), " both hold ", checks.transfers[check].box);
+              checks.source.name(part.source_shard), " both hold ", checks.transfers[check].box,
+              is_compared_scale(checks.source.layout(), wrong.box) ? kScalesDifferHint : "");
 }
 
 // The segment as the checks see it: if they compare replica with replica, both are the source.
@@ -84,7 +96,7 @@ inline Segment checked_segment(const PlanData& checks, Segment segment) {
   return segment;
 }
 
-// After a run, whose check of the buffers' sizes took in the replicas.
+// The check of the buffers' sizes takes in the replicas.
 SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(const Member& member,
                                                                const Binding& binding) {
   const PlanData& checks = *member.plan->checks;
@@ -110,13 +122,15 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(const Member& mem
   return {};
 }
 
-// Runs the members, and then the checks of those that have any.
-inline Result<void> run_and_compare(Span<Member> members, SourceBuffers sources,
-                                    Span<Bytes> targets, const RunOptions& options) {
-  Result<void> result = run_in_memory(members, sources, targets, options);
+// Makes the checks that come before the copy, or those that come after it.
+inline Result<void> compare_in_memory(Span<Member> members, SourceBuffers sources,
+                                      Span<Bytes> targets, bool is_first) {
+  Result<void> result;
   for_each_tensor(members, [&](const Tensor& tensor) {
     const Member& member = members[tensor.member];
-    if (member.plan->checks == nullptr || !result.ok()) return;
+    if (member.plan->checks == nullptr || member.plan->checks_first() != is_first || !result.ok()) {
+      return;
+    }
     result = compare_replicas(member, {sources, targets, tensor.first_source, tensor.first_target});
     if (!result.ok()) result = about_tensor(members, tensor.number, result.error());
   });

@@ -30,6 +30,7 @@ class Side {
   }
 
   Element element;
+  bool has_quantized_rows = false;  // as this side or the other says
   // The dim that this side or the other is paged along. No padding is written along it or after it.
   std::optional<std::size_t> paged_dim;
 
@@ -44,6 +45,16 @@ class Side {
   }
   DimsView buffer_shape(std::size_t buffer) const {
     return layout_ && formats_.padded ? layout_->shards()[buffer].buffer_shape : data_shape(buffer);
+  }
+
+  bool is_written() const { return access_ == Access::kWrite; }
+  bool is_padded() const { return formats_.padded; }
+
+  // Whether the buffer's format has byte strides or a page stride.
+  bool has_strides(std::size_t buffer) const {
+    if (formats_.formats.empty()) return false;
+    const BufferFormat& format = formats_.formats[formats_.formats.size() == 1 ? 0 : buffer];
+    return !format.byte_strides.empty() || (format.paging && format.paging->page_stride_bytes > 0);
   }
 
   // That of every buffer, after check(). Null if they have no pages.
@@ -158,6 +169,8 @@ class Side {
 class AddressingCache {
  public:
   explicit AddressingCache(const Side& side) : side_(side) {}
+
+  const Side& side() const { return side_; }
 
   SHARDMATH_DETAIL_NOINLINE Result<void> select(std::size_t buffer) {
     if (buffer == buffer_ && buffer != kNone) return {};

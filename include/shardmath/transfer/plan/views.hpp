@@ -40,7 +40,7 @@ class Transfers {
         first_size_(first.size()),
         size_(first_size_ + second.size()) {}
 
-  detail::Shared<const void> plan_;
+  detail::Kept<const void> plan_;
   const detail::TransferList* first_ = nullptr;
   const detail::TransferList* second_ = nullptr;
   std::size_t first_size_ = 0;
