@@ -171,6 +171,7 @@ TEST_CASE("100,000 columns of one matrix are targets side by side") {
   const Octets source = counting(3);
   Octets matrix(3 * kColumns);
   std::vector<sm::Bytes> targets;
+  targets.reserve(kColumns);
   for (std::size_t i = 0; i < kColumns; ++i) targets.push_back(from(matrix, i * 7919 % kColumns));
   const sm::BatchPlan batch = must(sm::plan_batch({{column, kColumns}}));
   const std::vector<sm::ConstBytes> sources(kColumns, source);

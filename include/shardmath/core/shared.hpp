@@ -113,7 +113,10 @@ class Kept : public Shared<T> {
   template <class U, class = std::enable_if_t<std::is_convertible_v<U*, T*>>>
   Kept(Shared<U> shared) noexcept : Shared<T>(std::move(shared)) {}
   Kept(const Kept&) noexcept = default;
+  // NOLINTNEXTLINE(performance-move-constructor-init): that is its purpose
+  Kept(Kept&& other) noexcept : Shared<T>(static_cast<const Shared<T>&>(other)) {}
   Kept& operator=(const Kept&) noexcept = default;
+  Kept& operator=(Kept&& other) noexcept { return *this = other; }
 };
 
 }  // namespace detail

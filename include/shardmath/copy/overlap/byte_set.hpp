@@ -14,8 +14,7 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-// A run of bytes, repeated by loops whose strides are positive and ascend. It has no initialisers,
-// so that an array of them on the stack costs nothing.
+// A run of bytes, repeated by loops whose strides are positive and ascend.
 struct ByteSet {
   std::uint64_t begin;  // an address, or an offset in a file
   std::int64_t run_bytes;

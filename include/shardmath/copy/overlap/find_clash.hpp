@@ -16,6 +16,7 @@
 #include <string_view>
 
 #include "shardmath/copy/overlap/byte_set.hpp"
+#include "shardmath/core/stack.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -46,19 +47,17 @@ SHARDMATH_DETAIL_NOINLINE inline void sort_ranges(ClaimRange* ranges, std::size_
   std::sort_heap(ranges, ranges + count, is_before);
 }
 
-// Room for `count` plain items: on the stack if they are few, and otherwise on the heap.
-template <class T>
-class Room {
- public:
-  explicit Room(std::size_t count) {
-    if (count > kMaxBuffersWithoutHeap) spilled_.resize(count);
-  }
-  T* data() { return spilled_.empty() ? on_stack_ : spilled_.data(); }
-
- private:
-  T on_stack_[kMaxBuffersWithoutHeap];
-  Vector<T> spilled_;
-};
+// Calls use(items) with room for `count` plain items: on the stack if they are few, and otherwise
+// on the heap.
+template <class T, class Use>
+void with_room_for(std::size_t count, Use use) {
+  const auto typed = [&](void* memory) { use(static_cast<T*>(memory)); };
+  const FunctionRef<void(void*)> use_memory = typed;
+  if (count <= kMaxBuffersWithoutHeap) return on_stack(count * sizeof(T), use_memory);
+  Vector<T> items;
+  items.reserve(count);
+  use_memory(items.data());
+}
 
 struct Clash {
   const Claim* written = nullptr;  // null if there is no clash
@@ -69,10 +68,11 @@ class ClashFinder {
  public:
   // No claim is empty.
   static Clash find(Span<Claim> claims) {
-    Room<ClaimRange> room(claims.size());
-    for (std::size_t i = 0; i < claims.size(); ++i) room.data()[i].claim = &claims[i];
     ClashFinder finder;
-    finder.search(room.data(), claims.size(), 0);
+    with_room_for<ClaimRange>(claims.size(), [&](ClaimRange* ranges) {
+      for (std::size_t i = 0; i < claims.size(); ++i) ranges[i].claim = &claims[i];
+      finder.search(ranges, claims.size(), 0);
+    });
     return finder.clash_;
   }
 

@@ -6,13 +6,7 @@
 
 #include "shardmath/copy/executor.hpp"
 #include "shardmath/copy/run/runner.hpp"
-
-#ifdef _MSC_VER
-#include <malloc.h>
-#define SHARDMATH_DETAIL_ALLOCA _alloca
-#else
-#define SHARDMATH_DETAIL_ALLOCA __builtin_alloca
-#endif
+#include "shardmath/core/stack.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -38,33 +32,16 @@ inline CachePolicy cache_policy(const Engine& engine, std::int64_t total_bytes) 
           engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways};
 }
 
-// Touches the stack page by page, so that a larger frame cannot then jump over its guard page.
-SHARDMATH_DETAIL_NOINLINE inline void touch_stack(std::size_t size_bytes) {
-  volatile char frame[2048];
-  frame[0] = 0;
-  if (size_bytes > sizeof(frame)) touch_stack(size_bytes - sizeof(frame));
-  frame[sizeof(frame) - 1] = frame[0];
-}
-
 // Its workspace lies on the stack, and is only as large as the programs need.
-SHARDMATH_DETAIL_NOINLINE inline void run_in_workspace(const Load& load, CachePolicy policy,
-                                                       WalkPrograms walk, Share share,
-                                                       std::size_t workspace_bytes) {
-  Workspace workspace;
-  workspace.lay_out(address_of(static_cast<std::byte*>(SHARDMATH_DETAIL_ALLOCA(workspace_bytes))),
-                    load.workspace, policy);
-  for (std::size_t i = 0; i < workspace.seam_count; ++i) workspace.seams[i].end = nullptr;
-  Runner runner(workspace, share);
-  walk(runner);
-  runner.finish();
-}
-
 inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, Share share) {
-  constexpr std::size_t kFrameBytes = 1024;
-  Workspace measured;
-  const std::size_t workspace_bytes = measured.lay_out(0, load.workspace, policy);
-  if (workspace_bytes > 2 * kFrameBytes) touch_stack(workspace_bytes + kFrameBytes);
-  run_in_workspace(load, policy, walk, share, workspace_bytes);
+  Workspace workspace;
+  on_stack(workspace.lay_out(0, load.workspace, policy), [&](void* memory) {
+    workspace.lay_out(address_of(static_cast<std::byte*>(memory)), load.workspace, policy);
+    for (std::size_t i = 0; i < workspace.seam_count; ++i) workspace.seams[i].end = nullptr;
+    Runner runner(workspace, share);
+    walk(runner);
+    runner.finish();
+  });
 }
 
 SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& load,

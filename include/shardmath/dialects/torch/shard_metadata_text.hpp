@@ -66,9 +66,9 @@ inline bool starts_global_size(std::string_view before, std::string_view rest) {
   const std::string_view value = after_label(rest, "size");
   if (value.empty() || !(is_one_of(value[0], "([") || starts_call(value, "torch.Size")))
     return false;
-  const std::string_view near = last_bytes(before, 64);
-  const std::size_t call = near.rfind("tensor(");
-  return call == std::string_view::npos || is_one_of(')', near.substr(call));
+  const std::string_view nearby = last_bytes(before, 64);
+  const std::size_t call = nearby.rfind("tensor(");
+  return call == std::string_view::npos || is_one_of(')', nearby.substr(call));
 }
 
 // PyTorch's size is empty where none was given.

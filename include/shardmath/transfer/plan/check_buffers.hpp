@@ -98,24 +98,11 @@ bool sources_are_plainly_right(Span<Member> members, Span<Buffer> sources, Writt
   return true;
 }
 
-// The usual case, in one pass: every size is right, and no target has another buffer within its
-// range. It takes memory only for the targets, so a gather of any number of shards allocates
-// nothing.
-SHARDMATH_DETAIL_NOINLINE inline bool buffers_are_plainly_right(Span<Member> members,
-                                                                SourceBuffers sources,
-                                                                Span<Bytes> targets) {
-  const Tensor totals = count_tensors(members);
-  if (sources.size() != totals.first_source || targets.size() != totals.first_target) return false;
-  std::size_t count = 0;
-  for (const Member& member : members) {
-    if (!member.plan->why_no_targets.empty()) return false;
-    count += member.repeats * member.plan->target_needs.size();
-  }
-
-  Room<ClaimRange> room(count);
-  ClaimRange* const written = room.data();
+// `written` has room for a range for each target.
+inline bool are_right_and_apart(Span<Member> members, SourceBuffers sources, Span<Bytes> targets,
+                                ClaimRange* written) {
   bool is_right = true;
-  count = 0;
+  std::size_t count = 0;
   for_each_tensor(members, [&](const Tensor& tensor) {
     for (const BufferNeed& need : members[tensor.member].plan->target_needs) {
       const Bytes& given = targets[tensor.first_target + need.buffer];
@@ -131,6 +118,27 @@ SHARDMATH_DETAIL_NOINLINE inline bool buffers_are_plainly_right(Span<Member> mem
   return is_right && sources.visit([&](auto list) {
     return sources_are_plainly_right(members, list, WrittenRanges({written, count}));
   });
+}
+
+// The usual case, in one pass: every size is right, and no target has another buffer within its
+// range. It takes memory only for the targets, so a gather of any number of shards allocates
+// nothing.
+SHARDMATH_DETAIL_NOINLINE inline bool buffers_are_plainly_right(Span<Member> members,
+                                                                SourceBuffers sources,
+                                                                Span<Bytes> targets) {
+  const Tensor totals = count_tensors(members);
+  if (sources.size() != totals.first_source || targets.size() != totals.first_target) return false;
+  std::size_t count = 0;
+  for (const Member& member : members) {
+    if (!member.plan->why_no_targets.empty()) return false;
+    count += member.repeats * member.plan->target_needs.size();
+  }
+
+  bool is_right = false;
+  with_room_for<ClaimRange>(count, [&](ClaimRange* room) {
+    is_right = are_right_and_apart(members, sources, targets, room);
+  });
+  return is_right;
 }
 
 // All that a run in memory checks of its buffers.

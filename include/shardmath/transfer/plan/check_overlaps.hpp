@@ -73,17 +73,25 @@ class OverlapCheck {
     for_each_side([&](const Tensor& tensor, bool is_target) {
       count += members_[tensor.member].plan->needs(is_target).size();
     });
-    Room<Claim> claims(count);
-    count = 0;
-    if (staging_.size() > 0) claims.data()[count++] = staging_claim();
+    bool clash = false;
+    with_room_for<Claim>(count, [&](Claim* claims) {
+      clash = ClashFinder::find({claims, list_formats(claims)}).written != nullptr;
+    });
+    return clash;
+  }
+
+  // Returns their number.
+  std::size_t list_formats(Claim* claims) const {
+    std::size_t count = 0;
+    if (staging_.size() > 0) claims[count++] = staging_claim();
     for_each_side([&](const Tensor& tensor, bool is_target) {
       const BufferNeeds& needs = members_[tensor.member].plan->needs(is_target);
       for (const BufferNeed& need : needs) {
         if (need.size_bytes == 0) continue;
-        claims.data()[count++] = claim(tensor, is_target, need.buffer, needs.bytes_of(need, 0));
+        claims[count++] = claim(tensor, is_target, need.buffer, needs.bytes_of(need, 0));
       }
     });
-    return ClashFinder::find({claims.data(), count}).written != nullptr;
+    return count;
   }
 
   // The claims of the copies, whose loops still move as more are added.
