@@ -53,7 +53,7 @@ int main() {
     read_offset = request.byte_offset;
     return {};
   };
-  if (!sm::plan_gather(*layout, byte, options)->run(read, host).ok()) return 1;
+  if (!sm::plan_gather(*layout, byte, options)->run(read, {memory[0], 4}).ok()) return 1;
   if (read_offset != kWraps - 4) return 1;
   expect_refusal("gather through callbacks", sm::plan_gather(*layout, byte)->run(read, host));
   return failures;
