@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "harness.hpp"
-#include "shardmath/dialects/torch.hpp"
+#include "shardmath/torch.hpp"
 
 namespace bench {
 namespace {

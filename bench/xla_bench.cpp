@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/dialects/xla.hpp"
+#include "shardmath/xla.hpp"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <shardmath/core/dtype.hpp>
+#include <shardmath/values/dtype.hpp>
 #include <string>
 #include <tuple>
 #include <vector>

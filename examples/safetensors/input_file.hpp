@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <shardmath/core/bytes.hpp>
+#include <shardmath/values/bytes.hpp>
 #include <string>
 
 #include "errors.hpp"

@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <shardmath/copy/conversion.hpp>
+#include <shardmath/plans/conversion.hpp>
 #include <shardmath/pages.hpp>
-#include <shardmath/transfer/batch.hpp>
-#include <shardmath/transfer/scatter.hpp>
+#include <shardmath/detail/planners/batch.hpp>
+#include <shardmath/detail/planners/scatter.hpp>
 #include <stdexcept>
 #include <string>
 #include <tuple>

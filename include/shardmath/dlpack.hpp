@@ -15,8 +15,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/copy/plan/describe_buffer.hpp"
-#include "shardmath/core/bytes.hpp"
+#include "shardmath/detail/lowering/describe_buffer.hpp"
+#include "shardmath/values/bytes.hpp"
 #include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -18,9 +18,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/core/guarded_call.hpp"
-#include "shardmath/transfer/all_to_all.hpp"
-#include "shardmath/transfer/all_to_all/scale_digests.hpp"
+#include "shardmath/detail/support/guarded_call.hpp"
+#include "shardmath/detail/all_to_all/all_to_all.hpp"
+#include "shardmath/detail/all_to_all/scale_digests.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

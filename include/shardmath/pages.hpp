@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <utility>
 
-#include "shardmath/core/bytes.hpp"
-#include "shardmath/core/result.hpp"
-#include "shardmath/pages/allocate.hpp"
-#include "shardmath/pages/prepare.hpp"
+#include "shardmath/values/bytes.hpp"
+#include "shardmath/values/result.hpp"
+#include "shardmath/detail/pages/allocate.hpp"
+#include "shardmath/detail/pages/prepare.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "shardmath/core/shared.hpp"
-#include "shardmath/transfer/plan/plan_handle.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/plans/plan_handle.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -6,8 +6,8 @@
 #error "Define SHARDMATH_SEPARATE_KERNELS for every file that includes shardmath, this one too."
 #endif
 
-#include "shardmath/copy/dispatch.hpp"
-#include "shardmath/copy/kernels/select_kernels.hpp"
+#include "shardmath/detail/kernels/move/dispatch.hpp"
+#include "shardmath/detail/kernels/move/select_kernels.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "shardmath/copy/executor.hpp"
+#include "shardmath/plans/executor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/dialects/torch.hpp"
-#include "shardmath/dialects/xla.hpp"
+#include "shardmath/torch.hpp"
+#include "shardmath/xla.hpp"
 
 namespace meaning {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "checkers.hpp"
-#include "shardmath/layout/from_boxes.hpp"
-#include "shardmath/transfer/reshard.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/detail/planners/reshard.hpp"
 
 namespace conformance {
 

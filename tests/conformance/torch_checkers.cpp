@@ -1,7 +1,7 @@
 #include <map>
 
 #include "checkers.hpp"
-#include "shardmath/dialects/torch.hpp"
+#include "shardmath/torch.hpp"
 
 namespace conformance {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "checkers.hpp"
-#include "shardmath/dialects/xla.hpp"
+#include "shardmath/xla.hpp"
 
 namespace conformance {
 namespace xla {

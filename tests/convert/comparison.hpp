@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/copy/conversion.hpp"
+#include "shardmath/plans/conversion.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
 
 namespace convert_test {

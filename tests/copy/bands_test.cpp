@@ -1,6 +1,6 @@
 // Drives every kernel and traversal through the plans, which alone make bands of many buffers.
 
-#include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
 #include "support/plan_checks.hpp"
 
 namespace {

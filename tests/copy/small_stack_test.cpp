@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "shardmath/copy/strided_copy.hpp"
-#include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
 #include "support/memory_cap.hpp"
 #include "support/plan_checks.hpp"
 

@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/core/numbering.hpp"
-#include "shardmath/core/object_vector.hpp"
-#include "shardmath/core/shared.hpp"
-#include "shardmath/core/sort.hpp"
+#include "shardmath/detail/support/numbering.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/support/sort.hpp"
 #include "support/test.hpp"
 
 TEST_CASE("Vector holds what a std::vector holds after the same calls") {

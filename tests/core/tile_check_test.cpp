@@ -1,4 +1,4 @@
-#include "shardmath/core/tile_check.hpp"
+#include "shardmath/detail/support/tile_check.hpp"
 
 #include "support/test.hpp"
 

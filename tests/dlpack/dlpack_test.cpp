@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardmath/dialects/xla/hlo_layout.hpp"
+#include "shardmath/detail/notations/xla/hlo_layout.hpp"
 #include "shardmath/dlpack.hpp"
-#include "shardmath/layout/from_flat_ranges.hpp"
+#include "shardmath/detail/layout/from_flat_ranges.hpp"
 #include "shardmath/plan_copy.hpp"
-#include "shardmath/transfer/gather.hpp"
-#include "shardmath/transfer/scatter.hpp"
+#include "shardmath/detail/planners/gather.hpp"
+#include "shardmath/detail/planners/scatter.hpp"
 #include "support/test.hpp"
 
 namespace {

@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/dialects/torch.hpp"
-#include "shardmath/layout/draw_svg.hpp"
-#include "shardmath/layout/draw_text.hpp"
+#include "shardmath/torch.hpp"
+#include "shardmath/detail/draw/draw_svg.hpp"
+#include "shardmath/detail/draw/draw_text.hpp"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "shardmath/dialects/xla.hpp"
+#include "shardmath/xla.hpp"
 
 namespace fuzz {
 

@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
 #include "shardmath/testing/invariants.hpp"
 #include "support/test.hpp"
 

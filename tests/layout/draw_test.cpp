@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/layout/draw_svg.hpp"
-#include "shardmath/layout/draw_text.hpp"
-#include "shardmath/layout/from_boxes.hpp"
-#include "shardmath/layout/grid_layout.hpp"
+#include "shardmath/detail/draw/draw_svg.hpp"
+#include "shardmath/detail/draw/draw_text.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/grid_layout.hpp"
 #include "support/test.hpp"
 
 namespace {

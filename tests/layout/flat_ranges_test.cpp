@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/layout/draw_text.hpp"
-#include "shardmath/layout/from_flat_ranges.hpp"
+#include "shardmath/detail/draw/draw_text.hpp"
+#include "shardmath/detail/layout/from_flat_ranges.hpp"
 #include "shardmath/testing/invariants.hpp"
 #include "shardmath/testing/random_checkpoints.hpp"
 #include "support/property.hpp"

@@ -1,4 +1,4 @@
-#include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
 
 #include <algorithm>
 #include <random>

@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/dialects/torch/embedding.hpp"
-#include "shardmath/dialects/torch/quantized.hpp"
-#include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/detail/notations/torch/embedding.hpp"
+#include "shardmath/detail/notations/torch/quantized.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
 #include "shardmath/mpi.hpp"
 
 namespace sm = shardmath;

@@ -1,7 +1,7 @@
 // Prints the kernels that copies and conversions get on this processor.
 #include <cstdio>
-#include <shardmath/copy/conversion.hpp>
-#include <shardmath/copy/dispatch.hpp>
+#include <shardmath/plans/conversion.hpp>
+#include <shardmath/detail/kernels/move/dispatch.hpp>
 
 namespace sm = shardmath;
 

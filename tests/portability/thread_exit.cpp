@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include <cstdio>
-#include <shardmath/layout/from_boxes.hpp>
-#include <shardmath/transfer/gather.hpp>
+#include <shardmath/detail/layout/from_boxes.hpp>
+#include <shardmath/detail/planners/gather.hpp>
 #include <string>
 
 namespace sm = shardmath;

@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "shardmath/transfer/batch.hpp"
+#include "shardmath/detail/planners/batch.hpp"
 #include "support/paged_properties.hpp"
 
 namespace test {

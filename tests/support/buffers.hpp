@@ -14,9 +14,9 @@
 #include <random>
 #include <vector>
 
-#include "shardmath/copy/dispatch.hpp"
-#include "shardmath/core/bytes.hpp"
-#include "shardmath/core/result.hpp"
+#include "shardmath/detail/kernels/move/dispatch.hpp"
+#include "shardmath/values/bytes.hpp"
+#include "shardmath/values/result.hpp"
 
 namespace test {
 

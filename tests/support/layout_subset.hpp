@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
-#include "shardmath/layout/from_boxes.hpp"
-#include "shardmath/layout/from_flat_ranges.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/from_flat_ranges.hpp"
 #include "shardmath/testing/choices.hpp"
 
 namespace test {

@@ -15,7 +15,7 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/core/result.hpp"
+#include "shardmath/values/result.hpp"
 
 namespace sm = shardmath;
 

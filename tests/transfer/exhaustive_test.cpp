@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/dialects/xla/hlo_layout.hpp"
-#include "shardmath/transfer/gather.hpp"
-#include "shardmath/transfer/scatter.hpp"
+#include "shardmath/detail/notations/xla/hlo_layout.hpp"
+#include "shardmath/detail/planners/gather.hpp"
+#include "shardmath/detail/planners/scatter.hpp"
 #include "support/test.hpp"
 
 namespace exhaustive {

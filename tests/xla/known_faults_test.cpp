@@ -3,8 +3,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "shardmath/transfer/gather.hpp"
-#include "shardmath/transfer/scatter.hpp"
+#include "shardmath/detail/planners/gather.hpp"
+#include "shardmath/detail/planners/scatter.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "shardmath/testing/choices.hpp"
-#include "shardmath/transfer/gather.hpp"
+#include "shardmath/detail/planners/gather.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

@@ -5,8 +5,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "shardmath/dialects/xla/shape_parse.hpp"
-#include "shardmath/dialects/xla/shape_tenstorrent.hpp"
+#include "shardmath/detail/notations/xla/shape_parse.hpp"
+#include "shardmath/detail/notations/xla/shape_tenstorrent.hpp"
 #include "support/test.hpp"
 
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/dialects/xla.hpp"
+#include "shardmath/xla.hpp"
 #include "support/test.hpp"
 
 namespace xla_test {

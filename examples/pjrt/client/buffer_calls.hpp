@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <shardmath/core/dims.hpp>
+#include <shardmath/values/dims.hpp>
 #include <thread>
 #include <vector>
 

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <utility>
 
-#include "shardmath/copy/overlap/find_clash.hpp"
-#include "shardmath/copy/plan/compile.hpp"
-#include "shardmath/copy/plan/describe_buffer.hpp"
-#include "shardmath/copy/plan/list_builder.hpp"
-#include "shardmath/copy/run/execute.hpp"
+#include "shardmath/detail/lowering/find_clash.hpp"
+#include "shardmath/detail/engine/compile/compile.hpp"
+#include "shardmath/detail/lowering/describe_buffer.hpp"
+#include "shardmath/detail/lowering/list_builder.hpp"
+#include "shardmath/detail/engine/run/execute.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

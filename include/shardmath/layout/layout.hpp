@@ -5,14 +5,14 @@
 #include <string>
 #include <utility>
 
-#include "shardmath/core/hash.hpp"
-#include "shardmath/core/owning_span.hpp"
-#include "shardmath/core/result.hpp"
-#include "shardmath/core/shared.hpp"
-#include "shardmath/core/sort.hpp"
-#include "shardmath/core/vector.hpp"
-#include "shardmath/layout/box_index.hpp"
-#include "shardmath/layout/rank_order.hpp"
+#include "shardmath/detail/support/hash.hpp"
+#include "shardmath/values/owning_span.hpp"
+#include "shardmath/values/result.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/support/sort.hpp"
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/detail/layout/box_index.hpp"
+#include "shardmath/detail/layout/rank_order.hpp"
 #include "shardmath/layout/shard.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "shardmath/core/checks.hpp"
+#include "shardmath/detail/support/checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "shardmath/core/box.hpp"
+#include "shardmath/values/box.hpp"
 #include "shardmath/layout/placement.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

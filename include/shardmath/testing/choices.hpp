@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/core/bytes.hpp"
-#include "shardmath/core/dims.hpp"
+#include "shardmath/values/bytes.hpp"
+#include "shardmath/values/dims.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

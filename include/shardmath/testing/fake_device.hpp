@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "shardmath/testing/choices.hpp"
-#include "shardmath/transfer/device/callbacks.hpp"
+#include "shardmath/detail/device/callbacks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

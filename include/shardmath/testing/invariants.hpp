@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "shardmath/core/checks.hpp"
+#include "shardmath/detail/support/checks.hpp"
 #include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

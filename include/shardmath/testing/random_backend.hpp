@@ -6,7 +6,7 @@
 #include <initializer_list>
 
 #include "shardmath/testing/choices.hpp"
-#include "shardmath/transfer/device/callbacks.hpp"
+#include "shardmath/detail/device/callbacks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

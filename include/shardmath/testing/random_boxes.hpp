@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/layout/from_boxes.hpp"
+#include "shardmath/detail/layout/from_boxes.hpp"
 #include "shardmath/testing/random_shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/layout/from_flat_ranges.hpp"
+#include "shardmath/detail/layout/from_flat_ranges.hpp"
 #include "shardmath/testing/random_boxes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/copy/padding.hpp"
+#include "shardmath/plans/padding.hpp"
 #include "shardmath/layout/layout.hpp"
 #include "shardmath/testing/random_tiles.hpp"
 

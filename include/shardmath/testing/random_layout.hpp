@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/dialects/xla/cpu_shards.hpp"
-#include "shardmath/dialects/xla/op_sharding.hpp"
-#include "shardmath/dialects/xla/shardy.hpp"
+#include "shardmath/detail/notations/xla/cpu_shards.hpp"
+#include "shardmath/detail/notations/xla/op_sharding.hpp"
+#include "shardmath/detail/notations/xla/shardy.hpp"
 #include "shardmath/testing/random_boxes.hpp"
 #include "shardmath/testing/random_checkpoints.hpp"
 #include "shardmath/testing/random_torch.hpp"

@@ -11,7 +11,7 @@
 
 #include "shardmath/testing/random_conversion.hpp"
 #include "shardmath/testing/random_pages.hpp"
-#include "shardmath/transfer/reshard.hpp"
+#include "shardmath/detail/planners/reshard.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

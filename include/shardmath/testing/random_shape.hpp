@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/core/checks.hpp"
+#include "shardmath/detail/support/checks.hpp"
 #include "shardmath/testing/choices.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/core/buffer_format.hpp"
+#include "shardmath/values/buffer_format.hpp"
 #include "shardmath/testing/random_shape.hpp"
 #include "shardmath/testing/reference_array.hpp"
 

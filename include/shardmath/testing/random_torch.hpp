@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/dialects/torch/dtensor.hpp"
-#include "shardmath/dialects/torch/embedding_text.hpp"
-#include "shardmath/dialects/torch/fused.hpp"
-#include "shardmath/dialects/torch/quantized.hpp"
-#include "shardmath/dialects/torch/stacked.hpp"
+#include "shardmath/detail/notations/torch/dtensor.hpp"
+#include "shardmath/detail/notations/torch/embedding_text.hpp"
+#include "shardmath/detail/notations/torch/fused.hpp"
+#include "shardmath/detail/notations/torch/quantized.hpp"
+#include "shardmath/detail/notations/torch/stacked.hpp"
 #include "shardmath/testing/random_shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

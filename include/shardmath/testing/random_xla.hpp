@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/dialects/xla/hlo_print.hpp"
-#include "shardmath/dialects/xla/named_sharding.hpp"
+#include "shardmath/detail/notations/xla/hlo_print.hpp"
+#include "shardmath/detail/notations/xla/named_sharding.hpp"
 #include "shardmath/testing/random_shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -20,9 +20,9 @@
 #include <vector>
 
 #include "shardmath/testing/reference_move.hpp"
-#include "shardmath/transfer/gather.hpp"
-#include "shardmath/transfer/reshard.hpp"
-#include "shardmath/transfer/scatter.hpp"
+#include "shardmath/detail/planners/gather.hpp"
+#include "shardmath/detail/planners/reshard.hpp"
+#include "shardmath/detail/planners/scatter.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {

@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "shardmath/core/buffer_format.hpp"
-#include "shardmath/core/element.hpp"
-#include "shardmath/core/function_ref.hpp"
+#include "shardmath/values/buffer_format.hpp"
+#include "shardmath/values/element.hpp"
+#include "shardmath/values/function_ref.hpp"
 #include "shardmath/layout/shard.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

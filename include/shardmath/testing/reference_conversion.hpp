@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "shardmath/copy/convert/options.hpp"
-#include "shardmath/core/dtype.hpp"
+#include "shardmath/detail/kernels/convert/options.hpp"
+#include "shardmath/values/dtype.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {

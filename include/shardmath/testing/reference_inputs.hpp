@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "shardmath/copy/conversion.hpp"
-#include "shardmath/core/element.hpp"
+#include "shardmath/plans/conversion.hpp"
+#include "shardmath/values/element.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <optional>
 
-#include "shardmath/core/bytes.hpp"
+#include "shardmath/values/bytes.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
 #include "shardmath/testing/reference_inputs.hpp"
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/core/result.hpp"
+#include "shardmath/values/result.hpp"
 #include "shardmath/testing/choices.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/core/dims.hpp"
+#include "shardmath/values/dims.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "shardmath/core/dims.hpp"
+#include "shardmath/values/dims.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/core/box.hpp"
+#include "shardmath/values/box.hpp"
 #include "shardmath/tiling/split.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -1,0 +1,213 @@
+// What a backend supplies so that a plan can reach shards that are not in host memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "shardmath/plans/executor.hpp"
+#include "shardmath/values/bytes.hpp"
+#include "shardmath/values/function_ref.hpp"
+#include "shardmath/values/result.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/layout/placement.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+// Which bytes of which shard's buffer one copy moves. Never none, except in a last write.
+struct DeviceRequest {
+  std::size_t shard = 0;  // its position in Layout::shards()
+  std::int64_t byte_offset = 0;
+  std::int64_t device = 0;
+  Placement placement;
+  // Below DeviceOptions::max_in_flight, and shared with no other request of an asynchronous
+  // backend that is in flight in the same direction: an index into the backend's events.
+  std::size_t ticket = 0;
+
+  // One row, unless the backend asked for RequestKind::kPitched. No pitch is below row_bytes.
+  std::int64_t rows = 1;
+  std::int64_t row_bytes = 0;
+  std::int64_t shard_pitch_bytes = 0;
+  std::int64_t host_pitch_bytes = 0;
+
+  std::size_t tensor = 0;  // in a BatchPlan
+  // Where DeviceOptions gives places, the buffer's file. byte_offset then counts from its start.
+  std::int64_t file = 0;
+};
+
+// In both, the host memory reaches from the start of the first row to the end of the last.
+struct ReadRequest : DeviceRequest {
+  Bytes destination;
+};
+struct WriteRequest : DeviceRequest {
+  ConstBytes source;
+  bool is_last = false;  // see DeviceOptions::mark_last_writes
+};
+
+namespace detail {
+
+// A callable that is borrowed if it was given as a variable, and kept if it was a temporary.
+template <class Request>
+class DeviceCallback {
+ public:
+  template <class Callable>
+  DeviceCallback(std::in_place_t /*unused*/, Callable&& callable)
+      : is_null_(is_null(callable)), call_(keep(std::forward<Callable>(callable))) {}
+
+  bool is_null() const { return is_null_; }
+  Result<void> operator()(const Request& request) const { return call_(request); }
+
+ private:
+  // A pointer, or a wrapper with an explicit operator bool, such as std::function.
+  template <class Callable>
+  static bool is_null([[maybe_unused]] Callable& callable) {
+    if constexpr (std::is_pointer_v<Callable> || (std::is_constructible_v<bool, Callable&> &&
+                                                  !std::is_convertible_v<Callable&, bool>)) {
+      return !callable;
+    } else {
+      return false;
+    }
+  }
+
+  template <class Callable>
+  Callable& keep(Callable&& callable) {
+    if constexpr (std::is_lvalue_reference_v<Callable>) {
+      return callable;
+    } else {
+      auto kept = Shared<Callable>::make(std::forward<Callable>(callable));
+      kept_ = kept;
+      return *kept;
+    }
+  }
+
+  bool is_null_;
+  Kept<const void> kept_;
+  FunctionRef<Result<void>(const Request&)> call_;
+};
+
+struct CallbacksAccess;
+
+}  // namespace detail
+
+// A backend's callbacks for one direction. It borrows those that are variables, and keeps those
+// that are temporaries. Use it as DeviceReader or DeviceWriter.
+template <class Request>
+class DeviceCallbacks {
+  template <class Callable>
+  using IfCallback =
+      std::enable_if_t<std::is_invocable_r_v<Result<void>, Callable&, const Request&>>;
+
+ public:
+  // Blocking: `copy` returns when the bytes have arrived.
+  template <class Copy, class = IfCallback<Copy>>
+  DeviceCallbacks(Copy&& copy)  // NOLINT(bugprone-forwarding-reference-overload): not invocable
+      : start_(std::in_place, std::forward<Copy>(copy)) {}
+
+  // Asynchronous: copies may finish in any order. Each request whose `start` succeeded is given to
+  // `wait` once, oldest first, which returns when that copy has ended, well or badly.
+  template <class Start, class Wait, class = IfCallback<Start>, class = IfCallback<Wait>>
+  DeviceCallbacks(Start&& start, Wait&& wait)
+      : start_(std::in_place, std::forward<Start>(start)),
+        wait_(Callback(std::in_place, std::forward<Wait>(wait))) {}
+
+  bool is_asynchronous() const { return wait_.has_value(); }
+  Result<void> start(const Request& request) const { return start_(request); }
+  Result<void> wait(const Request& request) const {
+    return wait_ ? (*wait_)(request) : Result<void>();
+  }
+
+ private:
+  friend struct detail::CallbacksAccess;
+  using Callback = detail::DeviceCallback<Request>;
+
+  Callback start_;
+  std::optional<Callback> wait_;
+};
+
+namespace detail {
+
+struct CallbacksAccess {
+  // A side that is the host buffer has no callbacks, which is fine.
+  template <class Request>
+  static Result<void> check(const char* role, const DeviceCallbacks<Request>* given) {
+    if (given == nullptr) return {};
+    if (!given->start_.is_null() && !(given->wait_ && given->wait_->is_null())) return {};
+    return invalid("the ", role, " has a null callback");
+  }
+};
+
+}  // namespace detail
+
+using DeviceReader = DeviceCallbacks<ReadRequest>;
+using DeviceWriter = DeviceCallbacks<WriteRequest>;
+
+// What one call of a backend can copy.
+enum class RequestKind {
+  kByteRange,    // any one range of a buffer
+  kPitched,      // also evenly spaced rows, as cudaMemcpy2D does
+  kWholeBuffer,  // only all of a buffer
+};
+
+// Where one side of a run lies, and how it is reached.
+enum class Reach { kMemory, kBlocking, kAsynchronous };
+
+// Where a buffer starts, in a file that it may share with others.
+struct FilePlace {
+  std::int64_t file = 0;  // a number of the caller's, such as a file descriptor
+  std::int64_t offset_bytes = 0;
+};
+
+// In bytes of the target's elements, with the padding that is written through callbacks.
+struct Progress {
+  std::int64_t done_bytes = 0;
+  std::int64_t total_bytes = 0;
+};
+
+// With an executor, blocking callbacks are called from several of its threads at once.
+// Asynchronous ones are only ever called from the thread that called run().
+struct DeviceOptions : RunOptions {
+  RequestKind reads = RequestKind::kByteRange;
+  RequestKind writes = RequestKind::kByteRange;
+
+  std::int64_t max_staging_bytes = std::int64_t{16} << 20;
+  // Memory of the caller's, pinned perhaps, to stage in instead. Its size is then the cap.
+  Bytes staging;
+  // A power of two that divides the host address of every request.
+  std::int64_t alignment_bytes = 1;
+  // Never hands the backend the host buffer itself, so that it sees only staging.
+  bool stage_everything = false;
+
+  // The size at which a request repays its fixed cost. Staged requests aim for it, and runs at
+  // least this long go straight to or from the host buffer. 0 chooses by the kind of backend.
+  std::int64_t request_bytes = 0;
+  // Two ranges this close may be read as one. At 0, no byte is read that the plan does not need.
+  // Up to the default, a gap of over 4 KiB is crossed only while a read is at least half data.
+  std::int64_t max_gap_bytes = std::int64_t{64} << 10;
+  // For an asynchronous backend, in each direction.
+  std::size_t max_in_flight = 64;
+
+  // A blocking read of the shards being written. With it, a write that would have to include
+  // bytes or bits that are not the plan's reads them first, and puts them back unchanged.
+  std::function<Result<void>(const ReadRequest&)> read_back;
+  // Called as the work advances, never from two threads at once. Returning false cancels the run.
+  std::function<bool(const Progress&)> progress;
+
+  // Once all else is written, each target that is the plan's to write gets one more write, of no
+  // bytes and with is_last set. So do empty ones, which otherwise get none.
+  bool mark_last_writes = false;
+
+  // None, or one for each buffer of that side. With targets in memory and no executor, the sources
+  // are then read in the order of their files and offsets. Reads step back only within a source
+  // that has tiles, pages or unusual strides, or of which several boxes lie side by side.
+  std::vector<FilePlace> source_places = {};
+  std::vector<FilePlace> target_places = {};
+  // A power of two that divides the byte_offset and the size of every read of a source, as direct
+  // I/O needs. So a read may reach past either end of its buffer, and past the end of the file.
+  std::int64_t read_block_bytes = 1;
+};
+
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,197 @@
+// A layout as plain text: a grid of who holds what, and a table of shards.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/detail/draw/picture.hpp"
+#include "shardmath/detail/draw/printable.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail::drawing {
+
+// Adds a line without its trailing spaces, unless nothing else is left of it.
+inline void add_line(std::string& text, std::string_view line) {
+  const std::size_t last = line.find_last_not_of(' ');
+  if (last != std::string_view::npos) text.append(line.substr(0, last + 1)) += '\n';
+}
+
+inline std::string filled_to(std::string text, std::size_t width) {
+  text.resize(width, ' ');
+  return text;
+}
+
+// One slice of a picture. There is no border between two cells of one tile.
+class TextGrid {
+ public:
+  TextGrid(const Picture& picture, const Picture::Slice& slice) : picture_(picture), slice_(slice) {
+    for (const CellBand& band : picture.columns()) widths_.push_back(band.label().size());
+    for (std::size_t row = 0; row < picture.rows().size(); ++row) {
+      margin_ = larger(margin_, row_label(row).size());
+      for (std::size_t column = 0; column < widths_.size(); ++column) {
+        labels_.push_back(slice.starts_tile(row, column) ? label(slice.at(row, column)) : "");
+        widths_[column] = larger(widths_[column], labels_.back().size());
+      }
+    }
+  }
+
+  void add_to(std::string& text) const {
+    add_line(text, slice_.caption);
+    if (picture_.column_dim() != Picture::kNoDim) add_line(text, column_labels());
+    for (std::size_t row = 0; row < picture_.rows().size(); ++row) {
+      add_line(text, border_above(row));
+      add_line(text, cells_of(row));
+    }
+    add_line(text, border_above(picture_.rows().size()));
+  }
+
+ private:
+  std::string label(std::int64_t cell) const {
+    if (cell < 0) return cell == Picture::kGap ? "none" : "...";
+    const Dims padding = picture_.padding_of(cell);
+    const bool is_marked =
+        padding != zeros(padding.size()) || picture_.is_beside_loose_padding(cell);
+    return picture_.devices_of(cell).ids() + (is_marked ? "*" : "");
+  }
+
+  std::string row_label(std::size_t row) const {
+    return picture_.row_dim() == Picture::kNoDim ? "" : picture_.rows()[row].label() + ' ';
+  }
+
+  std::string column_labels() const {
+    std::string line(margin_, ' ');
+    for (std::size_t column = 0; column < widths_.size(); ++column) {
+      line += "  " + filled_to(picture_.columns()[column].label(), widths_[column] + 1);
+    }
+    return line;
+  }
+
+  bool joins_above(std::size_t row, std::size_t column) const {
+    return slice_.at(row, column) >= 0 && slice_.at(row, column) == slice_.at(row - 1, column);
+  }
+  bool joins_left(std::size_t row, std::size_t column) const {
+    return slice_.at(row, column) >= 0 && slice_.at(row, column) == slice_.at(row, column - 1);
+  }
+
+  // At the top left of a cell.
+  char corner(std::size_t row, std::size_t column) const {
+    const std::size_t row_count = picture_.rows().size();
+    const bool runs_across = (column > 0 && !joins_above(row, column - 1)) ||
+                             (column < widths_.size() && !joins_above(row, column));
+    const bool runs_down =
+        (row > 0 && !joins_left(row - 1, column)) || (row < row_count && !joins_left(row, column));
+    if (runs_across) return runs_down ? '+' : '-';
+    return runs_down ? '|' : ' ';
+  }
+
+  std::string border_above(std::size_t row) const {
+    std::string line(margin_, ' ');
+    for (std::size_t column = 0; column < widths_.size(); ++column) {
+      line += corner(row, column);
+      line.append(widths_[column] + 2, joins_above(row, column) ? ' ' : '-');
+    }
+    return line += corner(row, widths_.size());
+  }
+
+  std::string cells_of(std::size_t row) const {
+    std::string line = filled_to(row_label(row), margin_);
+    for (std::size_t column = 0; column < widths_.size(); ++column) {
+      line += joins_left(row, column) ? "  " : "| ";
+      line += filled_to(labels_[row * widths_.size() + column], widths_[column] + 1);
+    }
+    return line += '|';
+  }
+
+  const Picture& picture_;
+  const Picture::Slice& slice_;
+  std::size_t margin_ = 0;
+  Vector<std::size_t> widths_;
+  std::vector<std::string> labels_;
+};
+
+inline std::string describe_pieces(const Shard& shard) {
+  constexpr std::size_t kMostShown = 4;
+  if (shard.piece_count() == 0) return "nothing";
+  std::string text;
+  for (std::size_t i = 0; i < smaller(shard.piece_count(), kMostShown); ++i) {
+    text += concat(i > 0 ? ", " : "", shard.piece(i).box);
+  }
+  if (shard.piece_count() > kMostShown) text += concat(" +", shard.piece_count() - kMostShown);
+  return text;
+}
+
+// "[3,4] padded", or for a flat shard "[4] from flat index 8".
+inline std::string describe_shard_buffer(const Shard& shard) {
+  const char* const padded = is_padded(shard) ? " padded" : "";
+  const std::optional<FlatRange> flat = shard.flat_range();
+  if (!flat) return concat(shard.buffer_shape, padded);
+  return concat("[", flat->padded_extent, "]", padded, " from flat index ", flat->offset);
+}
+
+inline bool names_placements(const Layout& layout) {
+  for (const Shard& shard : layout.shards()) {
+    if (shard.placement != Placement{shard.device}) return true;
+  }
+  return false;
+}
+
+inline void add_aligned(std::string& text, const std::vector<std::vector<std::string>>& rows) {
+  Vector<std::size_t> widths(rows[0].size());
+  for (const std::vector<std::string>& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = larger(widths[i], row[i].size());
+  }
+  for (const std::vector<std::string>& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] > 0) line += filled_to(row[i], widths[i] + 2);
+    }
+    add_line(text, line);
+  }
+}
+
+}  // namespace detail::drawing
+
+// The tensor as a grid of cells, each naming the devices that hold it; "*" marks padded buffers.
+inline std::string draw_grid(const Layout& layout, const DrawOptions& options = {}) {
+  using namespace detail::drawing;
+  const Picture picture(layout, options);
+  std::string text;
+  add_line(text, printable(options.title));
+  add_line(text, picture.summary());
+  for (const Picture::Slice& slice : picture.slices()) {
+    TextGrid(picture, slice).add_to(text);
+  }
+  add_line(text, picture.slices_note());
+  if (!picture.padded_note().empty()) add_line(text, "* " + picture.padded_note());
+  add_line(text, picture.empty_note());
+  return text;
+}
+
+// One line for each shard: its device, placement, replica number, boxes and buffer shape.
+inline std::string draw_table(const Layout& layout, const DrawOptions& options = {}) {
+  using namespace detail::drawing;
+  const bool shows_placements = names_placements(layout);
+  const std::size_t shown = detail::smaller(layout.shards().size(), options.max_table_rows);
+  std::vector<std::vector<std::string>> rows = {
+      {"shard", "device", shows_placements ? "placement" : "", "replica", "holds", "buffer"}};
+  for (std::size_t i = 0; i < shown; ++i) {
+    const Shard& shard = layout.shards()[i];
+    rows.push_back({detail::concat(i), detail::concat(shard.device),
+                    shows_placements ? to_string(shard.placement) : "",
+                    detail::concat(shard.replica), describe_pieces(shard),
+                    describe_shard_buffer(shard)});
+  }
+  std::string text;
+  add_line(text, printable(options.title));
+  add_aligned(text, rows);
+  const std::size_t hidden = layout.shards().size() - shown;
+  if (hidden > 0) add_line(text, detail::concat("... ", hidden, " more shards"));
+  return text;
+}
+
+SHARDMATH_NAMESPACE_END

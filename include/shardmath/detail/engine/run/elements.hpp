@@ -1,0 +1,44 @@
+// Reads elements that change on the way.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shardmath/detail/engine/compile/program.hpp"
+#include "shardmath/detail/engine/run/packing.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// Unpacks and converts `rows` runs of `count` elements, from `offset` units after `source`. In the
+// output, elements under a byte lie one to a byte. `spare` has room for a byte for each.
+SHARDMATH_DETAIL_NOINLINE inline void read_elements(const Program& program, const Copy& copy,
+                                                    Address source, std::int64_t offset,
+                                                    std::byte* output, std::int64_t count,
+                                                    const Loop& rows, std::byte* spare) {
+  const Kernels& kernels = *program.engine.kernels;
+  const Converter& converter = program.list.converter;
+  const bool converts = copy.operation == Operation::kConvert;
+  std::int64_t stride = rows.source_stride;
+  if (copy.source.is_packed) {
+    std::byte* const unpacked = converts ? spare : output;
+    stride = converts ? count : rows.target_stride;
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      const std::int64_t bit = offset + row * rows.source_stride;
+      unpack(kernels, unpacked + row * stride, byte_at(moved(source, bit >> 3)), bit & 7, count,
+             static_cast<int>(copy.source.pitch));
+    }
+    source = address_of(unpacked);
+  } else {
+    source = moved(source, offset);
+  }
+  if (converts) {
+    converter.convert(converter.context.get(),
+                      {byte_at(source), output, count, rows.count, stride, rows.target_stride});
+  } else if (!copy.source.is_packed) {
+    kernels.find_move(count)({count, rows, {1, 0, 0}}, source, address_of(output), nullptr);
+  }
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

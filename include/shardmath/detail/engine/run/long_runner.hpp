@@ -1,0 +1,198 @@
+// Copies bands of long runs, run after run. In a run that streams, each is copied only once the
+// next is known, whichever band, page or tensor that belongs to.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shardmath/detail/engine/compile/compile.hpp"
+#include "shardmath/detail/engine/run/binding.hpp"
+#include "shardmath/detail/engine/run/elements.hpp"
+#include "shardmath/detail/engine/run/workspace.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+class LongRunner {
+ public:
+  explicit LongRunner(const Workspace& workspace) : workspace_(workspace) { runs_[0].count = 0; }
+
+  // `share` is of the band's size_bytes. It is counted in elements, along each row and then down.
+  SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
+                                     const Binding& binding, Share share) {
+    const Span<Strip> strips = program.strips_of(band);
+    const Nest leader = program.list.nest_of(program.copy_of(strips[0]));
+    std::int64_t width = 0;
+    for (const Strip& strip : strips) width += program.copy_of(strip).run_elements;
+    share = share.of_items(band.size_bytes, width * leader.run_count());
+    const std::size_t loop_count = leader.loops.size();
+    std::int64_t index[kMaxLoops];
+    std::int64_t row = share.begin == 0 ? 0 : share.begin / width;
+    std::int64_t at = row * width;
+    for (std::size_t i = 0; i < loop_count; ++i) {
+      index[i] = row == 0 ? 0 : row % leader.loops[i].count;
+      if (row > 0) row /= leader.loops[i].count;
+    }
+    while (at < share.end) {
+      std::size_t seam = 0;
+      for (const Strip& strip : strips) {
+        const Copy& copy = program.copy_of(strip);
+        // Shares meet where packed elements fill whole bytes.
+        const auto within = [&](std::int64_t edge) {
+          return edge - at >= copy.run_elements ? copy.run_elements
+                                                : larger<std::int64_t>(edge - at, 0) & ~7;
+        };
+        const std::int64_t first = within(share.begin);
+        const std::int64_t count = within(share.end) - first;
+        std::int64_t from = copy.source.offset + first * copy.source.pitch;
+        std::int64_t to = copy.target.offset + first * copy.target.pitch;
+        for (std::size_t i = 0; i < loop_count; ++i) {
+          from += index[i] * program.list.loops[copy.first_loop + i].source_stride;
+          to += index[i] * program.list.loops[copy.first_loop + i].target_stride;
+        }
+        if (!strip.follows_in_target && &strip != strips.begin()) ++seam;
+        at += copy.run_elements;
+        if (count == 0) continue;
+        const std::byte* const source =
+            copy.source.pitch > 0 ? binding.source(copy.source.buffer) : nullptr;
+        std::byte* const target = binding.target(copy.target.buffer);
+        if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
+          program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
+                                                   address_of(source + from),
+                                                   address_of(target + to), nullptr);
+        } else {
+          runs_[turn_ ^ 1] = {&program, &copy, source, target, from, to, count, seam};
+          take_next();
+        }
+      }
+      for (std::size_t i = 0; i < loop_count && ++index[i] == leader.loops[i].count; ++i)
+        index[i] = 0;
+    }
+  }
+
+  void finish() {
+    if (waiting().count > 0) copy(0, 0);
+  }
+
+ private:
+  struct Run {
+    const Program* program;
+    const Copy* copy;
+    const std::byte* source;
+    std::byte* target;
+    std::int64_t source_offset;  // in units
+    std::int64_t target_offset;
+    std::int64_t count;
+    std::size_t seam;
+
+    Address source_at(std::int64_t element) const {
+      const std::int64_t offset = source_offset + element * copy->source.pitch;
+      return moved(address_of(source), copy->source.is_packed ? offset >> 3 : offset);
+    }
+  };
+
+  void take_next() {
+    const Run& next = runs_[turn_ ^ 1];
+    // Its first and last bytes are merged into the target, and a store that misses holds up the
+    // rest.
+    if (next.copy->target.is_packed) {
+      const Address start = address_of(next.target);
+      prefetch(moved(start, next.target_offset >> 3), workspace_.policy.prefetch);
+      prefetch(moved(start, (next.target_offset + next.count * next.copy->target.pitch) >> 3),
+               workspace_.policy.prefetch);
+    }
+    // A fill has no source to prefetch.
+    if (waiting().count > 0) {
+      copy(next.source != nullptr ? next.source_at(0) : waiting().source_at(waiting().count),
+           moved(address_of(next.target), next.target_offset));
+    }
+    turn_ ^= 1;
+  }
+
+  const Run& waiting() const { return runs_[turn_]; }
+
+  SHARDMATH_DETAIL_NOINLINE void copy(Address next_source, Address next_target) const {
+    const Run& run = waiting();
+    const Copy& copy = *run.copy;
+    const CachePolicy& policy = workspace_.policy;
+    // No further than the next run is likely to reach.
+    const std::int64_t ahead_bytes = smaller(run.program->engine.tuning.ahead_bytes, run.count);
+    RunHints hints{moved(run.source_at(0), ahead_bytes),
+                   moved(run.source_at(run.count), kLineBytes - 1), next_source, kLineBytes,
+                   run.source != nullptr ? policy.prefetch : Prefetch::kNone};
+    if (copy.operation != Operation::kMove) return copy_slices(hints);
+    std::byte* const target = run.target + run.target_offset;
+    const std::byte* const source = run.source + run.source_offset;
+    if (policy.streams_in_order) {
+      return policy.streams->stream_run(workspace_.seams[run.seam], target, source, run.count,
+                                        hints);
+    }
+    const RunHints target_hints{moved(address_of(target), ahead_bytes),
+                                moved(address_of(target), run.count + kLineBytes - 1), next_target,
+                                kLineBytes, policy.prefetch};
+    policy.streams->move_prefetched(target, source, run.count, hints, target_hints);
+  }
+
+  void copy_slices(RunHints& hints) const {
+    const Run& run = waiting();
+    const Copy& copy = *run.copy;
+    const Program& program = *run.program;
+    const Kernels& kernels = *program.engine.kernels;
+    const std::int64_t pitch = copy.target.pitch;
+    const bool is_packed = copy.target.is_packed;
+    const bool streams =
+        workspace_.policy.streams != nullptr && (is_packed || pitch <= kSliceBytes / 8);
+    const bool uses_scratch = streams || (is_packed && copy.operation != Operation::kMoveBits);
+    const std::int64_t slice =
+        !uses_scratch && (!copy.source.is_packed || copy.operation != Operation::kConvert)
+            ? run.count
+            : larger<std::int64_t>(
+                  kSliceBytes * (copy.operation == Operation::kMoveBits ? 8 / pitch : 1) /
+                          scratch_pitch(copy) &
+                      ~7,
+                  8);
+    if (streams && run.source != nullptr) {
+      hints.step_bytes = kLineBytes * copy.source.pitch * (is_packed ? 8 : 1) /
+                         (pitch * (copy.source.is_packed ? 8 : 1));
+      hints.at = moved(run.source_at(0), program.engine.tuning.ahead_bytes);
+    }
+    for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
+      const std::int64_t from = run.source_offset + first * copy.source.pitch;
+      const std::int64_t to = run.target_offset + first * pitch;
+      count = smaller(slice, run.count - first);
+      // Packed elements are streamed from the first whole byte to the last.
+      if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / pitch);
+      if (is_packed && streams && count * pitch > 8) count -= count * pitch % 8 / pitch;
+      const bool is_streamed = streams && (!is_packed || (to | count * pitch) % 8 == 0);
+      std::byte* const packed = is_streamed ? workspace_.assembled : run.target;
+      const std::int64_t packed_bit = is_streamed ? 0 : to;
+      std::byte* const output = is_packed     ? workspace_.converted
+                                : is_streamed ? workspace_.assembled
+                                              : run.target + to;
+      if (copy.operation == Operation::kMoveBits) {
+        kernels.move_bits({run.source, packed, from, packed_bit, count * pitch, {1, 0, 0}});
+      } else {
+        if (run.source != nullptr) {
+          read_elements(program, copy, address_of(run.source), from, output, count, {1, 0, 0},
+                        workspace_.unpacked);
+        } else {
+          fill_run(
+              output, is_packed ? count : count * pitch,
+              copy.operation == Operation::kFill ? program.list.fill_value : Span<std::byte>());
+        }
+        if (is_packed) pack(kernels, packed, packed_bit, output, count, static_cast<int>(pitch));
+      }
+      if (!is_streamed) continue;
+      const int shift = is_packed ? 3 : 0;
+      workspace_.policy.streams->stream_run(workspace_.seams[run.seam], run.target + (to >> shift),
+                                            workspace_.assembled, count * pitch >> shift, hints);
+    }
+  }
+
+  const Workspace& workspace_;
+  Run runs_[2];
+  std::size_t turn_ = 0;
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,58 @@
+// Takes one thread through its share of some programs.
+#pragma once
+
+#include <cstdint>
+
+#include "shardmath/detail/engine/run/block_runner.hpp"
+#include "shardmath/detail/engine/run/long_runner.hpp"
+#include "shardmath/detail/engine/run/plain_runner.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+class Runner {
+ public:
+  // `share` is of the bands' size_bytes, counted through all the programs.
+  Runner(Workspace& workspace, Share share)
+      : workspace_(workspace),
+        share_(share),
+        is_first_(share.begin == 0),
+        blocks_(workspace),
+        long_runs_(workspace) {}
+
+  // The program must outlive finish().
+  SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Binding& binding) {
+    for (const Band& band : program.bands) {
+      const Share share = band.shares_bytes ? Share{0, is_first_ ? INT64_MAX : 0} : share_;
+      share_ = {share_.begin - band.size_bytes, share_.end - band.size_bytes};
+      if (share.begin >= band.size_bytes || share.end <= 0) continue;
+      if (band.is_plain && workspace_.policy.is_plain() && share.begin <= 0 &&
+          share.end >= band.size_bytes) {
+        move_strips(program, band, binding);
+      } else if (band.method == Method::kTable) {
+        move_by_table(program, band, binding, share);
+      } else if (band.method == Method::kLongRuns) {
+        long_runs_.run(program, band, binding, share);
+      } else {
+        blocks_.run(program, band, binding, share);
+      }
+    }
+  }
+
+  void finish() {
+    blocks_.finish();
+    long_runs_.finish();
+    if (workspace_.policy.streams != nullptr)
+      workspace_.policy.streams->finish(workspace_.seams, workspace_.seam_count);
+  }
+
+ private:
+  const Workspace& workspace_;
+  Share share_;  // from the start of the next band
+  bool is_first_;
+  BlockRunner blocks_;
+  LongRunner long_runs_;
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

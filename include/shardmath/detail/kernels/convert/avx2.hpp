@@ -1,0 +1,222 @@
+// The conversion kernels for AVX2 with F16C. A group is two vectors of eight words.
+#pragma once
+
+#include "shardmath/detail/kernels/move/target.hpp"
+
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "shardmath/detail/kernels/convert/blocks.hpp"
+#include "shardmath/detail/kernels/convert/route.hpp"
+#include "shardmath/detail/kernels/convert/x86_traps.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+SHARDMATH_DETAIL_TARGET_BEGIN("avx2")
+namespace detail::converting::avx2 {
+
+using Words = std::uint32_t __attribute__((vector_size(32)));
+using SignedWords = std::int32_t __attribute__((vector_size(32)));
+using Floats = float __attribute__((vector_size(32)));
+using Chars = char __attribute__((vector_size(32)));
+using Shorts = short __attribute__((vector_size(32)));
+using UnsignedShorts = std::uint16_t __attribute__((vector_size(32)));
+using Longs = long long __attribute__((vector_size(32)));
+using LaneChars = char __attribute__((vector_size(16)));
+using LaneShorts = short __attribute__((vector_size(16)));
+using LaneLongs = long long __attribute__((vector_size(16)));
+
+inline SignedWords as_signed(Words value) { return SignedWords(value); }
+
+inline Words f32_of_integer(Words value) {
+  return Words(__builtin_convertvector(as_signed(value), Floats));
+}
+
+#include "shardmath/detail/kernels/convert/steps.inc"
+
+template <class Value>
+struct __attribute__((packed, may_alias)) Unaligned {
+  Value value;
+};
+
+template <class Value>
+inline Value load(const void* source) {
+  return static_cast<const Unaligned<Value>*>(source)->value;
+}
+
+template <class Value>
+inline void store(void* target, Value value) {
+  static_cast<Unaligned<Value>*>(target)->value = value;
+}
+
+#include "shardmath/detail/kernels/move/pick.inc"
+
+#ifdef __clang__
+inline Words widen(LaneChars bytes) {
+  using Eight = std::uint8_t __attribute__((vector_size(8)));
+  return __builtin_convertvector(
+      Eight(__builtin_shufflevector(bytes, bytes, 0, 1, 2, 3, 4, 5, 6, 7)), Words);
+}
+inline Words widen(LaneShorts shorts) {
+  using Eight = std::uint16_t __attribute__((vector_size(16)));
+  return __builtin_convertvector(Eight(shorts), Words);
+}
+inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) {
+  return a > b ? a - b : UnsignedShorts{};
+}
+#else
+inline Words widen(LaneChars bytes) { return Words(__builtin_ia32_pmovzxbd256(bytes)); }
+inline Words widen(LaneShorts shorts) { return Words(__builtin_ia32_pmovzxwd256(shorts)); }
+inline UnsignedShorts subtract_down_to_zero(UnsignedShorts a, UnsignedShorts b) {
+  return UnsignedShorts(__builtin_ia32_psubusw256(Shorts(a), Shorts(b)));
+}
+#endif
+
+// AVX2 packs and unpacks within each 16-byte lane. This undoes the order that results.
+inline Longs swap_middle_quarters(Longs value) { return pick<0, 2, 1, 3>(value, value); }
+
+// Eight elements. Those of 8 bytes come in the order 0, 1, 4, 5, 2, 3, 6, 7, which apply() mends.
+template <std::int64_t Bytes>
+inline auto load_elements(const std::byte* source) {
+  if constexpr (Bytes == 1) {
+    return widen(LaneChars(LaneLongs{load<long long>(source), 0}));
+  } else if constexpr (Bytes == 2) {
+    return widen(load<LaneShorts>(source));
+  } else if constexpr (Bytes == 4) {
+    return load<Words>(source);
+  } else {
+    const auto a = load<Words>(source);
+    const auto b = load<Words>(source + 32);
+    return Halves{pick<0, 2, 8, 10, 4, 6, 12, 14>(a, b), pick<1, 3, 9, 11, 5, 7, 13, 15>(a, b)};
+  }
+}
+
+// The results for eight elements. Halves are in the order that load_elements gives.
+template <class Work>
+SHARDMATH_DETAIL_ALWAYS_INLINE auto apply(const std::byte* source) {
+  const auto elements = load_elements<Work::kSourceBytes>(source);
+  if constexpr (Work::kSourceBytes == 8) {
+    return Words(swap_middle_quarters(Longs(Work::apply(elements))));
+  } else if constexpr (Work::kTargetBytes == 8) {
+    return Work::apply(Words(swap_middle_quarters(Longs(elements))));
+  } else {
+    return Work::apply(elements);
+  }
+}
+
+inline void store_elements(std::byte* target, Words words) { store(target, words); }
+
+inline void store_elements(std::byte* target, Halves halves) {
+  store(target, pick<0, 8, 1, 9, 4, 12, 5, 13>(halves.low, halves.high));
+  store(target + 32, pick<2, 10, 3, 11, 6, 14, 7, 15>(halves.low, halves.high));
+}
+
+template <class Work>
+SHARDMATH_DETAIL_ALWAYS_INLINE void convert_any_group(const std::byte* source, std::byte* target) {
+  const auto first = apply<Work>(source);
+  if constexpr (Work::kTargetBytes >= 4) {
+    store_elements(target, first);
+    store_elements(target + 8 * Work::kTargetBytes, apply<Work>(source + 8 * Work::kSourceBytes));
+  } else {
+    const Words second = apply<Work>(source + 8 * Work::kSourceBytes);
+    const auto shorts = Shorts(__builtin_ia32_packusdw256(as_signed(first), as_signed(second)));
+    if constexpr (Work::kTargetBytes == 2) {
+      store(target, swap_middle_quarters(Longs(shorts)));
+    } else {
+      const auto bytes = Words(__builtin_ia32_packuswb256(shorts, shorts));
+      const auto in_order = Longs(pick<0, 4, 1, 5, 0, 4, 1, 5>(bytes, bytes));
+      store(target, LaneLongs{in_order[0], in_order[1]});
+    }
+  }
+}
+
+// The overloads below take the place of this one for the steps that have a faster way.
+template <class Work>
+SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(Work, const std::byte* source,
+                                                  std::byte* target) {
+  convert_any_group<Work>(source, target);
+}
+
+// Rounds all 16 at once, on their high and low 16 bits. A group that holds an infinity or a NaN
+// takes the general way.
+SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(ToBF16, const std::byte* source,
+                                                  std::byte* target) {
+  const Chars lows_then_highs = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
+                                 0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+  const auto a = Longs(__builtin_ia32_pshufb256(load<Chars>(source), lows_then_highs));
+  const auto b = Longs(__builtin_ia32_pshufb256(load<Chars>(source + 32), lows_then_highs));
+  const auto low = UnsignedShorts(pick<0, 4, 2, 6>(a, b));
+  const auto high = UnsignedShorts(pick<1, 5, 3, 7>(a, b));
+  const int not_finite = __builtin_ia32_pmovmskb256(Chars((high & 0x7f80) == 0x7f80));
+  if (__builtin_expect(not_finite != 0, 0)) return convert_any_group<ToBF16>(source, target);
+  // Up from half, but under an even result only from one more.
+  const UnsignedShorts past_half = subtract_down_to_zero(low, ~high & 1);
+  store(target, swap_middle_quarters(Longs(high + (past_half >> 15))));
+}
+
+// With a fixed shift, in half the instructions. A group takes the general way unless each of
+// its elements is zero or lies in the range of the normal f32s.
+template <bool ToOdd>
+SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(FromF64<ToOdd>, const std::byte* source,
+                                                  std::byte* target) {
+  Words results[2];
+  SignedWords unusual = {};
+  SHARDMATH_DETAIL_UNROLL(2)
+  for (std::int64_t half = 0; half < 2; ++half) {
+    const Halves bits = load_elements<8>(source + 64 * half);
+    const Words high = bits.high & ~kSign;
+    const Words rebiased = at_least(high - (kF64ExtraBias << 20), 0);
+    unusual |= (rebiased - (1U << 20) >= 254U << 20) & ~((high | bits.low) == 0U);
+    const Words cut = rebiased << 3 | bits.low >> 29;
+    const Words dropped = bits.low & 0x1fffffffU;
+    results[half] =
+        (bits.high & kSign) |
+        (ToOdd ? cut | at_most(dropped, 1) : cut + ((dropped + (cut & 1U) + 0xfffffffU) >> 29));
+  }
+  if (__builtin_expect(__builtin_ia32_pmovmskb256(Chars(unusual)) != 0, 0)) {
+    return convert_any_group<FromF64<ToOdd>>(source, target);
+  }
+  store(target, swap_middle_quarters(Longs(results[0])));
+  store(target + 32, swap_middle_quarters(Longs(results[1])));
+}
+
+// F16C gives the bits that steps.inc does, in every mode: the 0 asks for nearest even, it never
+// flushes an f16, and a subnormal f32 gives zero either way. In assembly, because the compilers'
+// builtins differ between versions.
+SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(F16::To, const std::byte* source,
+                                                  std::byte* target) {
+  SHARDMATH_DETAIL_UNROLL(2)
+  for (std::int64_t half = 0; half < 2; ++half) {
+    LaneShorts result;
+    __asm__("vcvtps2ph {$0, %1, %0|%0, %1, 0}"
+            : "=x"(result)
+            : "x"(load<Words>(source + 32 * half)));
+    store(target + 16 * half, result);
+  }
+}
+
+SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(F16::From, const std::byte* source,
+                                                  std::byte* target) {
+  SHARDMATH_DETAIL_UNROLL(2)
+  for (std::int64_t half = 0; half < 2; ++half) {
+    Words result;
+    __asm__("vcvtph2ps {%1, %0|%0, %1}" : "=x"(result) : "x"(load<LaneShorts>(source + 16 * half)));
+    store(target + 32 * half, result);
+  }
+}
+
+// F16C does honour the caller's traps, for overflow, a lost bit or a signalling NaN.
+inline TrapsOff keep_from_trapping(F16::To) { return {}; }
+inline TrapsOff keep_from_trapping(F16::From) { return {}; }
+
+#include "shardmath/detail/kernels/convert/loops.inc"
+
+}  // namespace detail::converting::avx2
+SHARDMATH_DETAIL_TARGET_END
+
+SHARDMATH_NAMESPACE_END
+
+#endif

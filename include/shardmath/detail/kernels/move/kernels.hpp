@@ -1,0 +1,219 @@
+// The few inner loops that differ between instruction sets. All traversal is outside them. None
+// touches a byte that holds no part of what it copies.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shardmath/plans/copy_options.hpp"
+#include "shardmath/detail/kernels/move/target.hpp"
+#include "shardmath/detail/lowering/nest.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+inline constexpr std::int64_t kLineBytes = 64;
+inline constexpr std::int64_t kLaneBytes = 16;
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+inline constexpr bool kLittleEndian = false;
+#else
+inline constexpr bool kLittleEndian = true;
+#endif
+
+inline std::int64_t offset_in_line(const std::byte* address) {
+  return static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(address) % kLineBytes);
+}
+
+// A place in memory, as a number: it may be the sum of two others, or lie outside every buffer.
+using Address = std::uintptr_t;
+
+inline Address address_of(const std::byte* byte) { return reinterpret_cast<Address>(byte); }
+inline Address moved(Address address, std::int64_t bytes) {
+  return address + static_cast<Address>(bytes);
+}
+inline std::byte* byte_at(Address address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch([[maybe_unused]] Address address,
+                                             [[maybe_unused]] Prefetch kind) {
+#ifdef __GNUC__
+  if (__builtin_expect(kind == Prefetch::kAllLevels, 1)) {
+    __builtin_prefetch(byte_at(address), 0, 3);
+  } else if (kind == Prefetch::kSecondLevel) {
+    __builtin_prefetch(byte_at(address), 0, 2);
+  } else if (kind == Prefetch::kNonTemporal) {
+    __builtin_prefetch(byte_at(address), 0, 0);
+  }
+#endif
+}
+
+// Two loops around a run of bytes. To a weave they are a matrix of cells: `inner` goes down the
+// rows, each of which is contiguous on one side, and `outer` across the columns, each of which is
+// contiguous on the other side and starts `columns[i]` after that side's address.
+struct Matrix {
+  std::int64_t run_bytes;
+  Loop inner;
+  Loop outer;
+};
+
+// What changes from call to call comes in registers.
+using Kernel = void (*)(const Matrix& matrix, Address source, Address target,
+                        const Address* columns);
+
+enum class Weaving { kDeinterleave, kInterleave, kInterleaveWide };
+
+struct WeaveKernels {
+  // By whether they interleave, by log2 of the cell's bytes, and by log2 of the columns that they
+  // take at once, less 1.
+  const Kernel (*by_shape[2])[4];
+  // By the cell alone: those that interleave rows of a register or more.
+  Kernel wide[4];
+  std::int64_t register_bytes;
+};
+
+// Runs of packed elements. Offsets and strides are in bits.
+struct BitJob {
+  const std::byte* source;
+  std::byte* target;
+  std::int64_t source_bit;
+  std::int64_t target_bit;
+  std::int64_t run_bits;
+  Loop rows;
+};
+
+// The end of a streamed range, held back because it stops inside a line. If the next range carries
+// on from there, that line is streamed too.
+struct Seam {
+  std::byte bytes[2 * kLineBytes];  // the range's last 64, and room for the next one's first
+  std::byte* end;                   // null if nothing is held
+};
+
+// A field that has just been stored, loaded by itself. The compiler might load it together with the
+// next, and that load would have to wait for every streaming store before it.
+template <class T>
+SHARDMATH_DETAIL_ALWAYS_INLINE T reloaded(const T& field) {
+  return *static_cast<const volatile T*>(&field);
+}
+
+// Streaming kernels prefetch a line for each that they write: memory is fastest when reads and
+// writes alternate. For a block, a table says which: an offset from one of the next block's
+// cursors.
+struct BlockHints {
+  static constexpr int kCursorBits = 9;
+
+  static std::int64_t entry(std::size_t cursor, std::int64_t offset_bytes) {
+    return advanced(to_int64(cursor), offset_bytes, 1 << kCursorBits);
+  }
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    if (next == end) return;
+    prefetch(moved(cursors[*next & ((1 << kCursorBits) - 1)], *next >> kCursorBits), kind);
+    ++next;
+  }
+
+  // At most that many.
+  void issue(std::size_t count) {
+    BlockHints some = copy();
+    some.end = some.next + smaller(count, static_cast<std::size_t>(some.end - some.next));
+    while (some.next != some.end) some.issue_one();
+    next = some.next;
+  }
+
+  BlockHints copy() const {
+    return {reloaded(next), reloaded(end), reloaded(cursors), reloaded(kind)};
+  }
+
+  const std::int64_t* next;
+  const std::int64_t* end;
+  const Address* cursors;
+  Prefetch kind;
+};
+
+// For a long run: further along its source, and then the start of the next run's.
+struct RunHints {
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    const Address line = at < end ? at : at - end + next_run;
+    prefetch(line, kind);
+    if (step_bytes > kLineBytes) prefetch(moved(line, step_bytes / 2), kind);
+    at = moved(at, step_bytes);
+  }
+
+  RunHints copy() const {
+    return {reloaded(at), reloaded(end), reloaded(next_run), reloaded(step_bytes), reloaded(kind)};
+  }
+
+  Address at;
+  Address end;
+  Address next_run;
+  std::int64_t step_bytes;  // of the source, for each line of the target
+  Prefetch kind;
+};
+
+// A contiguous part of a block's target. In scratch, it follows the range before it.
+struct TargetRange {
+  std::int64_t offset;      // from a cursor, in the target's units
+  std::int32_t size_bytes;  // in scratch
+  std::uint16_t cursor;
+  std::uint16_t seam;
+};
+
+// Streaming stores bypass the cache, and go out fastest as whole lines.
+struct StreamKernels {
+  // Returns where the last range ends in scratch.
+  const std::byte* (*stream_block)(Span<TargetRange> ranges, const Address* cursors,
+                                   const std::byte* scratch, Seam* seams, BlockHints& hints);
+  // For ranges that start on a lane, and are whole lanes of the source: they need no scratch.
+  // `lanes` has the offset of each from `source`.
+  void (*stream_lanes)(Span<TargetRange> ranges, const Address* cursors, Address source,
+                       const Address* lanes, Seam* seams, BlockHints& hints);
+  void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
+                     std::int64_t size_bytes, RunHints& hints);
+  // The same with ordinary stores.
+  void (*move_prefetched)(std::byte* target, const std::byte* source, std::int64_t size_bytes,
+                          RunHints source_hints, RunHints target_hints);
+  // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
+  void (*finish)(Seam* seams, std::size_t count);
+};
+
+struct Processor {
+  std::int64_t cache_bytes;  // the largest that this core can use, or 0 if it does not say
+  char name[20];             // see TuningRow
+};
+
+inline Processor unknown_processor() { return {0, {}}; }
+
+struct Kernels {
+  InstructionSet instruction_set;
+  Processor (*identify_processor)();
+  Kernel (*find_move)(std::int64_t run_bytes);
+  // For runs under 32 bytes: one move of the next power of two. It alone reads and writes past a
+  // run.
+  Kernel (*find_overrun)(std::int64_t run_bytes);
+  void (*move_bits)(const BitJob& job);
+  // The rest are null where the set lacks them. These two return false, and do nothing, if
+  // `byte_count` packed bytes do not fill a register.
+  bool (*unpack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
+  bool (*pack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
+  const StreamKernels* streams;
+  const WeaveKernels* weaves;
+
+  // Null if there is none. The columns must fill a register, and the rows a lane, unless they are
+  // dense and a power of two long.
+  Kernel find_weave(bool interleaves, std::int64_t cell_bytes, std::int64_t columns,
+                    std::int64_t rows, bool has_dense_rows) const {
+    static constexpr int kLog2[] = {-1, 0, 1, -1, 2, -1, -1, -1, 3, -1, -1, -1, -1, -1, -1, -1, 4};
+    if (weaves == nullptr || cell_bytes > 8 || kLog2[cell_bytes] < 0) return nullptr;
+    const std::int64_t most_ways = kLaneBytes >> kLog2[cell_bytes];
+    const int ways_log2 = kLog2[smaller(columns, most_ways)];
+    if (ways_log2 < 1 || (columns < most_ways && !has_dense_rows)) return nullptr;
+    if (rows * cell_bytes < weaves->register_bytes) return nullptr;
+    if (interleaves && columns * cell_bytes >= weaves->register_bytes)
+      return weaves->wide[kLog2[cell_bytes]];
+    return weaves->by_shape[interleaves ? 1 : 0][kLog2[cell_bytes]][ways_log2 - 1];
+  }
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

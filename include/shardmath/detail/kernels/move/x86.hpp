@@ -1,0 +1,142 @@
+// The AVX2 kernels. They are compiled for that set whatever the compiler's flags, and called only
+// where the processor has it. They use the compilers' vector types and builtins,
+// because <immintrin.h> takes longer to read than the kernels take to compile.
+#pragma once
+
+#include "shardmath/detail/kernels/move/kernels.hpp"
+
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
+
+#include <cstring>
+#include <utility>
+
+#include "shardmath/detail/kernels/move/x86_processor.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+SHARDMATH_DETAIL_TARGET_BEGIN("avx2")
+namespace detail::avx2 {
+
+using Words = std::uint64_t __attribute__((vector_size(32)));
+using Lane = long long __attribute__((vector_size(16)));
+using Lanes = long long __attribute__((vector_size(32)));
+using LaneBytes = char __attribute__((vector_size(32)));
+using Pairs = std::uint16_t __attribute__((vector_size(32)));
+inline constexpr std::int64_t kLaneCount = 2;
+
+// For loads and stores at any address.
+template <class Register>
+struct __attribute__((packed, may_alias)) Unaligned {
+  Register value;
+};
+
+template <class Register>
+inline Register load(const void* source) {
+  return static_cast<const Unaligned<Register>*>(source)->value;
+}
+
+template <class Register>
+inline void store(void* target, Register value) {
+  static_cast<Unaligned<Register>*>(target)->value = value;
+}
+
+#include "shardmath/detail/kernels/move/pick.inc"
+
+#ifdef __clang__
+inline Lanes join(Lane low, Lane high) { return __builtin_shufflevector(low, high, 0, 1, 2, 3); }
+template <int Index>
+inline Lane lane_of(Lanes lanes) {
+  return __builtin_shufflevector(lanes, lanes, 2 * Index, 2 * Index + 1);
+}
+inline void store_streaming(Lane* target, Lane lane) { __builtin_nontemporal_store(lane, target); }
+inline void store_streaming(Lanes* target, Lanes lanes) {
+  __builtin_nontemporal_store(lanes, target);
+}
+#else
+inline Lanes join(Lane low, Lane high) {
+  using Ints = int __attribute__((vector_size(16)));
+  return __builtin_ia32_insert128i256(Lanes(__builtin_ia32_si256_si(Ints(low))), high, 1);
+}
+template <int Index>
+inline Lane lane_of(Lanes lanes) {
+  return __builtin_ia32_extract128i256(lanes, Index);
+}
+inline void store_streaming(Lane* target, Lane lane) { __builtin_ia32_movntdq(target, lane); }
+inline void store_streaming(Lanes* target, Lanes lanes) {
+  __builtin_ia32_movntdq256(target, lanes);
+}
+#endif
+
+template <std::int64_t Bytes>
+inline void move(std::byte* target, const std::byte* source) {
+  if constexpr (Bytes < 32) {
+    std::memcpy(target, source, Bytes);
+  } else {
+    store(target, load<Lanes>(source));
+    if constexpr (Bytes > 32) move<Bytes - 32>(target + 32, source + 32);
+  }
+}
+
+inline void stream_line(std::byte* target, const std::byte* source) {
+  const auto low = load<Lanes>(source);
+  const auto high = load<Lanes>(source + 32);
+  store_streaming(static_cast<Lanes*>(static_cast<void*>(target)), low);
+  store_streaming(static_cast<Lanes*>(static_cast<void*>(target + 32)), high);
+}
+
+inline void stream_lane(std::byte* target, const std::byte* source) {
+  store_streaming(static_cast<Lane*>(static_cast<void*>(target)), load<Lane>(source));
+}
+
+inline void fence() { __builtin_ia32_sfence(); }
+
+inline Lanes load_lanes(const std::byte* first, const std::byte* last) {
+  return join(load<Lane>(first), load<Lane>(last));
+}
+
+inline void store_lane(std::byte* target, Lanes lanes, std::int64_t index) {
+  store(target, index == 0 ? lane_of<0>(lanes) : lane_of<1>(lanes));
+}
+
+inline Lanes load_register(const std::byte* source) { return load<Lanes>(source); }
+inline void store_register(std::byte* target, Lanes lanes) { store(target, lanes); }
+
+inline Lanes low_bytes(Pairs a, Pairs b) {
+  using Shorts = short __attribute__((vector_size(32)));
+  return Lanes(__builtin_ia32_packuswb256(Shorts(a), Shorts(b)));
+}
+
+// In each lane, takes cells from `a` and `b` in turn, starting at byte First of that lane.
+template <std::size_t CellBytes, std::size_t First, std::size_t... Byte>
+inline Lanes zip(Lanes a, Lanes b, std::index_sequence<Byte...>) {
+  return Lanes(pick<(Byte / CellBytes % 2 * 32 + Byte / 16 * 16 + First +
+                     Byte % 16 / (2 * CellBytes) * CellBytes + Byte % CellBytes)...>(LaneBytes(a),
+                                                                                     LaneBytes(b)));
+}
+
+template <std::size_t CellBytes>
+inline Lanes zip_low(Lanes a, Lanes b) {
+  return zip<CellBytes, 0>(a, b, std::make_index_sequence<32>());
+}
+
+template <std::size_t CellBytes>
+inline Lanes zip_high(Lanes a, Lanes b) {
+  return zip<CellBytes, 8>(a, b, std::make_index_sequence<32>());
+}
+
+#include "shardmath/detail/kernels/move/bits.inc"
+#include "shardmath/detail/kernels/move/moves.inc"
+#include "shardmath/detail/kernels/move/nibbles.inc"
+#include "shardmath/detail/kernels/move/stream.inc"
+#include "shardmath/detail/kernels/move/weave.inc"
+
+inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
+                                     find_overrun,          move_bits,          unpack_nibbles,
+                                     pack_nibbles,          &kStreams,          &kWeaves};
+
+}  // namespace detail::avx2
+SHARDMATH_DETAIL_TARGET_END
+
+SHARDMATH_NAMESPACE_END
+
+#endif

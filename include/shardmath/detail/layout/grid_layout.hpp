@@ -1,0 +1,90 @@
+// The layout of a padded tile grid. A grid cannot have gaps or overlaps, so nothing is searched.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/layout/layout.hpp"
+#include "shardmath/tiling/tile_grid.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+struct GridSlot {
+  std::int64_t device;
+  std::int64_t tile;
+  std::int64_t copy;     // which of the tile's copies this is, from 0
+  std::int64_t replica;  // usually `copy`, but a framework may number otherwise
+};
+
+inline BoxList boxes_of(const TileGrid<CeilSplit>& grid) {
+  BoxList boxes(grid.rank(), to_size(grid.tile_count()));
+  std::size_t tiles_per_part = boxes.size();  // neighbours that have the same part of a dim
+  for (std::size_t dim = 0; dim < grid.rank(); ++dim) {
+    const CeilSplit split = grid.split(dim);
+    tiles_per_part /= to_size(split.part_count());
+    for (std::size_t tile = 0; tile < boxes.size();) {
+      for (std::int64_t i = 0; i < split.part_count(); ++i) {
+        const Interval part = split.part(i);
+        for (const std::size_t end = tile + tiles_per_part; tile < end; ++tile) {
+          boxes.set(tile, dim, part.offset, part.extent);
+        }
+      }
+    }
+  }
+  return boxes;
+}
+
+// All but the shards and the holders, for which it makes room.
+SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
+    const TileGrid<CeilSplit>& grid, std::size_t copies, ShardValues values) {
+  const std::size_t tile_count = to_size(grid.tile_count());
+  const Dims padded_shape = grid.padded_shape();
+
+  auto data = Shared<LayoutData>::make();
+  data->shape = grid.shape();
+  data->values = values;
+  data->dims_pool.assign(padded_shape.begin(), padded_shape.end());
+
+  PatchTable& patches = data->patches;
+  patches.index = BoxIndex::of_ordered(boxes_of(grid));
+  patches.holders.resize(tile_count * copies);
+  patches.holder_starts.resize(tile_count + 1);
+  for (std::size_t tile = 0; tile <= tile_count; ++tile) {
+    patches.holder_starts[tile] = static_cast<std::uint32_t>(tile * copies);
+  }
+
+  data->shards.reserve(patches.holders.size());
+  return data;
+}
+
+// Calls next_slot() once for each shard, in shards() order; it must give each (tile, copy) once.
+// The caller has checked the shape and the shard count.
+template <class NextSlot>
+Layout make_grid_layout(const TileGrid<CeilSplit>& grid, std::int64_t copies_per_tile,
+                        ShardValues values, NextSlot next_slot) {
+  const std::size_t copies = to_size(copies_per_tile);
+  Shared<LayoutData> data = start_grid_layout(grid, copies, values);
+  PatchTable& patches = data->patches;
+  const std::size_t shard_count = patches.holders.size();
+  // Setting the fields in place is faster than passing them through the stack to a constructor.
+  const Shard blank = ShardAccess::make(0, {}, {}, data->dims_pool);
+  bool devices_ascend = true;
+  for (std::uint32_t shard = 0; shard < shard_count; ++shard) {
+    const GridSlot slot = next_slot();
+    devices_ascend &= shard == 0 || slot.device >= data->shards.back().device;
+    patches.holders[to_size(slot.tile) * copies + to_size(slot.copy)] = {shard, 0};
+    data->shards.push_back(blank);
+    Shard& added = data->shards.back();
+    added.device = added.placement.rank = slot.device;
+    added.replica = slot.replica;
+    added.box = patches.box(to_size(slot.tile));
+  }
+  if (!devices_ascend) data->rank_order = RankOrder(data->shards);
+  return LayoutAccess::wrap(std::move(data));
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,174 @@
+// Lowers boxes into a CopyList, choosing each nest's operation.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "shardmath/detail/lowering/copy_list.hpp"
+#include "shardmath/detail/lowering/lower.hpp"
+#include "shardmath/values/bytes.hpp"
+#include "shardmath/values/result.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+// Loop nests in one plan. A transfer takes one, or a few with tiles and padding. Tile sizes that do
+// not divide each other take as many as there are tiles in their least common multiple.
+inline constexpr std::int64_t kMaxLoopNests = std::int64_t{1} << 25;
+
+namespace detail {
+
+// A buffer, by its number in a run.
+struct Operand {
+  std::size_t buffer;
+  const Addressing& addressing;
+};
+
+class ListBuilder {
+ public:
+  ListBuilder() = default;
+  ListBuilder(ConstBytes fill_value, Converter converter) {
+    list_.converter = std::move(converter);
+    for (std::size_t i = 0; i < fill_value.size() && list_.fill_value.empty(); ++i) {
+      if (fill_value.data()[i] != std::byte{0}) {
+        list_.fill_value.append({fill_value.data(), fill_value.size()});
+      }
+    }
+  }
+
+  void reserve(std::size_t copy_count) {
+    list_.copies.reserve(copy_count);
+    list_.loops.reserve(copy_count);
+  }
+
+  // Through the converter if there is one, unless the two buffers hold the same type.
+  void add_copy(DimsView extent, Operand source, DimsView source_index, Operand target,
+                DimsView target_index, bool is_same_type = false) {
+    const bool converts = list_.converter.convert != nullptr && !is_same_type;
+    lower(extent, &source, source_index, target, target_index, {},
+          converts ? Operation::kConvert : Operation::kMove);
+  }
+
+  // Fills all the padding that goes with a box of the target. With `is_hole`, the box too.
+  SHARDMATH_DETAIL_NOINLINE void add_padding_of(Operand target, BoxView box, bool is_hole = false) {
+    const Addressing& to = target.addressing;
+    if (is_hole && to.tail_begin > 0) add_fill(target, box);
+    bool is_padded = to.capacity(to.rank) > 1 || has_tail_units(to);
+    for (std::size_t dim = 0; dim < to.rank; ++dim) {
+      is_padded = is_padded || to.padded_shape[dim] > to.data_shape[dim];
+    }
+    if (!is_padded) return;
+    const Box padded = with_padding(to, box);
+    add_margins(target, box, padded);
+    if (reaches_tail(to, padded)) add_tail(target);
+  }
+
+  // Fills what `padded` adds to `data`, and all of it that lies in the spare dim.
+  SHARDMATH_DETAIL_NOINLINE void add_margins(Operand target, BoxView data, BoxView padded) {
+    for_each_margin(data, padded, [&](BoxView margin) { add_fill(target, margin); });
+    const std::int64_t spare_count = target.addressing.capacity(padded.rank());
+    if (spare_count > 1) add_fill(target, padded, {1, spare_count - 1});
+  }
+
+  void add_fill(Operand target, BoxView box, SpareRange spare = {}) {
+    lower(box.extent, nullptr, {}, target, box.offset, spare, Operation::kFill);
+  }
+
+  // Fills the part of the tail that lies in units [begin, end) of the buffer, which are then moved
+  // by `shift`.
+  SHARDMATH_DETAIL_NOINLINE void add_tail(Operand target, std::int64_t begin = 0,
+                                          std::int64_t end = kMaxBytes, std::int64_t shift = 0) {
+    const Addressing& to = target.addressing;
+    const std::int64_t edges[] = {to.tail_begin, to.tail_end,
+                                  to.size_bytes * units_per_byte(to.slot)};
+    for (std::size_t i = 0; i < 2; ++i) {
+      const std::int64_t first = larger(edges[i], begin);
+      const std::int64_t count = (smaller(edges[i + 1], end) - first) / to.slot.size();
+      if (count <= 0) continue;
+      add_nest({0, first + shift, count, {}}, nullptr, target,
+               i == 0 ? Operation::kFill : Operation::kClear);
+    }
+  }
+
+  const CopyList& list() const { return list_; }
+
+  // Leaves the builder empty, with the same fill value and converter.
+  SHARDMATH_DETAIL_NOINLINE CopyList take() {
+    return {std::move(list_.copies), std::move(list_.loops), list_.fill_value, list_.converter};
+  }
+
+  Result<void> check() const {
+    if (!is_full_) return {};
+    return fail(ErrorCode::kLimitExceeded, "the copy takes more loop nests than the limit of ",
+                kMaxLoopNests, ", or more than ", kMaxLoopNestsOfBox,
+                " for one box, as it may where tile sizes do not divide each other");
+  }
+
+ private:
+  static constexpr std::size_t kMaxLoopNestsOfBox = std::size_t{1} << 18;
+  // Shorter runs are faster one element to a byte.
+  static constexpr std::int64_t kLeastShiftedRunBits = 32;
+
+  SHARDMATH_DETAIL_NOINLINE void lower(DimsView extent, const Operand* source,
+                                       DimsView source_index, Operand target, DimsView target_index,
+                                       SpareRange spare, Operation operation) {
+    const std::size_t most =
+        smaller(list_.copies.size() + kMaxLoopNestsOfBox, to_size(kMaxLoopNests));
+    const auto add = [&](const Nest& nest) {
+      add_nest(nest, source, target, operation);
+      return list_.copies.size() <= most;
+    };
+    const Corner from{source != nullptr ? &source->addressing : nullptr, source_index};
+    is_full_ = is_full_ || !lower_box(extent, from, {&target.addressing, target_index}, add, spare);
+  }
+
+  static CopyEnd end_of(const Operand* operand, std::int64_t offset) {
+    if (operand == nullptr) return {0, 0, 0, false};
+    const Element slot = operand->addressing.slot;
+    return {offset, slot.size(), static_cast<std::uint32_t>(operand->buffer), slot.is_packed()};
+  }
+
+  SHARDMATH_DETAIL_NOINLINE void add_nest(const Nest& nest, const Operand* source, Operand target,
+                                          Operation operation) {
+    Copy copy{end_of(source, nest.source_offset),
+              end_of(&target, nest.target_offset),
+              nest.run_elements,
+              static_cast<std::uint32_t>(list_.loops.size()),
+              static_cast<std::uint8_t>(nest.loops.size()),
+              operation};
+    list_.loops.append(nest.loops);
+    if (operation == Operation::kMove) choose_move(copy, nest);
+    list_.copies.push_back(copy);
+  }
+
+  void choose_move(Copy& copy, const Nest& nest) {
+    const std::int64_t run = copy.target_run();
+    if (copy.source.is_packed != copy.target.is_packed) {
+      copy.operation = Operation::kRepack;
+      return;
+    }
+    copy.run_elements = run;
+    if (copy.target.is_packed) {
+      if (!is_whole_bytes(nest.source_offset, run, nest.loops, &Loop::source_stride) ||
+          !is_whole_bytes(nest.target_offset, run, nest.loops, &Loop::target_stride)) {
+        copy.run_elements = nest.run_elements;
+        copy.operation = run < kLeastShiftedRunBits ? Operation::kRepack : Operation::kMoveBits;
+        return;
+      }
+      copy.run_elements /= 8;
+      copy.source.offset /= 8;
+      copy.target.offset /= 8;
+      for (Loop* loop = list_.loops.data() + copy.first_loop; loop != list_.loops.end(); ++loop) {
+        *loop = {loop->count, loop->source_stride / 8, loop->target_stride / 8};
+      }
+    }
+    copy.source.pitch = copy.target.pitch = 1;
+    copy.source.is_packed = copy.target.is_packed = false;
+  }
+
+  CopyList list_;
+  bool is_full_ = false;
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,52 @@
+// What parsers share: bounded lists, and checks of what has been read.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/detail/notations/text/scanner.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// Whether a list of `count` items may take another. False too once the scanner has failed.
+inline bool has_room(Scanner& in, std::size_t count, std::size_t limit) {
+  if (count >= limit) {
+    in.reject(in.position(), ErrorCode::kLimitExceeded, "this list may hold at most ", limit,
+              " items");
+  }
+  return in.ok();
+}
+
+// One or more integers between commas.
+inline void read_integers(Scanner& in, const char* what, std::size_t limit,
+                          Vector<std::int64_t>& list) {
+  do {
+    if (has_room(in, list.size(), limit)) list.push_back(in.integer(what));
+  } while (in.accept(","));
+}
+
+// Ends a list whose items were separated by commas.
+inline void close_list(Scanner& in, std::string_view bracket) {
+  if (!in.accept(bracket)) in.expected(concat("',' or '", bracket, "'"));
+}
+
+// Reports a failed check of well-formed input at the position of the part that was checked.
+template <class Reader, class T>
+void reject_if_failed(Reader& in, std::size_t position, const Result<T>& checked) {
+  if (!checked.ok()) in.reject(position, checked.error().code(), checked.error().message());
+}
+
+// The reader's error keeps the stand-in from ever being used.
+template <class Reader, class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, which for a Mesh is a copy
+T value_or_reject(Reader& in, std::size_t position, Result<T> checked, T stand_in) {
+  reject_if_failed(in, position, checked);
+  return std::move(checked.ok() ? *checked : stand_in);
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,192 @@
+// How a tensor's dims are laid over a mesh's axes. JAX, Shardy and XLA's named form all end here.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/detail/notations/xla/sharding.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// A name from the input, short enough for a message.
+SHARDMATH_DETAIL_COLD inline std::string quote_name(std::string_view name) {
+  constexpr std::size_t kLongest = 64;
+  return concat("'", name.substr(0, kLongest), name.size() > kLongest ? "...'" : "'");
+}
+
+// A mesh's axes. The names are borrowed.
+struct MeshAxes {
+  Vector<std::string_view> names;
+  Vector<std::int64_t> sizes;
+
+  void add(std::string_view name, std::int64_t size) {
+    names.push_back(name);
+    sizes.push_back(size);
+  }
+
+  // names.size() if there is none.
+  std::size_t find(std::string_view name) const {
+    std::size_t axis = 0;
+    while (axis < names.size() && names[axis] != name) ++axis;
+    return axis;
+  }
+
+  SHARDMATH_DETAIL_COLD Error missing_axis_error(std::string_view name) const {
+    std::string list;
+    for (const std::string_view known : names) {
+      list += concat(list.empty() ? "" : ", ", quote_name(known));
+    }
+    return invalid("the mesh has no axis ", quote_name(name), "; its axes are (", list, ")");
+  }
+
+  // No `device_ids` mean 0..n-1.
+  SHARDMATH_DETAIL_COLD Result<void> check(Span<std::int64_t> device_ids) const {
+    const Result<std::int64_t> count = grid_size(sizes, "mesh sizes");
+    SHARDMATH_DETAIL_TRY(count);
+    SHARDMATH_DETAIL_TRY(check_shard_count(*count));
+    if (!device_ids.empty() && to_int64(device_ids.size()) != *count) {
+      return invalid("mesh sizes ", sizes, " need ", *count, " devices, but ", device_ids.size(),
+                     " were given");
+    }
+    for (std::size_t axis = 0; axis < names.size(); ++axis) {
+      if (find(names[axis]) == axis) continue;
+      return invalid("two mesh axes are named ", quote_name(names[axis]));
+    }
+    return check_device_ids(device_ids);
+  }
+
+  // In Shardy and the named form, only a mesh of no axes may name a device past its size.
+  SHARDMATH_DETAIL_COLD Result<void> check_as_permutation(Span<std::int64_t> device_ids) const {
+    SHARDMATH_DETAIL_TRY(check(device_ids));
+    const std::int64_t count = element_count(sizes);
+    for (const std::int64_t id : device_ids) {
+      if (id < count || sizes.empty()) continue;
+      return invalid("device_ids must be a permutation of 0..", count - 1, ", but holds ", id);
+    }
+    return {};
+  }
+};
+
+// A mesh axis, or a part of one: of its factors pre_size * size * rest, the middle one.
+struct AxisPart {
+  std::size_t axis;
+  std::int64_t pre_size;
+  std::int64_t size;
+};
+
+// In the order of a tile grid's dims.
+enum class AxisRole { kCuts, kManual, kUnreduced, kReplicated };
+
+struct AxisUse {
+  AxisPart part;
+  AxisRole role;
+};
+
+// What each part of a mesh does for one tensor; the parts that are not added replicate. The caller
+// sees to it that no two parts overlap, and that they cut each axis into whole factors.
+class MeshCut {
+ public:
+  MeshCut() = default;
+  explicit MeshCut(DimsView mesh_sizes) : mesh_sizes_(mesh_sizes.begin(), mesh_sizes.end()) {}
+
+  // Dims come in order, and the parts of a dim major first. Those of another role are in mesh
+  // order.
+  void start_dim() { tiles_per_dim_.push_back(1); }
+  void add(AxisUse use) {
+    if (use.role == AxisRole::kCuts) tiles_per_dim_[tiles_per_dim_.size() - 1] *= use.part.size;
+    uses_.push_back(use);
+  }
+  void set_reduction(Reduction reduction) { reduction_ = reduction; }
+
+  Reduction reduction() const { return reduction_; }
+  Span<AxisUse> uses() const { return uses_; }
+  DimsView tiles_per_dim() const { return tiles_per_dim_; }
+  bool is_unreduced() const { return size_of(AxisRole::kUnreduced) > 1; }
+  std::int64_t replica_count() const {
+    return element_count(mesh_sizes_) / element_count(tiles_per_dim_) / size_of(AxisRole::kManual) /
+           size_of(AxisRole::kUnreduced);
+  }
+
+  // Positions in the mesh, tile after tile. A tile's replicas come in mesh order.
+  SHARDMATH_DETAIL_NOINLINE DeviceOrder positions() const {
+    IotaAxes axes;
+    for (const AxisRole role : {AxisRole::kCuts, AxisRole::kManual, AxisRole::kUnreduced}) {
+      for (const AxisUse& use : uses_) {
+        if (use.role == role) axes.push_back(to_iota_axis(use.part));
+      }
+    }
+    const std::size_t used = axes.size();
+    for (std::int64_t span = element_count(mesh_sizes_); span > 1;) {
+      IotaAxis next{1, 1};  // the most major used axis within `span`
+      for (std::size_t i = 0; i < used; ++i) {
+        if (axes[i].extent > 1 && axes[i].stride < span && axes[i].stride >= next.stride) {
+          next = axes[i];
+        }
+      }
+      axes.push_back({span / (next.extent * next.stride), next.extent * next.stride});
+      span = next.stride;
+    }
+    return DeviceOrder::of_axes(std::move(axes));
+  }
+
+  // `order` is positions(), or the devices at those.
+  SHARDMATH_DETAIL_COLD Result<Sharding> to_sharding(DeviceOrder order) const {
+    Vector<std::int64_t> tile_dims(tiles_per_dim_.begin(), tiles_per_dim_.end());
+    Vector<ShardingKind> subgroups;
+    for (const AxisRole role : {AxisRole::kManual, AxisRole::kUnreduced}) {
+      if (size_of(role) == 1) continue;
+      tile_dims.push_back(size_of(role));
+      subgroups.push_back(kind_of(role));
+    }
+    // As in JAX, an unused axis counts even if its size is 1, which decides between {replicated}
+    // and {devices=[1]<=[1]}.
+    const std::size_t cutting = count_of(AxisRole::kCuts);
+    const bool has_unused_axis = cutting < mesh_sizes_.size() || cutting == 0;
+    if (replica_count() > 1 || (has_unused_axis && subgroups.empty())) {
+      tile_dims.push_back(replica_count());
+      subgroups.push_back(ShardingKind::kReplicated);
+    }
+    Result<Sharding> sharding =
+        order.is_iota() ? ShardingAccess::canonical(tile_dims, std::move(order), subgroups)
+                        : Sharding::tiled(tile_dims, order.list(), subgroups);
+    if (sharding.ok()) ShardingAccess::set_reduction(*sharding, reduction_);
+    return sharding;
+  }
+
+  std::size_t count_of(AxisRole role) const {
+    std::size_t count = 0;
+    for (const AxisUse& use : uses_) count += use.role == role ? 1 : 0;
+    return count;
+  }
+
+  // For the roles that cut no dim.
+  static ShardingKind kind_of(AxisRole role) { return kSubgroupKinds[static_cast<int>(role) - 1]; }
+
+ private:
+  SHARDMATH_DETAIL_NOINLINE std::int64_t size_of(AxisRole role) const {
+    std::int64_t size = 1;
+    for (const AxisUse& use : uses_) size *= use.role == role ? use.part.size : 1;
+    return size;
+  }
+
+  IotaAxis to_iota_axis(AxisPart part) const {
+    std::int64_t stride = mesh_sizes_[part.axis] / (part.pre_size * part.size);
+    for (std::size_t axis = part.axis + 1; axis < mesh_sizes_.size(); ++axis) {
+      stride *= mesh_sizes_[axis];
+    }
+    return {part.size, stride};
+  }
+
+  Vector<std::int64_t> mesh_sizes_;
+  Dims tiles_per_dim_;
+  Vector<AxisUse> uses_;
+  Reduction reduction_ = Reduction::kSum;
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,196 @@
+// A paged plan with its tables.
+//
+// The paged dim is cut into segments wherever a page ends on either side. With pages of 6 and 4:
+//
+//   source   | page 7          | page 2          |
+//   target   | page 0    | page 9    | page 5    |
+//   segments | 4         | 2   | 2   | 4         |
+//
+// Segments that are as long, and start at like places in their pages, differ only in where their
+// buffers start. They share one program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shardmath/detail/support/object_vector.hpp"
+#include "shardmath/detail/plans/page_tables.hpp"
+#include "shardmath/detail/plans/plan_data.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// Where a segment starts on one side. A side without pages is all page 0.
+struct PagePlace {
+  std::int64_t page;
+  std::int64_t index;  // in that page
+  std::int64_t steps;  // how many whole PagedSide::step that is
+};
+
+struct Segment {
+  std::int64_t first;
+  std::int64_t count;
+  PagePlace source;
+  PagePlace target;
+  std::size_t program;
+};
+
+struct PagedSide {
+  // Moving this far within a page moves each buffer's elements by a fixed number of bytes.
+  std::int64_t step = 1;
+  Vector<PageStrides> strides;  // by buffer
+
+  PageShift shift(const PagePlace& place) const {
+    return {strides.data(), place.page, place.steps};
+  }
+};
+
+struct PagedRequest {
+  PagedSide source;
+  PagedSide target;
+  Vector<Segment> segments;
+  ObjectVector<Program> programs;
+  std::int64_t size_bytes = 0;
+  WorkspaceSize workspace;
+};
+
+// The part of a transfer that lies in one segment, starting at these indices of its buffers.
+inline Clip clip_to_segment(const Transfer& transfer, std::size_t dim, const Segment& segment,
+                            std::int64_t source_index, std::int64_t target_index) {
+  Clip clip(transfer);
+  clip.box.offset[dim] = segment.first;
+  clip.box.extent[dim] = segment.count;
+  clip.source_offset[dim] = source_index;
+  clip.target_offset[dim] = target_index;
+  return clip;
+}
+
+// The same, in the indices of the whole pools. A hole has no source.
+inline Clip clip_to_pools(const Transfer& transfer, std::size_t dim, const Segment& segment,
+                          const Addressing* source, const Addressing& target) {
+  const auto index = [dim](const Addressing* pool, const PagePlace& place) {
+    return pool == nullptr ? 0 : place.page * pool->granule(dim) + place.index;
+  };
+  return clip_to_segment(transfer, dim, segment, index(source, segment.source),
+                         index(&target, segment.target));
+}
+
+SHARDMATH_DETAIL_NOINLINE inline PagedSide measure_pages(const Side& side,
+                                                         const BufferNeeds& needs) {
+  const std::size_t dim = *side.paged_dim;
+  const std::size_t page_digits = side.paging() != nullptr ? 1 : 0;
+  AddressingCache cache(side);
+  PagedSide paged{1, Vector<PageStrides>(side.buffer_count())};
+  for (const bool has_step : {false, true}) {
+    for (const BufferNeed& need : needs) {
+      const Addressing& addressing = cache.of(need.buffer);
+      const Span<Digit> digits = addressing.digits_of(dim);
+      const std::int64_t per_byte = units_per_byte(addressing.slot);
+      const std::size_t top = digits.size() - 1 - page_digits;
+      std::int64_t place = 1;
+      for (std::size_t i = 0; i < top; ++i) place *= digits[i].count;
+      if (!has_step) {
+        const std::int64_t own =
+            checked_multiply(place, digits[top].stride % per_byte == 0 ? 1 : 8);
+        paged.step = own > 0 ? least_common_multiple(paged.step, own) : kOverflow;
+        if (paged.step == kOverflow) paged.step = kMaxBytes;
+      } else {
+        paged.strides[need.buffer] = {
+            page_digits > 0 ? digits.back().stride / per_byte : 0,
+            advanced(0, paged.step / place, digits[top].stride) / per_byte};
+      }
+    }
+  }
+  return paged;
+}
+
+SHARDMATH_DETAIL_NOINLINE inline Result<void> compile_segment(const PlanData& plan,
+                                                              PagedRequest& request,
+                                                              const Segment& segment) {
+  TransferLowering lowering(plan);
+  lowering.builder.reserve(plan.transfers.size());
+  const std::size_t count = plan.transfers.size();
+  for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
+    const Clip clip = clip_to_segment(
+        i < count ? plan.transfers[i] : plan.holes[i - count], *plan.source.paged_dim, segment,
+        segment.source.index % request.source.step, segment.target.index % request.target.step);
+    i < count ? lowering.add_transfer(clip) : lowering.add_padding(clip, /*is_hole=*/true);
+  }
+  return lowering.compile_into(request.programs.emplace_back());
+}
+
+// Walks one side's pages.
+class PageCursor {
+ public:
+  PageCursor(const PageTable& table, const Paging* paging, std::int64_t step)
+      : table_(table), extent_(paging != nullptr ? paging->page_extent : INT64_MAX), step_(step) {}
+
+  std::int64_t left_in_page() const { return extent_ - index_; }
+  PagePlace place() const {
+    return {table_.size() > 0 ? table_[entry_] : 0, index_, step_ == 1 ? index_ : index_ / step_};
+  }
+  void advance(std::int64_t count) {
+    if ((index_ += count) < extent_) return;
+    index_ = 0;
+    ++entry_;
+  }
+
+ private:
+  const PageTable& table_;
+  std::int64_t extent_;
+  std::int64_t step_;
+  std::size_t entry_ = 0;
+  std::int64_t index_ = 0;
+};
+
+inline Result<void> make_request(const PlanData& plan, const PageTables& tables,
+                                 PagedRequest& request) {
+  const std::size_t dim = *plan.source.paged_dim;
+  const std::int64_t longest = plan.source.shape()[dim];
+  if (tables.extent < 0) {
+    return invalid("the extent is ", tables.extent,
+                   "; set PageTables::extent to the number of indices to move");
+  }
+  if (tables.extent > longest) {
+    return invalid("the extent is ", tables.extent, ", but the paged dim ", dim,
+                   " was planned for ", longest, " indices");
+  }
+  SHARDMATH_DETAIL_TRY(check_table(tables.source, plan.source.paging(), tables.extent, false));
+  SHARDMATH_DETAIL_TRY(check_table(tables.target, plan.target.paging(), tables.extent, true));
+  request.source = measure_pages(plan.source, plan.source_needs);
+  request.target = measure_pages(plan.target, plan.target_needs);
+
+  PageCursor source(tables.source, plan.source.paging(), request.source.step);
+  PageCursor target(tables.target, plan.target.paging(), request.target.step);
+  struct Kind {
+    std::int64_t values[3];
+  };
+  Vector<Kind> kinds;
+  Numbering numbers;
+  for (std::int64_t first = 0; first < tables.extent;) {
+    const std::int64_t count =
+        smaller(tables.extent - first, smaller(source.left_in_page(), target.left_in_page()));
+    Segment segment{first, count, source.place(), target.place(), 0};
+    const Kind kind{{count, segment.source.index - segment.source.steps * request.source.step,
+                     segment.target.index - segment.target.steps * request.target.step}};
+    const DimsView key = kind.values;
+    segment.program = numbers.number_of(Hasher().add(key).value(), [&](std::uint32_t seen) {
+      return DimsView(kinds[seen].values) == key;
+    });
+    if (segment.program == kinds.size()) {
+      kinds.push_back(kind);
+      SHARDMATH_DETAIL_TRY(compile_segment(plan, request, segment));
+      request.workspace.include(request.programs.back().workspace);
+    }
+    request.size_bytes =
+        saturating_add(request.size_bytes, request.programs[segment.program].size_bytes);
+    request.segments.push_back(segment);
+    source.advance(count);
+    target.advance(count);
+    first += count;
+  }
+  return {};
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

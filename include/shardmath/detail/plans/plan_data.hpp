@@ -1,0 +1,273 @@
+// What all plans have in common: transfers between two sides, lowered and compiled. They differ
+// only in how they choose the transfers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "shardmath/plans/conversion.hpp"
+#include "shardmath/plans/padding.hpp"
+#include "shardmath/detail/plans/padding_value.hpp"
+#include "shardmath/detail/engine/compile/compile.hpp"
+#include "shardmath/detail/engine/run/binding.hpp"
+#include "shardmath/detail/engine/run/packing.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/plans/buffer_need.hpp"
+#include "shardmath/detail/plans/side.hpp"
+#include "shardmath/detail/plans/transfer_list.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// What a plan is given for its elements. It borrows the conversion.
+struct Types {
+  Types(Element element) : source(element), target(element) {}
+  Types(const Conversion& given)
+      : source(given.source_element()), target(given.target_element()), conversion(&given) {}
+
+  Element source;
+  Element target;
+  const Conversion* conversion = nullptr;
+};
+
+// At most kMaxBytes.
+inline std::int64_t size_bits(Element element) {
+  return element.is_packed() ? element.size() : smaller(element.size(), kMaxBytes / 8) * 8;
+}
+
+// Between processes, the narrower type travels, or the source's if they are as wide.
+inline bool travels_converted(Element source, Element target) {
+  return size_bits(target) < size_bits(source);
+}
+inline Element wire_element(Element source, Element target) {
+  return travels_converted(source, target) ? target : source;
+}
+
+struct PlanData {
+  PlanData(Side source_side, Side target_side)
+      : source(std::move(source_side)),
+        target(std::move(target_side)),
+        transfers(source.shape().size()),
+        holes(transfers.rank()) {}
+
+  Side source;
+  Side target;
+  Padding padding;
+  Engine engine;
+  Converter converter;
+  TransferList transfers;
+  // Boxes of the targets that are all padding: holes between pieces, and whole empty shards.
+  TransferList holes;
+  // The targets that are this plan's to write, if they are not all.
+  std::optional<Vector<std::uint32_t>> own_targets;
+  // If its options name no target at all, says why. A run then refuses to be given any.
+  std::string why_no_targets;
+  bool only_sends = false;  // a rank's plan, whose rank has shards of the source alone
+
+  // The replicas that were not read, each as a transfer to what it is compared with: the replica
+  // that was read or, for a gather that checks all replicas and does not convert, the host buffer.
+  Shared<const PlanData> checks;
+  bool compares = false;              // true of those checks
+  Vector<std::size_t> read_replicas;  // for each of them
+
+  // Made by finish_plan.
+  BufferNeeds source_needs;
+  BufferNeeds target_needs;
+  Program program;  // empty if the plan is paged
+
+  const Side& side(bool is_target) const { return is_target ? target : source; }
+  const BufferNeeds& needs(bool is_target) const { return is_target ? target_needs : source_needs; }
+  // Replicas that are compared with each other can be checked before anything is written.
+  bool checks_first() const { return checks != nullptr && checks->target.has_layout(); }
+  bool is_of_empty_tensor() const {
+    return element_count(source.shape()) == 0 && element_count(target.shape()) == 0;
+  }
+  bool has_scales_to_compare() const {
+    return source.has_layout() && !LayoutAccess::compared_scales(source.layout()).empty();
+  }
+  bool is_paged() const { return source.paged_dim.has_value(); }
+};
+
+// `transport` moves bytes that the library never sees.
+SHARDMATH_DETAIL_COLD inline Error uncompared_scales_error(const char* transport) {
+  return fail(ErrorCode::kUnsupported, transport,
+              " cannot compare the scales and biases of a quantized table's column shards, which "
+              "differ if the shards were quantized apart. If the table was quantized on whole "
+              "rows, set QuantizedOptions::compare_scales = false");
+}
+
+// To be called before the transfers are chosen.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const Types& types,
+                                                         const CopyOptions& options) {
+  SHARDMATH_DETAIL_TRY(make_engine(options, plan.engine));
+  if (types.conversion != nullptr) {
+    Result<Converter> converter =
+        find_converter(*types.conversion, plan.engine.kernels->instruction_set);
+    SHARDMATH_DETAIL_TRY(converter);
+    plan.converter = *std::move(converter);
+  }
+  SHARDMATH_DETAIL_TRY(plan.source.check());
+  SHARDMATH_DETAIL_TRY(plan.target.check());
+  for (const Side* side : {&plan.source, &plan.target}) {
+    if (!side->has_layout() || !LayoutAccess::is_quantized(side->layout())) continue;
+    plan.source.has_quantized_rows = plan.target.has_quantized_rows = true;
+  }
+
+  const Paging* const from = plan.source.paging();
+  const Paging* const to = plan.target.paging();
+  if (from != nullptr && to != nullptr && from->dim != to->dim) {
+    return fail(ErrorCode::kUnsupported, "the source is paged along dim ", from->dim,
+                " and the target along dim ", to->dim, "; it must be the same");
+  }
+  if (from != nullptr || to != nullptr) {
+    plan.source.paged_dim = plan.target.paged_dim = to_size((from != nullptr ? from : to)->dim);
+  }
+  Result<Padding> padding = padding_for(plan.padding, types.target, types.conversion);
+  SHARDMATH_DETAIL_TRY(padding);
+  plan.padding = *std::move(padding);
+  return {};
+}
+
+// Lists what is all padding in one of the target's shards.
+inline void add_holes(PlanData& plan, std::size_t buffer) {
+  if (plan.padding.is_kept()) return;
+  const Shard& shard = plan.target.layout().shards()[buffer];
+  for (const BoxView hole : holes_of(shard)) plan.holes.add_hole(buffer, hole);
+  const BoxView whole = whole_box(plan.target.buffer_shape(buffer));
+  if (shard.piece_count() == 0 && (!whole.empty() || shard.flat_range())) {
+    plan.holes.add_hole(buffer, whole);
+  }
+}
+
+// Lowers transfers of a plan, or parts of them.
+class TransferLowering {
+ public:
+  explicit TransferLowering(const PlanData& plan)
+      : source(plan.source),
+        target(plan.target),
+        builder(plan.padding.value(), plan.converter),
+        plan_(plan) {}
+
+  SHARDMATH_DETAIL_NOINLINE void add_transfer(const Transfer& transfer) {
+    builder.add_copy(transfer.box.extent, source.operand(transfer.source_shard),
+                     transfer.source_offset, target.operand(transfer.target_shard),
+                     transfer.target_offset);
+    add_padding(transfer, /*is_hole=*/false);
+  }
+
+  void add_padding(const Transfer& transfer, bool is_hole) {
+    if (plan_.padding.is_kept()) return;
+    builder.add_padding_of(target.operand(transfer.target_shard), target_box(transfer), is_hole);
+  }
+
+  SHARDMATH_DETAIL_NOINLINE Result<void> compile_into(Program& program) {
+    SHARDMATH_DETAIL_TRY(builder.check());
+    compile(program, builder.take(), plan_.engine);
+    return {};
+  }
+
+  AddressingCache source;
+  AddressingCache target;
+  ListBuilder builder;
+
+ private:
+  const PlanData& plan_;
+};
+
+// Every page has the same transfers, so none may start or stop inside the paged dim.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(const PlanData& plan,
+                                                          const Transfer& transfer) {
+  const std::size_t dim = *plan.source.paged_dim;
+  const std::int64_t extent = larger(plan.source.shape()[dim], plan.target.shape()[dim]);
+  if (transfer.box.extent[dim] >= extent && transfer.source_offset[dim] == 0 &&
+      transfer.target_offset[dim] == 0) {
+    return {};
+  }
+  return fail(ErrorCode::kUnsupported, "dim ", dim,
+              " is paged, so no layout or window may cut it, but ",
+              plan.target.name(transfer.target_shard), " takes ", transfer.box, " of its ", extent,
+              " indices");
+}
+
+// Nothing moves, so no transfer would notice that the buffers are those of a larger tensor.
+SHARDMATH_DETAIL_COLD inline Result<void> need_empty_buffers(PlanData& plan,
+                                                             TransferLowering& lowering) {
+  for (std::size_t i = 0; !plan.own_targets && i < plan.target.buffer_count(); ++i) {
+    if (element_count(plan.target.buffer_shape(i)) > 0) continue;
+    SHARDMATH_DETAIL_TRY(plan.target_needs.add(lowering.target, i));
+  }
+  return plan.source.has_layout() ? Result<void>() : plan.source_needs.add(lowering.source, 0);
+}
+
+// Checks the format of each buffer that a run touches, and compiles the transfers.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
+  const std::size_t count = plan.transfers.size();
+  const bool is_compiled = !plan.is_paged() && !plan.compares;
+  TransferLowering lowering(plan);
+  if (is_compiled) lowering.builder.reserve(count);
+  plan.source_needs.reserve(smaller(count, plan.source.buffer_count()));
+  plan.target_needs.reserve(smaller(count, plan.target.buffer_count()));
+  for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
+    const Transfer transfer = i < count ? plan.transfers[i] : plan.holes[i - count];
+    if (i < count) {
+      SHARDMATH_DETAIL_TRY(plan.source_needs.add(lowering.source, transfer.source_shard));
+    }
+    SHARDMATH_DETAIL_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
+    if (plan.is_paged()) SHARDMATH_DETAIL_TRY(check_uncut(plan, transfer));
+    if (is_compiled && i < count) lowering.add_transfer(transfer);
+    if (is_compiled && i >= count) lowering.add_padding(transfer, /*is_hole=*/true);
+  }
+  // With no transfer, nothing else has looked at the format of a lone buffer.
+  if (count == 0 && !plan.source.has_layout()) SHARDMATH_DETAIL_TRY(lowering.source.select(0));
+  if (count == 0 && !plan.target.has_layout()) SHARDMATH_DETAIL_TRY(lowering.target.select(0));
+  if (plan.is_of_empty_tensor() && !plan.is_paged()) {
+    SHARDMATH_DETAIL_TRY(need_empty_buffers(plan, lowering));
+  }
+  if (plan.checks != nullptr) {
+    for (const BufferNeed& need : plan.checks->source_needs) {
+      SHARDMATH_DETAIL_TRY(plan.source_needs.add(lowering.source, need.buffer));
+    }
+  }
+  plan.source_needs.finish();
+  plan.target_needs.finish();
+  return lowering.compile_into(plan.program);
+}
+
+SHARDMATH_DETAIL_COLD inline std::string describe_transfer(const PlanData& plan,
+                                                           const Transfer& transfer) {
+  return concat(transfer.box, " from ", plan.source.name(transfer.source_shard), " to ",
+                plan.target.name(transfer.target_shard));
+}
+
+// One line for the whole plan, and one for each transfer.
+SHARDMATH_DETAIL_COLD inline std::string describe_plan(const char* title, const PlanData& plan) {
+  const Program& program = plan.program;
+  const Element element = plan.source.element;
+  std::string text = concat(title, ": ", plan.transfers.size(), " transfers of ", element.size(),
+                            element.is_packed() ? "-bit" : "-byte", " elements, ");
+  if (plan.converter.convert != nullptr) text += "converted, ";
+  text += plan.is_paged()
+              ? "paged"
+              : concat(program.size_bytes, " bytes in ", program.bands.size(), " bands");
+  unsigned methods = 0;
+  for (const Band& band : program.bands) {
+    const unsigned method = 1U << static_cast<int>(band.method);
+    if ((methods & method) == 0)
+      text += concat(methods == 0 ? " (" : ", ", method_name(band.method));
+    methods |= method;
+  }
+  text += concat(methods == 0 ? ", " : "), ", to_string(plan.engine.kernels->instruction_set),
+                 plan.engine.streams(program.size_bytes) ? ", streaming\n" : "\n");
+  for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
+    text += concat("  ", describe_transfer(plan, plan.transfers[i]), "\n");
+  }
+  for (std::size_t i = 0; i < plan.holes.size(); ++i) {
+    text += concat("  padding only to ", plan.target.name(plan.holes[i].target_shard), "\n");
+  }
+  return text;
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,205 @@
+// The buffers on one side of a plan: a layout's shards, or one buffer that holds a whole box.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "shardmath/detail/lowering/describe_buffer.hpp"
+#include "shardmath/detail/lowering/list_builder.hpp"
+#include "shardmath/layout/layout.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+class Side {
+ public:
+  SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Side);
+
+  // `role` is what messages call one of the buffers: "shard", "source shard", "the host buffer".
+  SHARDMATH_DETAIL_NOINLINE Side(const Layout& layout, const ShardFormats& formats, Element type,
+                                 Access access, const char* role)
+      : element(type), layout_(layout), formats_(formats), access_(access), role_(role) {}
+
+  SHARDMATH_DETAIL_NOINLINE Side(DimsView shape, const BufferFormat& format, Element type,
+                                 Access access, const char* role)
+      : element(type), shape_(shape), access_(access), role_(role) {
+    if (format != BufferFormat{}) formats_.formats = std::vector<BufferFormat>(1, format);
+  }
+
+  Element element;
+  bool has_quantized_rows = false;  // as this side or the other says
+  // The dim that this side or the other is paged along. No padding is written along it or after it.
+  std::optional<std::size_t> paged_dim;
+
+  bool has_layout() const { return layout_.has_value(); }
+  const Layout& layout() const { return *layout_; }
+  const char* role() const { return role_; }
+  std::size_t buffer_count() const { return layout_ ? layout_->shards().size() : 1; }
+  DimsView shape() const { return layout_ ? layout_->shape() : DimsView(shape_); }
+
+  DimsView data_shape(std::size_t buffer) const {
+    return layout_ ? layout_->shards()[buffer].data_shape() : DimsView(shape_);
+  }
+  DimsView buffer_shape(std::size_t buffer) const {
+    return layout_ && formats_.padded ? layout_->shards()[buffer].buffer_shape : data_shape(buffer);
+  }
+
+  bool is_written() const { return access_ == Access::kWrite; }
+  bool is_padded() const { return formats_.padded; }
+
+  // Whether the buffer's format has byte strides or a page stride.
+  bool has_strides(std::size_t buffer) const {
+    if (formats_.formats.empty()) return false;
+    const BufferFormat& format = formats_.formats[formats_.formats.size() == 1 ? 0 : buffer];
+    return !format.byte_strides.empty() || (format.paging && format.paging->page_stride_bytes > 0);
+  }
+
+  // That of every buffer, after check(). Null if they have no pages.
+  const Paging* paging() const {
+    return formats_.formats.empty() || !formats_.formats[0].paging ? nullptr
+                                                                   : &*formats_.formats[0].paging;
+  }
+
+  SHARDMATH_DETAIL_COLD std::string name(std::size_t buffer) const {
+    if (!layout_) return role_;
+    return concat(role_, " ", buffer, " (device ", layout_->shards()[buffer].device, ")");
+  }
+
+  // What does not depend on any one buffer.
+  SHARDMATH_DETAIL_NOINLINE Result<void> check() const {
+    SHARDMATH_DETAIL_TRY(check_element(element));
+    const std::size_t count = formats_.formats.size();
+    if (count > 1 && count != buffer_count()) {
+      return invalid(count, " buffer formats were given for ", buffer_count(), " ", role_,
+                     "s; give none, one for all, or one for each");
+    }
+    for (std::size_t i = 1; i < count; ++i) {
+      std::optional<Paging> other = formats_.formats[i].paging;
+      if (other && paging() != nullptr) other->page_stride_bytes = paging()->page_stride_bytes;
+      if (other == formats_.formats[0].paging) continue;
+      return invalid(name(i), " is not paged as ", name(0),
+                     " is: they share a table, so only their page_stride_bytes may differ");
+    }
+    if (const Paging* const pages = paging()) {
+      SHARDMATH_DETAIL_TRY(check_paging(*pages, shape().size(), name(0)));
+    }
+    if (!layout_ || layout_->values() == ShardValues::kReplicas) return {};
+    return fail(ErrorCode::kUnsupported, "the ", buffer_count(), " ", role_, "s of shape ",
+                layout_->shape(),
+                layout_->values() == ShardValues::kPartialSums
+                    ? " hold partial sums, not replicas: the tensor is their reduction"
+                    : " hold manual values, not replicas: they make up no global tensor",
+                ", so it cannot be copied to or from them");
+  }
+
+  // After check().
+  SHARDMATH_DETAIL_NOINLINE Result<void> describe(std::size_t buffer,
+                                                  Addressing& addressing) const {
+    if (buffer >= buffer_count()) {
+      return invalid("there is no ", role_, " ", buffer, " among ", buffer_count());
+    }
+    // The name costs more than the rest, so it is made only for a message.
+    if (describe(buffer, addressing, {}).ok()) return {};
+    return describe(buffer, addressing, name(buffer));
+  }
+
+  // 0 if the buffer's format is invalid, or there is no such buffer.
+  SHARDMATH_DETAIL_NOINLINE ByteRange origin_and_size(std::size_t buffer) const {
+    Addressing addressing;
+    if (!describe(buffer, addressing).ok()) return {};
+    return {addressing.origin / units_per_byte(addressing.slot), addressing.size_bytes};
+  }
+
+  // Whether the two differ at most in their data_shape().
+  bool are_alike(std::size_t a, std::size_t b) const {
+    return a == b ||
+           (formats_.formats.size() <= 1 && buffer_shape(a) == buffer_shape(b) && !flat_range(a));
+  }
+
+  void set_data_shape(std::size_t buffer, Addressing& addressing) const {
+    const DimsView data = data_shape(buffer);
+    for (std::size_t dim = 0; dim < data.size(); ++dim) {
+      addressing.data_shape[dim] = dim == paged_dim ? INT64_MAX : data[dim];
+    }
+  }
+
+ private:
+  std::optional<FlatRange> flat_range(std::size_t buffer) const {
+    return layout_ ? layout_->shards()[buffer].flat_range() : std::nullopt;
+  }
+
+  Result<void> describe(std::size_t buffer, Addressing& addressing, std::string_view what) const {
+    const std::size_t count = formats_.formats.size();
+    const BufferFormat dense;
+    const BufferFormat& format = count == 0 ? dense : formats_.formats[count == 1 ? 0 : buffer];
+    SHARDMATH_DETAIL_TRY(
+        describe_buffer(addressing, buffer_shape(buffer), element, format, access_, what));
+    set_data_shape(buffer, addressing);
+    addressing.has_tail = !paged_dim;
+    const std::optional<FlatRange> flat = flat_range(buffer);
+    if (!flat) return {};
+    if (!format.byte_strides.empty() || !format.minor_to_major.empty() || !format.tiles.empty() ||
+        format.paging) {
+      return invalid(what, " holds a flat range, which takes no strides, order, tiles or pages");
+    }
+    const std::int64_t pitch = addressing.slot.size();
+    addressing.origin = -flat->offset * pitch;
+    addressing.tail_begin = flat->extent * pitch;
+    addressing.tail_end =
+        checked_multiply(formats_.padded ? flat->padded_extent : flat->extent, pitch);
+    if (addressing.tail_end == kOverflow) {
+      return fail(ErrorCode::kLimitExceeded, what, " of ", flat->padded_extent,
+                  " elements is past the limit of 2^62 bytes");
+    }
+    addressing.size_bytes = ceil_div(addressing.tail_end, units_per_byte(addressing.slot));
+    return {};
+  }
+
+  std::optional<Layout> layout_;
+  Dims shape_;
+  ShardFormats formats_;
+  Access access_;
+  const char* role_;
+};
+
+// Remembers the last buffer's addressing, which the next usually shares.
+class AddressingCache {
+ public:
+  explicit AddressingCache(const Side& side) : side_(side) {}
+
+  const Side& side() const { return side_; }
+
+  SHARDMATH_DETAIL_NOINLINE Result<void> select(std::size_t buffer) {
+    if (buffer == buffer_ && buffer != kNone) return {};
+    if (buffer_ != kNone && side_.are_alike(buffer_, buffer)) {
+      side_.set_data_shape(buffer, addressing_);
+    } else {
+      buffer_ = kNone;
+      SHARDMATH_DETAIL_TRY(side_.describe(buffer, addressing_));
+    }
+    buffer_ = buffer;
+    return {};
+  }
+
+  // For a buffer that the plan has checked. Valid until the next call.
+  SHARDMATH_DETAIL_NOINLINE const Addressing& of(std::size_t buffer) {
+    const bool is_valid = buffer == buffer_ || select(buffer).ok();
+    SHARDMATH_ASSERT(is_valid);
+    static_cast<void>(is_valid);
+    return addressing_;
+  }
+  Operand operand(std::size_t buffer) { return {buffer, of(buffer)}; }
+
+ private:
+  static constexpr std::size_t kNone = SIZE_MAX;
+
+  const Side& side_;
+  std::size_t buffer_ = kNone;
+  Addressing addressing_;
+};
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,102 @@
+// How values are written in messages and printed plans.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "shardmath/values/box.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+// "[8,4]"
+SHARDMATH_DETAIL_COLD inline std::string to_string(DimsView dims) {
+  if (detail::has_too_many_dims(dims)) return "[too many dims]";
+  std::string text = "[";
+  for (const std::int64_t value : dims) {
+    if (text.size() > 1) text += ',';
+    text += std::to_string(value);
+  }
+  return text += ']';
+}
+
+// Half-open ranges, as in "[4,8)x[0,4)"; "[]" for rank 0. An invalid box gives its two lists.
+SHARDMATH_DETAIL_COLD inline std::string to_string(BoxView box) {
+  std::string text;
+  for (std::size_t dim = 0; dim < box.rank(); ++dim) {
+    if (box.offset.size() != box.rank() ||
+        detail::checked_add(box.offset[dim], box.extent[dim]) == detail::kOverflow) {
+      return "offset " + to_string(box.offset) + " and extent " + to_string(box.extent);
+    }
+    if (dim > 0) text += 'x';
+    text += to_string(DimsView{box.offset[dim], box.end(dim)});
+    text.back() = ')';
+  }
+  return box.rank() == 0 ? "[]" : text;
+}
+
+namespace detail {
+
+// One argument of concat. It formats nothing until asked, which keeps error paths small.
+class TextPart {
+ public:
+  TextPart(const char* text) : kind_(Kind::kLiteral), literal_(text) {}
+  TextPart(std::string_view text) : kind_(Kind::kText), text_(text) {}
+  TextPart(const std::string& text) : kind_(Kind::kText), text_(text) {}
+  TextPart(const char& letter) : kind_(Kind::kText), text_(&letter, 1) {}
+  TextPart(DimsView dims) : kind_(Kind::kDims), box_{{}, dims} {}
+  TextPart(BoxView box) : kind_(Kind::kBox), box_(box) {}
+  TextPart(const Box& box) : kind_(Kind::kBox), box_(box) {}
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  TextPart(Integer number)
+      : kind_(std::is_signed_v<Integer> ? Kind::kSigned : Kind::kUnsigned),
+        number_(static_cast<std::uint64_t>(number)) {}
+
+  std::string text() const {
+    switch (kind_) {
+      case Kind::kLiteral:
+        return literal_;
+      case Kind::kSigned:
+        return std::to_string(static_cast<std::int64_t>(number_));
+      case Kind::kUnsigned:
+        return std::to_string(number_);
+      case Kind::kDims:
+        return to_string(box_.extent);
+      case Kind::kBox:
+        return to_string(box_);
+      case Kind::kText:
+        break;
+    }
+    return std::string(text_);
+  }
+
+ private:
+  enum class Kind { kLiteral, kText, kSigned, kUnsigned, kDims, kBox };
+
+  Kind kind_;
+  union {
+    const char* literal_;
+    std::string_view text_;
+    std::uint64_t number_;
+    BoxView box_;
+  };
+};
+
+SHARDMATH_DETAIL_COLD inline std::string join_parts(std::initializer_list<TextPart> parts) {
+  std::string text;
+  for (const TextPart& part : parts) text += part.text();
+  return text;
+}
+
+// Joins strings, integers, lists of dims and boxes. Parts are taken by value, here and in errors,
+// so that literals of all lengths share one instantiation.
+template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+std::string concat(Parts... parts) {
+  return join_parts({TextPart(parts)...});
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END

@@ -1,0 +1,75 @@
+// Every constant of the copy that depends on the processor.
+#pragma once
+
+#include <cstdint>
+
+#include "shardmath/values/span.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+// How far into the caches a large copy fetches its source ahead of use.
+enum class Prefetch {
+  kNone,
+  kAllLevels,    // x86's prefetcht0
+  kSecondLevel,  // prefetcht1
+  kNonTemporal,  // prefetchnta, which halves the speed of Intel's servers
+};
+
+// Hints, which choose how bytes are moved and never which. The defaults avoid what is known to be
+// slow on any processor. `build/bench/tune` tries other values on the machine at hand.
+struct Tuning {
+  // A run that writes this much bypasses the cache. 0 for 3/8 of the last level, from 1 to 12 MiB.
+  std::int64_t streaming_bytes = 0;
+  Prefetch prefetch = Prefetch::kAllLevels;
+  // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
+  std::int64_t long_run_bytes = 2048;
+  // How far ahead a long run is prefetched, at most. From 64 to 4,096.
+  std::int64_t ahead_bytes = 4096;
+  // What a block aims for in all, and in each contiguous range of its source and its target. From
+  // 64 to 16,384.
+  std::int64_t block_bytes = 4096;
+  std::int64_t source_range_bytes = 256;
+  std::int64_t target_range_bytes = 512;
+  // The least work that repays waking a thread.
+  std::int64_t task_bytes = 512 << 10;
+  // False where one core writes consecutive lines faster through the cache. A large run on one
+  // thread then prefetches its target instead, but for transposes and conversions of long runs.
+  bool streams_in_order = true;
+
+  friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
+    return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
+           a.long_run_bytes == b.long_run_bytes && a.ahead_bytes == b.ahead_bytes &&
+           a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
+           a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes &&
+           a.streams_in_order == b.streams_in_order;
+  }
+  friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
+};
+
+struct TuningRow {
+  // "default", or an x86 vendor, family and model, of which the last two may be left out:
+  // "GenuineIntel", "AuthenticAMD 25", "GenuineIntel 06 085".
+  const char* name;
+  Tuning tuning;
+};
+
+// The default, and then each processor on which something else was measured to be faster.
+inline Span<TuningRow> tuning_rows() {
+  // Cascade Lake has the same model number, and was not measured.
+  static constexpr Tuning kSkylakeServer = [] {
+    Tuning tuning;
+    tuning.target_range_bytes = 256;
+    tuning.streams_in_order = false;
+    return tuning;
+  }();
+  static constexpr Tuning kZen5 = [] {
+    Tuning tuning;
+    tuning.block_bytes = 8192;
+    return tuning;
+  }();
+  static constexpr TuningRow kRows[] = {
+      {"default", {}}, {"GenuineIntel 06 085", kSkylakeServer}, {"AuthenticAMD 26", kZen5}};
+  return kRows;
+}
+
+SHARDMATH_NAMESPACE_END

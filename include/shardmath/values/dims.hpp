@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "shardmath/detail/base/arithmetic.hpp"
+#include "shardmath/values/span.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+// One integer for each dim of a tensor, borrowed: a shape, an index, strides.
+using DimsView = Span<std::int64_t>;
+
+namespace detail {
+
+// The last value of a list that was given more than it can hold. It is negative, so no check of a
+// shape or a box lets it pass.
+inline constexpr std::int64_t kTooManyDims = INT64_MIN + 17;
+
+constexpr bool has_too_many_dims(DimsView dims) {
+  return !dims.empty() && dims.back() == kTooManyDims;
+}
+
+}  // namespace detail
+
+// One integer for each dim, held by value with no heap. Given more than Capacity, it becomes a list
+// that every function which checks its input refuses.
+template <std::size_t Capacity>
+class BasicDims {
+ public:
+  using value_type = std::int64_t;
+
+  constexpr BasicDims() = default;
+  SHARDMATH_HOST_DEVICE constexpr BasicDims(DimsView values) {
+    for (const std::int64_t value : values) push_back(value);
+  }
+  SHARDMATH_HOST_DEVICE constexpr BasicDims(std::initializer_list<std::int64_t> values)
+      : BasicDims(DimsView(values)) {}
+
+  SHARDMATH_HOST_DEVICE static constexpr BasicDims filled(std::size_t rank, std::int64_t value) {
+    BasicDims dims;
+    for (std::size_t dim = 0; dim < rank && dim <= Capacity; ++dim) dims.push_back(value);
+    return dims;
+  }
+
+  SHARDMATH_HOST_DEVICE constexpr void push_back(std::int64_t value) {
+    if (size_ == Capacity) {
+      values_[Capacity == 0 ? 0 : Capacity - 1] = detail::kTooManyDims;
+    } else {
+      values_[size_++] = value;
+    }
+  }
+
+  SHARDMATH_HOST_DEVICE constexpr std::size_t size() const { return size_; }
+  SHARDMATH_HOST_DEVICE constexpr bool empty() const { return size_ == 0; }
+  SHARDMATH_HOST_DEVICE constexpr const std::int64_t* data() const { return values_; }
+  SHARDMATH_HOST_DEVICE constexpr const std::int64_t* begin() const { return values_; }
+  SHARDMATH_HOST_DEVICE constexpr const std::int64_t* end() const { return values_ + size_; }
+  SHARDMATH_HOST_DEVICE constexpr std::int64_t* begin() { return values_; }
+  SHARDMATH_HOST_DEVICE constexpr std::int64_t* end() { return values_ + size_; }
+  SHARDMATH_HOST_DEVICE constexpr std::int64_t operator[](std::size_t dim) const {
+    return values_[dim];
+  }
+  SHARDMATH_HOST_DEVICE constexpr std::int64_t& operator[](std::size_t dim) { return values_[dim]; }
+
+ private:
+  std::int64_t values_[Capacity == 0 ? 1 : Capacity] = {};
+  std::size_t size_ = 0;
+};
+
+using Dims = BasicDims<kMaxRank>;
+
+template <std::size_t A, std::size_t B>
+SHARDMATH_HOST_DEVICE constexpr bool operator==(const BasicDims<A>& a, const BasicDims<B>& b) {
+  return DimsView(a) == DimsView(b);
+}
+template <std::size_t A, std::size_t B>
+SHARDMATH_HOST_DEVICE constexpr bool operator!=(const BasicDims<A>& a, const BasicDims<B>& b) {
+  return !(a == b);
+}
+
+// The product of the extents, unchecked: 1 for rank 0. A Layout's shapes and boxes cannot overflow.
+SHARDMATH_HOST_DEVICE constexpr std::int64_t element_count(DimsView shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) count *= extent;
+  return count;
+}
+
+// The position of `index` in the row-major order of `shape`.
+SHARDMATH_HOST_DEVICE constexpr std::int64_t flatten_index(DimsView index, DimsView shape) {
+  std::int64_t position = 0;
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    position = position * shape[dim] + index[dim];
+  }
+  return position;
+}
+
+// The inverse of flatten_index, for 0 <= position < element_count(shape).
+template <std::size_t Capacity = kMaxRank>
+SHARDMATH_HOST_DEVICE constexpr BasicDims<Capacity> unflatten_index(std::int64_t position,
+                                                                    DimsView shape) {
+  SHARDMATH_ASSERT(shape.size() <= Capacity);
+  auto index = BasicDims<Capacity>::filled(shape.size(), 0);
+  for (std::size_t dim = shape.size(); dim-- > 0;) {
+    index[dim] = position % shape[dim];
+    position /= shape[dim];
+  }
+  return index;
+}
+
+namespace detail {
+
+// Steps `index` to the next one in row-major order. After the last, wraps and returns false.
+template <std::size_t Capacity>
+SHARDMATH_HOST_DEVICE constexpr bool advance_index(BasicDims<Capacity>& index, DimsView shape) {
+  for (std::size_t dim = index.size(); dim-- > 0;) {
+    if (++index[dim] < shape[dim]) return true;
+    index[dim] = 0;
+  }
+  return false;
+}
+
+// The offset of `index`, in the unit of the strides.
+SHARDMATH_HOST_DEVICE constexpr std::int64_t dot(DimsView index, DimsView strides) {
+  std::int64_t offset = 0;
+  for (std::size_t dim = 0; dim < index.size(); ++dim) offset += index[dim] * strides[dim];
+  return offset;
+}
+
+// The origin of a tensor of any rank up to kMaxRank, as a view that never dangles.
+inline DimsView zeros(std::size_t rank) {
+  static constexpr std::int64_t kZeros[kMaxRank] = {};
+  return DimsView(kZeros, rank);
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END
