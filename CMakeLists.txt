@@ -6,6 +6,7 @@ add_library(shardmath INTERFACE)
 add_library(shardmath::shardmath ALIAS shardmath)
 target_include_directories(shardmath INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(shardmath INTERFACE cxx_std_17)
+include(cmake/compiled.cmake)
 
 option(SHARDMATH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SHARDMATH_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

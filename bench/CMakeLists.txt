@@ -4,7 +4,7 @@ shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1
 
 # Everything is built as a user's program would be: plain -O2, with no -march.
 add_library(bench_plans STATIC plans.cpp)
-target_link_libraries(bench_plans PRIVATE shardmath_development)
+target_link_libraries(bench_plans PRIVATE shardmath_development shardmath::compiled)
 target_compile_options(bench_plans PUBLIC -O2)
 
 function(shardmath_add_benchmark name file)

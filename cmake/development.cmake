@@ -7,7 +7,7 @@ set(SHARDMATH_SANITIZE "" CACHE STRING "Sanitizers for our own programs, such as
 find_package(Threads REQUIRED)
 
 add_library(shardmath_development INTERFACE)
-target_link_libraries(shardmath_development INTERFACE shardmath::shardmath Threads::Threads)
+target_link_libraries(shardmath_development INTERFACE Threads::Threads)
 if(NOT MSVC)
   target_compile_options(shardmath_development INTERFACE
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Werror>)
@@ -18,9 +18,11 @@ if(SHARDMATH_SANITIZE)
   target_link_options(shardmath_development INTERFACE -fsanitize=${SHARDMATH_SANITIZE})
 endif()
 
+target_link_libraries(shardmath_compiled PRIVATE shardmath_development)
+
 function(shardmath_add_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE shardmath_development)
+  target_link_libraries(${name} PRIVATE shardmath_development shardmath::compiled)
 endfunction()
 
 # FetchContent's own failure cannot be caught, and does not say what to do.

@@ -9,9 +9,9 @@ set(pkgconfig_dir ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 install(DIRECTORY include/shardmath TYPE INCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/licenses/shardmath)
 
-# With no dependency to find, the exported target is the whole package.
 install(TARGETS shardmath EXPORT shardmath INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(EXPORT shardmath NAMESPACE shardmath:: FILE shardmathConfig.cmake DESTINATION ${package_dir})
+install(EXPORT shardmath NAMESPACE shardmath:: FILE shardmathTargets.cmake DESTINATION ${package_dir})
+install(FILES cmake/shardmathConfig.cmake cmake/compiled.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(shardmathConfigVersion.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/shardmathConfigVersion.cmake DESTINATION ${package_dir})

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <shardmath/unstable/tuning.hpp>
 #include <string>
 #include <vector>
 

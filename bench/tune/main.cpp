@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <shardmath/detail/kernels/move/select_kernels.hpp>
 #include <string>
 #include <vector>
 
@@ -129,7 +130,7 @@ void print_row(const std::vector<Candidate>& winners) {
   }
   std::printf("\nThe best row is:\n\n");
   std::printf("{\"%s\", [] {\n   Tuning tuning;\n",
-              sm::detail::find_kernels(sm::InstructionSet::kBest)->identify_processor().name);
+              sm::detail::select_kernels(sm::InstructionSet::kBest)->identify_processor().name);
   for (const bench::Change& change : winners[0].changes) {
     std::printf("   tuning.%s = %s;\n", change.field.c_str(), change.value.c_str());
   }

@@ -1,7 +1,7 @@
 // This program reports every failure as an exception with a message for its user.
 #pragma once
 
-#include <shardmath/values/result.hpp>
+#include <shardmath/values.hpp>
 #include <sstream>
 #include <stdexcept>
 #include <type_traits>

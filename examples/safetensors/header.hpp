@@ -7,7 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <shardmath/values/dtype.hpp>
+#include <shardmath/values.hpp>
 #include <string>
 #include <tuple>
 #include <vector>

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <shardmath/values/bytes.hpp>
+#include <shardmath/values.hpp>
 #include <string>
 
 #include "errors.hpp"

@@ -5,10 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <shardmath/plans/conversion.hpp>
+#include <shardmath/options.hpp>
 #include <shardmath/pages.hpp>
-#include <shardmath/detail/planners/batch.hpp>
-#include <shardmath/detail/planners/scatter.hpp>
+#include <shardmath/plans.hpp>
 #include <stdexcept>
 #include <string>
 #include <tuple>

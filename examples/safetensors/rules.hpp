@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <shardmath/detail/notations/torch/fused.hpp>
-#include <shardmath/detail/layout/from_boxes.hpp>
+#include <shardmath/layout.hpp>
+#include <shardmath/torch.hpp>
 #include <string_view>
 #include <vector>
 

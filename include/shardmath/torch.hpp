@@ -1,6 +1,8 @@
 // The notations of PyTorch and TorchRec.
 #pragma once
 
+#include "shardmath/layout.hpp"
+
 #include "shardmath/detail/notations/torch/device_mesh_text.hpp"
 #include "shardmath/detail/notations/torch/dtensor.hpp"
 #include "shardmath/detail/notations/torch/dtensor_fit.hpp"

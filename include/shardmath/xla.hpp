@@ -1,6 +1,8 @@
 // The notations of XLA, JAX, Shardy and PyTorch/XLA.
 #pragma once
 
+#include "shardmath/layout.hpp"
+
 #include "shardmath/detail/notations/xla/cpu_shards.hpp"
 #include "shardmath/detail/notations/xla/hlo_layout.hpp"
 #include "shardmath/detail/notations/xla/hlo_parse.hpp"

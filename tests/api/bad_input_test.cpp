@@ -153,8 +153,8 @@ TEST_CASE("a plan has no answer for a shard or a transfer that is not its own") 
   CHECK(plan.target_bytes(shard) == 0);
   sm::Transfer transfer = plan.transfers()[0];
   transfer.target_shard = shard;
-  must_fail(plan.byte_runs(transfer), kInvalid, {"no target shard"});
-  must_fail(plan.byte_runs({}), kInvalid, {"not a transfer of this plan"});
+  must_fail(plan.descriptors(transfer), kInvalid, {"no target shard"});
+  must_fail(plan.descriptors({}), kInvalid, {"not a transfer of this plan"});
 }
 
 TEST_CASE("a negative thread count starts a bounded number of threads") {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "checkers.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
-#include "shardmath/detail/planners/reshard.hpp"
+#include "shardmath/layout.hpp"
+#include "shardmath/plans.hpp"
 
 namespace conformance {
 

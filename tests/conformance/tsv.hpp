@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/layout.hpp"
 
 namespace conformance {
 

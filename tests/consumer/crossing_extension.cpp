@@ -1,5 +1,5 @@
 // Built with other flags than crossing_main.cpp, which makes the layout and the plan.
-#include <shardmath/detail/planners/gather.hpp>
+#include <shardmath/plans.hpp>
 
 bool gather_in_extension(const shardmath::Layout& layout, const shardmath::GatherPlan& plan,
                          shardmath::Bytes host) {

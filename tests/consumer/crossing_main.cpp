@@ -1,5 +1,5 @@
-#include <shardmath/detail/layout/from_boxes.hpp>
-#include <shardmath/detail/planners/gather.hpp>
+#include <shardmath/layout.hpp>
+#include <shardmath/plans.hpp>
 #include <string>
 
 bool gather_in_extension(const shardmath::Layout& layout, const shardmath::GatherPlan& plan,

@@ -69,8 +69,7 @@ const char* ROUND_TRIP() {
     if (value != ++next) return nullptr;
   }
 
-  for (const auto set :
-       {sm::InstructionSet::kAvx512, sm::InstructionSet::kAvx2, sm::InstructionSet::kNeon}) {
+  for (const auto set : {sm::Instructionsm::InstructionSet::kAvx2, sm::InstructionSet::kNeon}) {
     if (sm::is_supported(set)) return sm::to_string(set);
   }
   return sm::to_string(sm::InstructionSet::kPortable);

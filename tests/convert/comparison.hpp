@@ -10,7 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/plans/conversion.hpp"
+#include "shardmath/detail/plans/conversion_access.hpp"
+#include "shardmath/options.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
 
 namespace convert_test {
@@ -61,7 +62,6 @@ inline std::vector<sm::InstructionSet> supported_sets() {
   std::vector<sm::InstructionSet> sets = {sm::InstructionSet::kPortable};
 #if defined(SHARDMATH_DETAIL_X86_KERNELS)
   if (sm::detail::x86_features().has_avx2) sets.push_back(sm::InstructionSet::kAvx2);
-  if (sm::detail::x86_features().has_avx512) sets.push_back(sm::InstructionSet::kAvx512);
 #elif defined(__ARM_NEON)
   sets.push_back(sm::InstructionSet::kNeon);
 #endif
@@ -98,7 +98,7 @@ inline Values convert_values(Pair pair, sm::InstructionSet set, const Values& in
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     write_value(&source[i * source_size], source_size, inputs[i]);
   }
-  const auto converter = *sm::detail::find_converter(pair.conversion(), set);
+  const auto converter = *sm::detail::ConversionAccess::find_converter(pair.conversion(), set);
   const auto count = static_cast<std::int64_t>(inputs.size());
   converter.convert(converter.context.get(), {source.data(), target.data(), count, 1, 0, 0});
   Values results;

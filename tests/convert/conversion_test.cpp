@@ -11,7 +11,7 @@ namespace convert_test {
 namespace {
 
 sm::Result<sm::detail::Converter> converter_of(const sm::Conversion& conversion) {
-  return sm::detail::find_converter(conversion, sm::InstructionSet::kPortable);
+  return sm::detail::ConversionAccess::find_converter(conversion, sm::InstructionSet::kPortable);
 }
 
 void keep_first_bytes(sm::ConstBytes source, sm::Bytes target) {
@@ -108,8 +108,8 @@ TEST_CASE("bad enum values, bad elements and null converters are refused") {
   test::must_fail(converter_of({sm::DType::kF32, static_cast<sm::DType>(-1)}), kInvalid, {"-1"});
   test::must_fail(converter_of({sm::DType::kF32, sm::DType::kF16, {static_cast<sm::Overflow>(2)}}),
                   kInvalid, {"2", "Overflow"});
-  test::must_fail(sm::detail::find_converter({sm::DType::kF32, sm::DType::kF16},
-                                             static_cast<sm::InstructionSet>(9)),
+  test::must_fail(sm::detail::ConversionAccess::find_converter({sm::DType::kF32, sm::DType::kF16},
+                                                               static_cast<sm::InstructionSet>(9)),
                   kInvalid, {"9", "InstructionSet"});
 
   const auto nothing = [](sm::ConstBytes, sm::Bytes) {};

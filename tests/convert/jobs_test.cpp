@@ -39,7 +39,8 @@ void check_job(Pair pair, std::size_t count, std::size_t rows, std::mt19937_64& 
   const Rows before(pair.target, count, rows, random);
   for (const sm::InstructionSet set : supported_sets()) {
     Rows target = before;
-    const auto converter = test::must(sm::detail::find_converter(pair.conversion(), set));
+    const auto converter =
+        test::must(sm::detail::ConversionAccess::find_converter(pair.conversion(), set));
     converter.convert(
         converter.context.get(),
         {source.at(0, 0), target.at(0, 0), static_cast<std::int64_t>(count),
@@ -79,7 +80,8 @@ TEST_CASE("a job converts its runs, at any length, stride and alignment, and wri
 TEST_CASE("a job without rows touches no memory") {
   for (const Pair pair : built_in_pairs()) {
     for (const sm::InstructionSet set : supported_sets()) {
-      const auto converter = test::must(sm::detail::find_converter(pair.conversion(), set));
+      const auto converter =
+          test::must(sm::detail::ConversionAccess::find_converter(pair.conversion(), set));
       for (const std::int64_t count : {1, 16, 40}) {
         std::byte guard{7};
         converter.convert(converter.context.get(), {nullptr, &guard, count, 0, 0, 0});

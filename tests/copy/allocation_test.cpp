@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/layout.hpp"
 #include "support/plan_checks.hpp"
 
 namespace {

@@ -1,6 +1,7 @@
 // Drives every kernel and traversal through the plans, which alone make bands of many buffers.
 
-#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/detail/plans/plan_access.hpp"
+#include "shardmath/layout.hpp"
 #include "support/plan_checks.hpp"
 
 namespace {
@@ -32,7 +33,7 @@ sm::HostOptions with_any_kernels(test::Random& random) {
 TEST_CASE("says which kernels this processor cannot test") {
   using Set = sm::InstructionSet;
   CHECK(sm::is_supported(Set::kBest));
-  for (const Set set : {Set::kPortable, Set::kAvx2, Set::kAvx512, Set::kNeon}) {
+  for (const Set set : {Set::kPortable, Set::kAvx2, Set::kNeon}) {
     if (sm::is_supported(set)) continue;
     WARN("skipped: the " << to_string(set) << " kernels cannot run here");
     sm::GatherOptions options;
@@ -136,8 +137,9 @@ TEST_CASE("long runs match the reference under every row's tuning") {
   test::Random random(1);
   for (const sm::TuningRow& row : sm::tuning_rows()) {
     sm::HostOptions options;
-    options.copy.tuning = row.tuning;
-    options.copy.tuning->streaming_bytes = 1;
+    sm::Tuning tuning = row.tuning;
+    tuning.streaming_bytes = 1;
+    options.copy.tuning = tuning;
     for (std::int64_t run_bytes = 2048; run_bytes <= 2048 + 64; ++run_bytes) {
       CAPTURE(row.name, run_bytes);
       test::check_both_ways(columns(3, {1, 2, 1}, 2), sm::Element::bytes(run_bytes), random,
@@ -173,7 +175,9 @@ TEST_CASE("batches of small transposes are copied by table, also in tasks") {
         test::must(sm::layout_from_boxes(shape, {{0, sm::Box({0, 0, 0}, shape)}}));
     sm::HostOptions options = with_any_kernels(random);
     options.shards.formats = {{{}, {1, 2, 0}}};
-    options.copy.tuning.emplace().task_bytes = 1;
+    sm::Tuning tuning;
+    tuning.task_bytes = 1;
+    options.copy.tuning = tuning;
     CAPTURE(shape);
     const std::string plan = to_string(test::must(sm::plan_gather(layout, element, {options})));
     CHECK(plan.find("(table)") != std::string::npos);
@@ -210,7 +214,7 @@ TEST_CASE("column-major shards match the reference") {
 TEST_CASE("rows that would crowd the cache go through scratch, and match the reference") {
   test::Random random(1);
   for (int turn = 0; turn < 60; ++turn) {
-    const auto types = random.pick<test::kit::ElementOrConversion>(
+    const auto types = random.pick<test::sm::ElementOrConversion>(
         {sm::Element::bytes(1), sm::Element::bytes(2), sm::Element::bytes(4), sm::Element::bytes(8),
          sm::Conversion{sm::DType::kF32, sm::DType::kBF16}});
     const std::int64_t cell_bytes = types.target_element().size();
@@ -223,7 +227,7 @@ TEST_CASE("rows that would crowd the cache go through scratch, and match the ref
     options.host.byte_strides = {4096 + random.between(0, 1) * cell_bytes, cell_bytes};
     CAPTURE(turn, layout.shape(), cell_bytes, is_one_shard);
     const auto plan = test::must(test::gather_plan(layout, types, options, {}));
-    const sm::detail::Program& program = member_of(plan).plan->program;
+    const sm::detail::Program& program = sm::detail::PlanAccess::member(plan).plan->program;
     CHECK(program.workspace.is_crowded == (program.engine.kernels->weaves != nullptr));
     test::must(test::compare_gather(layout, types, random, options));
   }

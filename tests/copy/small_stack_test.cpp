@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "shardmath/copy/strided_copy.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/layout.hpp"
 #include "support/memory_cap.hpp"
 #include "support/plan_checks.hpp"
 
@@ -92,18 +92,18 @@ TEST_CASE("a small tiled copy is also planned on a small stack") {
 
 TEST_CASE("a small plan runs on a small stack: transposed, tiled, converted or packed") {
   using sm::DType;
-  const test::kit::ElementOrConversion all_types[] = {sm::Element::bytes(4),
-                                                      sm::Element::bytes(1),
-                                                      sm::Element::bits(4),
-                                                      sm::Conversion{DType::kF32, DType::kBF16},
-                                                      sm::Conversion{DType::kF16, DType::kF64},
-                                                      sm::Conversion{DType::kS4, DType::kU4}};
+  const test::sm::ElementOrConversion all_types[] = {sm::Element::bytes(4),
+                                                     sm::Element::bytes(1),
+                                                     sm::Element::bits(4),
+                                                     sm::Conversion{DType::kF32, DType::kBF16},
+                                                     sm::Conversion{DType::kF16, DType::kF64},
+                                                     sm::Conversion{DType::kS4, DType::kU4}};
   std::vector<sm::BufferFormat> formats(3);
   formats[1].minor_to_major = {0, 1};
   formats[2].tiles = {{4, 8}, {2, 1}};
   test::Random random(1);
   for (const sm::CopyOptions& copy : test::all_copy_options()) {
-    for (const test::kit::ElementOrConversion& types : all_types) {
+    for (const test::sm::ElementOrConversion& types : all_types) {
       for (const std::int64_t size_bytes : {64, 15 << 10}) {
         const std::int64_t row_bytes =
             std::max(types.source_element().bytes_for(64), types.target_element().bytes_for(64));

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/support/numbering.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
-#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/support/sort.hpp"
 #include "support/test.hpp"
 

@@ -100,7 +100,7 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
     kit::Choices choices(seed);
     Random random(seed);
     const sm::Layout layout = kit::random_layout(choices, small_layouts());
-    const kit::ElementOrConversion types = kit::random_types(choices);
+    const sm::ElementOrConversion types = kit::random_types(choices);
     const sm::Element element = types.source_element();
     sm::GatherOptions options;
     options.shards = kit::random_shard_formats(choices, layout, element);
@@ -138,7 +138,7 @@ TEST_CASE("the check of paged replicas looks at the request's pages, and at no o
     const kit::PagedTensor paged = kit::random_paged_tensor(choices, small_layouts());
     const sm::Layout layout =
         kit::random_pageable_layout(choices, paged.shape, paged.dim, small_layouts());
-    const kit::ElementOrConversion types = kit::random_types(choices);
+    const sm::ElementOrConversion types = kit::random_types(choices);
     sm::GatherOptions options{
         test::paged_host_options(choices, paged, layout, types, test::Direction::kGather)};
     options.check_replicas = options.allow_missing = true;

@@ -5,12 +5,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/hlo_layout.hpp"
 #include "shardmath/dlpack.hpp"
-#include "shardmath/detail/layout/from_flat_ranges.hpp"
+#include "shardmath/layout.hpp"
 #include "shardmath/plan_copy.hpp"
-#include "shardmath/detail/planners/gather.hpp"
-#include "shardmath/detail/planners/scatter.hpp"
+#include "shardmath/plans.hpp"
+#include "shardmath/xla.hpp"
 #include "support/test.hpp"
 
 namespace {

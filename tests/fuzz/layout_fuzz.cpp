@@ -83,7 +83,7 @@ class HostileCaller {
 
   sm::Result<sm::Layout> hlo() {
     const auto tiled = choices_.chance(10) ? sm::Sharding::replicated() : sharding(numbers());
-    SHARDMATH_DETAIL_TRY(tiled);
+    SHARDMATH_TRY(tiled);
     const Integers shape = about(tiled->tiles_per_dim().size());
     const std::int64_t device_count = number();
     if (!choices_.chance(50)) return sm::make_layout(*tiled, shape, device_count);
@@ -102,7 +102,7 @@ class HostileCaller {
     std::vector<sm::MeshAxis> axes;
     for (const std::int64_t size : numbers(choices_.index(4))) axes.push_back({name(), size});
     const auto made = sm::Mesh::make(axes, numbers());
-    SHARDMATH_DETAIL_TRY(made);
+    SHARDMATH_TRY(made);
     sm::PartitionSpec spec;
     spec.dims.resize(choices_.index(4));
     for (sm::PartitionSpec::Dim& dim : spec.dims) {
@@ -146,7 +146,7 @@ class HostileCaller {
 
   sm::Result<sm::Layout> quantized() {
     const auto values = choices_.chance(20) ? boxes() : embedding();
-    SHARDMATH_DETAIL_TRY(values);
+    SHARDMATH_TRY(values);
     const auto side = [&] { return static_cast<sm::ScaleBias>(choices_.index(2)); };
     sm::QuantizedOptions options{number(), side(), {}};
     for (const std::int64_t alignment : numbers())
@@ -174,7 +174,7 @@ class HostileCaller {
     const Integers shape = numbers();
     const Integers devices = numbers();
     const auto batch = sm::make_minibatch(shape, devices, number());
-    SHARDMATH_DETAIL_TRY(batch);
+    SHARDMATH_TRY(batch);
     return batch->local_layout;
   }
 
@@ -246,7 +246,7 @@ sm::Result<void> check_layout(kit::Choices& choices, const sm::Layout& layout, b
   std::size_t piece_count = 0;
   for (const sm::Shard& shard : layout.shards()) piece_count += shard.piece_count();
   if (piece_count > kMostPieces) return {};
-  SHARDMATH_DETAIL_TRY(kit::check_invariants(layout, {allow_gaps}));
+  SHARDMATH_TRY(kit::check_invariants(layout, {allow_gaps}));
   return check_hostile_plans(choices, layout);
 }
 
@@ -291,7 +291,7 @@ sm::Result<void> check_nearly_too_large(kit::Choices& choices) {
           ? sm::make_layout(kit::random_named_sharding(choices, shape.size()), shape)
           : sm::make_layout(kit::random_dtensor_sharding(choices, shape.size()), shape,
                             {sm::StridedCut::kNested, sm::MeshOrder::kAsListed});
-  SHARDMATH_DETAIL_TRY(layout);
+  SHARDMATH_TRY(layout);
   return check_layout(choices, *layout, /*allow_gaps=*/false);
 }
 

@@ -10,9 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shardmath/draw.hpp"
 #include "shardmath/torch.hpp"
-#include "shardmath/detail/draw/draw_svg.hpp"
-#include "shardmath/detail/draw/draw_text.hpp"
 
 namespace {
 

@@ -66,7 +66,7 @@ TEST_CASE("random pages hold the tensor, and pageable layouts never cut their di
     const sm::Dims shape = kit::random_shape(choices, bounds);
     const std::size_t dim = choices.index(shape.size());
     const sm::Layout layout = kit::random_pageable_layout(choices, shape, dim, bounds);
-    SHARDMATH_DETAIL_TRY(kit::check_invariants(layout));
+    SHARDMATH_TRY(kit::check_invariants(layout));
     for (const sm::Shard& shard : layout.shards()) {
       for (std::size_t i = 0; i < shard.piece_count(); ++i) {
         if (shard.piece(i).box.extent[dim] != shape[dim]) return sm::detail::invalid("it is cut");

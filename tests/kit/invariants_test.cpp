@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/layout.hpp"
 #include "shardmath/testing/invariants.hpp"
 #include "support/test.hpp"
 

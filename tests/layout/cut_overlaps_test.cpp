@@ -61,7 +61,7 @@ TEST_CASE("cutting leaves each element where its shard has it") {
     const sm::Dims shape = kit::random_shape(choices, bounds);
     const auto specs = kit::random_overlapping_boxes(choices, shape, bounds);
     const auto layout = cut_layout(shape, specs);
-    SHARDMATH_DETAIL_TRY(layout);
+    SHARDMATH_TRY(layout);
     for (std::size_t i = 0; i < specs.size(); ++i) {
       std::vector<sm::PieceSpec> given = specs[i].pieces;
       if (given.empty()) given.push_back({specs[i].box, sm::detail::zeros(shape.size())});

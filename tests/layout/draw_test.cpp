@@ -4,10 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/detail/draw/draw_svg.hpp"
-#include "shardmath/detail/draw/draw_text.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
 #include "shardmath/detail/layout/grid_layout.hpp"
+#include "shardmath/draw.hpp"
+#include "shardmath/layout.hpp"
 #include "support/test.hpp"
 
 namespace {

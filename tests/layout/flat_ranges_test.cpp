@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/detail/draw/draw_text.hpp"
-#include "shardmath/detail/layout/from_flat_ranges.hpp"
+#include "shardmath/draw.hpp"
+#include "shardmath/layout.hpp"
 #include "shardmath/testing/invariants.hpp"
 #include "shardmath/testing/random_checkpoints.hpp"
 #include "support/property.hpp"
@@ -96,7 +96,7 @@ TEST_CASE("flat layouts keep the invariants") {
   test::must_hold(300, [](kit::Choices& choices) -> sm::Result<void> {
     const sm::Dims shape = kit::random_shape(choices);
     const auto layout = sm::layout_from_flat_ranges(shape, kit::random_flat_ranges(choices, shape));
-    SHARDMATH_DETAIL_TRY(layout);
+    SHARDMATH_TRY(layout);
     return kit::check_invariants(*layout);
   });
 }

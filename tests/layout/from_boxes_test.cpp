@@ -1,4 +1,4 @@
-#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/layout.hpp"
 
 #include <algorithm>
 #include <random>

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/detail/draw/draw_svg.hpp"
-#include "shardmath/detail/draw/draw_text.hpp"
+#include "shardmath/draw.hpp"
 #include "shardmath/testing/invariants.hpp"
 #include "shardmath/testing/random_checkpoints.hpp"
 #include "support/property.hpp"
@@ -69,8 +68,8 @@ TEST_CASE("pieces and holes tile the data shape") {
   test::must_hold(300, [](kit::Choices& choices) -> sm::Result<void> {
     const sm::Dims shape = kit::random_shape(choices);
     const auto layout = sm::layout_from_boxes(shape, kit::random_boxes_with_holes(choices, shape));
-    SHARDMATH_DETAIL_TRY(layout);
-    SHARDMATH_DETAIL_TRY(kit::check_invariants(*layout));
+    SHARDMATH_TRY(layout);
+    SHARDMATH_TRY(kit::check_invariants(*layout));
 
     std::vector<sm::PieceSpec> some = {{sm::detail::whole_box(shape), sm::Dims(shape)}};
     for (const sm::Box& box : kit::detail::random_cover(choices, shape, 60)) {
@@ -78,7 +77,7 @@ TEST_CASE("pieces and holes tile the data shape") {
     }
     if (some.size() > 1) some.erase(some.begin());
     const auto sparse = one_shard_of(shape, some);
-    SHARDMATH_DETAIL_TRY(sparse);
+    SHARDMATH_TRY(sparse);
     return kit::check_invariants(*sparse, {/*allow_gaps=*/true});
   });
 }

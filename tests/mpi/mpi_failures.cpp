@@ -13,10 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/torch/embedding.hpp"
-#include "shardmath/detail/notations/torch/quantized.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
+#include "shardmath/layout.hpp"
 #include "shardmath/mpi.hpp"
+#include "shardmath/torch.hpp"
 
 namespace sm = shardmath;
 

@@ -7,7 +7,7 @@
 #include "shardmath/mpi.hpp"
 
 #ifdef MPI_SESSION_NULL
-#include "shardmath/detail/notations/torch/embedding.hpp"
+#include "shardmath/torch.hpp"
 
 namespace {
 

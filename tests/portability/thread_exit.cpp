@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include <cstdio>
-#include <shardmath/detail/layout/from_boxes.hpp>
-#include <shardmath/detail/planners/gather.hpp>
+#include <shardmath/layout.hpp>
+#include <shardmath/plans.hpp>
 #include <string>
 
 namespace sm = shardmath;

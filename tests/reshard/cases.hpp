@@ -43,13 +43,13 @@ inline sm::ReshardOptions part_of(std::int64_t rank) {
   return options;
 }
 
-inline kit::ElementOrConversion types_of(const sm::TensorMove& move) {
+inline sm::ElementOrConversion types_of(const sm::TensorMove& move) {
   if (move.conversion) return *move.conversion;
   return move.element;
 }
 
 inline sm::TensorMove move_of(const sm::Layout& source, const sm::Layout& target,
-                              const kit::ElementOrConversion& types) {
+                              const sm::ElementOrConversion& types) {
   sm::TensorMove move{source, target, types.source_element()};
   move.conversion = types.conversion();
   return move;
@@ -96,7 +96,7 @@ class ReshardBuffers {
 
  private:
   sm::TensorMove move_;
-  kit::ElementOrConversion types_;
+  sm::ElementOrConversion types_;
   ShardBuffers guarded_sources_;
   ShardBuffers guarded_targets_;
 };

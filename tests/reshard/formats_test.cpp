@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "reshard/simulated_world.hpp"
+#include "support/byte_runs.hpp"
 
 namespace test {
 namespace {
@@ -53,17 +54,29 @@ TEST_CASE("a tiled shard is a range of a host buffer with the same tiles, if it 
   CHECK(range_of(grid(2, 1, {12, 16}), true).empty());
 }
 
-TEST_CASE("tiles have byte runs only where those are all of one size") {
-  const auto runs_of = [](std::int64_t columns) {
+TEST_CASE("a transfer into tiles has descriptors, which leave out the padding") {
+  const auto runs_for = [](std::int64_t columns) {
     const sm::Layout layout = grid(1, 1, {2, columns});
     const sm::ReshardPlan plan =
-        must(sm::plan_reshard(layout, layout, kByte, {{}, tiled_by({{2, 4}}), {}, {}, {}}));
-    return plan.byte_runs(plan.transfers()[0]);
+        sm::plan_reshard(layout, layout, kByte, {{}, tiled_by({{2, 4}}), {}, {}, {}}).value();
+    CHECK(plan.descriptors(plan.transfers()[0])->padding().empty());
+    return runs_of(plan, plan.transfers()[0]);
   };
-  const sm::ByteRuns whole = must(runs_of(8));
-  CHECK(std::vector<sm::ByteRun>(whole.begin(), whole.end()) ==
-        std::vector<sm::ByteRun>{{0, 0, 4}, {8, 4, 4}, {4, 8, 4}, {12, 12, 4}});
-  must_fail(runs_of(7), sm::ErrorCode::kUnsupported, {"several sizes", "descriptors()"});
+  CHECK(runs_for(8) == ByteRuns{{0, 0, 4}, {8, 4, 4}, {4, 8, 4}, {12, 12, 4}});
+  CHECK(runs_for(7) == ByteRuns{{0, 0, 4}, {7, 4, 4}, {4, 8, 3}, {11, 12, 3}});
+}
+
+TEST_CASE("a transfer between pools has the descriptors of its pages") {
+  sm::ReshardOptions options;
+  options.source.formats.emplace_back().paging = sm::Paging{0, /*page_extent=*/2, /*page_count=*/4};
+  options.target.formats.emplace_back().paging = sm::Paging{0, /*page_extent=*/1, /*page_count=*/8};
+  const sm::ReshardPlan plan =
+      sm::plan_reshard(grid(1, 1, {4, 6}), grid(1, 2, {4, 6}), kByte, options).value();
+  must_fail(plan.descriptors(plan.transfers()[1]), sm::ErrorCode::kInvalidArgument, {"with_pages"});
+
+  // Rows 0 and 1 are in source page 3, and row 2 in page 0. Columns [3,6) of each move.
+  const sm::ReshardPlan request = plan.with_pages({{3, 0}, {7, 1, 4}, /*extent=*/3}).value();
+  CHECK(runs_of(request, request.transfers()[1]) == ByteRuns{{45, 3, 3}, {3, 12, 3}, {39, 21, 3}});
 }
 
 TEST_CASE("replicas are compared before a conversion can hide their difference") {

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "reshard/cases.hpp"
+#include "support/byte_runs.hpp"
 
 namespace test {
 namespace {
 
-std::vector<sm::ByteRun> runs_of(const sm::ReshardPlan& plan, std::size_t transfer) {
-  const sm::ByteRuns runs = must(plan.byte_runs(plan.transfers()[transfer]));
-  return {runs.begin(), runs.end()};
+ByteRuns nth_runs(const sm::ReshardPlan& plan, std::size_t transfer) {
+  return runs_of(plan, plan.transfers()[transfer]);
 }
 
 TEST_CASE("a plan lists its transfers by target, and prints them") {
@@ -59,34 +59,36 @@ TEST_CASE("one rank's part lists what it sends last, and runs without the others
   CHECK(idle.traffic() == sm::Span<sm::RankTraffic>{sm::RankTraffic{7, 0, 0, 0}});
 }
 
-TEST_CASE("byte runs are merged as far as both buffers allow") {
-  using Runs = std::vector<sm::ByteRun>;
+TEST_CASE("a transfer's runs are merged as far as both buffers allow") {
   const sm::Layout rows = grid(2, 1, {4, 6});
-  CHECK(runs_of(must(sm::plan_reshard(rows, grid(1, 1, {4, 6}), kFloat)), 1) == Runs{{0, 48, 48}});
-  CHECK(runs_of(must(sm::plan_reshard(rows, grid(1, 2, {4, 6}), kFloat)), 3) ==
-        Runs{{12, 24, 12}, {36, 36, 12}});
+  CHECK(nth_runs(must(sm::plan_reshard(rows, grid(1, 1, {4, 6}), kFloat)), 1) ==
+        ByteRuns{{0, 48, 48}});
+  CHECK(nth_runs(must(sm::plan_reshard(rows, grid(1, 2, {4, 6}), kFloat)), 3) ==
+        ByteRuns{{12, 24, 12}, {36, 36, 12}});
 
   const sm::Layout heads = hlo("{devices=[1,1,2,1]<=[2]}", {2, 3, 4, 5}, 2);
-  const Runs merged =
-      runs_of(must(sm::plan_reshard(heads, hlo("{replicated}", {2, 3, 4, 5}, 1), kByte)), 1);
+  const ByteRuns merged =
+      nth_runs(must(sm::plan_reshard(heads, hlo("{replicated}", {2, 3, 4, 5}, 1), kByte)), 1);
   REQUIRE(merged.size() == 6);
-  CHECK(merged[5] == sm::ByteRun{50, 110, 10});
+  CHECK(merged[5] == ByteRun{50, 110, 10});
 
   // However many there are, none is stored.
   const std::int64_t many = std::int64_t{1} << 30;
   const sm::ReshardPlan huge =
       must(sm::plan_reshard(grid(1, 1, {many, 64}), grid(1, 2, {many, 64}), kFloat));
-  const sm::ByteRuns runs = must(huge.byte_runs(huge.transfers()[1]));
-  CHECK(runs[runs.size() - 1] == sm::ByteRun{many * 256 - 128, many * 128 - 128, 128});
+  const sm::Descriptors runs = huge.descriptors(huge.transfers()[1]).value();
+  REQUIRE(runs.size() == 1);
+  CHECK((runs[0].count == many && runs[0].size_bytes == 128 && runs[0].source_offset_bytes == 128));
+  CHECK((runs[0].source_stride_bytes == 256 && runs[0].target_stride_bytes == 128));
 }
 
-TEST_CASE("packed elements have byte runs only where they move as whole bytes") {
+TEST_CASE("packed elements have descriptors only where they move as whole bytes") {
   const sm::Element int4 = sm::Element::bits(4);
-  CHECK(runs_of(must(sm::plan_reshard(grid(1, 1, {2, 8}), grid(1, 2, {2, 8}), int4)), 1) ==
-        std::vector<sm::ByteRun>{{2, 0, 2}, {6, 2, 2}});
+  CHECK(nth_runs(must(sm::plan_reshard(grid(1, 1, {2, 8}), grid(1, 2, {2, 8}), int4)), 1) ==
+        ByteRuns{{2, 0, 2}, {6, 2, 2}});
   const sm::ReshardPlan odd = must(sm::plan_reshard(grid(1, 1, {1, 6}), grid(1, 2, {1, 6}), int4));
-  must_fail(odd.byte_runs(odd.transfers()[1]), sm::ErrorCode::kUnsupported,
-            {"4-bit elements of [0,1)x[3,6)", "whole bytes"});
+  must_fail(odd.descriptors(odd.transfers()[1]), sm::ErrorCode::kUnsupported,
+            {"4-bit elements of target shard 1", "whole bytes"});
 }
 
 TEST_CASE("target padding is filled, also in a shard with no data") {
@@ -141,7 +143,7 @@ TEST_CASE("bad arguments are refused") {
   options.rank = 0;
   const sm::ReshardPlan part = must(sm::plan_reshard(rows, columns, kByte, options));
   CHECK(part.target_bytes(1) == 0);
-  must_fail(part.byte_runs(part.transfers()[2]), Code::kInvalidArgument, {"target shard 1"});
+  must_fail(part.descriptors(part.transfers()[2]), Code::kInvalidArgument, {"target shard 1"});
 }
 
 TEST_CASE("a short or missing buffer is refused with nothing written") {

@@ -10,6 +10,7 @@
 
 #include "reshard/simulated_world.hpp"
 #include "shardmath/testing/random_layout.hpp"
+#include "support/byte_runs.hpp"
 #include "support/random_plans.hpp"
 
 namespace test {
@@ -40,11 +41,6 @@ sm::TensorMove random_move(Choices& choices, std::int64_t world_size) {
 std::int64_t travelling_bytes(const sm::TensorMove& move, std::int64_t element_count) {
   return std::min(types_of(move).source_element().bytes_for(element_count),
                   types_of(move).target_element().bytes_for(element_count));
-}
-
-bool has_tiles(const sm::ShardFormats& shards) {
-  return std::any_of(shards.formats.begin(), shards.formats.end(),
-                     [](const sm::BufferFormat& format) { return !format.tiles.empty(); });
 }
 
 // Adds to the count of each element of a box, given in the indices of the shard's buffer.
@@ -173,7 +169,7 @@ TEST_CASE("each rank's part is its share of the whole plan, and the parts fill e
   });
 }
 
-TEST_CASE("copying the byte runs by hand equals gather then scatter") {
+TEST_CASE("copying each transfer's descriptors by hand equals gather then scatter") {
   for_each_seed(300, [](std::uint64_t seed) {
     RandomCase test(seed);
     INFO(test.choices.description());
@@ -181,12 +177,7 @@ TEST_CASE("copying the byte runs by hand equals gather then scatter") {
     test.move.padding = sm::Padding::keep();
     ReshardBuffers buffers(test.move, test.random);
     for (const sm::Transfer transfer : test.plan.transfers()) {
-      const sm::Result<sm::ByteRuns> runs = test.plan.byte_runs(transfer);
-      if (!runs.ok() &&
-          (has_tiles(test.move.source_formats) || has_tiles(test.move.target_formats))) {
-        return must_fail(runs, sm::ErrorCode::kUnsupported);
-      }
-      for (const sm::ByteRun run : must(runs)) {
+      for (const ByteRun run : runs_of(test.plan, transfer)) {
         std::copy_n(buffers.sources[transfer.source_shard].data() + run.source_offset_bytes,
                     run.size_bytes,
                     buffers.targets[transfer.target_shard].data() + run.target_offset_bytes);

@@ -51,7 +51,7 @@ TEST_CASE("scales that differ are refused on every route, before anything is wri
     const bool gathers = &to == &targets[2];
     kit::Buffers results = kit::random_shard_buffers(choices, to, kByte);
     const std::vector<sm::Bytes> written = kit::views_of(results);
-    const kit::ElementOrConversion types = kByte;
+    const sm::ElementOrConversion types = kByte;
     test::BatchRun batch;
     gathers ? batch.add({gather, types, {}, sources, written})
             : batch.add({reshard, types, {}, sources, written});

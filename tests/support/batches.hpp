@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "shardmath/detail/planners/batch.hpp"
+#include "shardmath/plans.hpp"
 #include "support/paged_properties.hpp"
 
 namespace test {
@@ -65,7 +65,7 @@ class RepeatedTensor {
 
   sm::Result<void> check() const {
     for (std::size_t i = sources_.size(); i < buffers_.size(); ++i) {
-      SHARDMATH_DETAIL_TRY(buffers_[i].check("a repeated tensor"));
+      SHARDMATH_TRY(buffers_[i].check("a repeated tensor"));
     }
     return outcome_;
   }

@@ -14,9 +14,8 @@
 #include <random>
 #include <vector>
 
-#include "shardmath/detail/kernels/move/dispatch.hpp"
-#include "shardmath/values/bytes.hpp"
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/kernels/move/select_kernels.hpp"
+#include "shardmath/values.hpp"
 
 namespace test {
 
@@ -112,7 +111,7 @@ inline std::vector<sm::CopyOptions> all_copy_options() {
   through_cache.streaming_bytes = 1;
   through_cache.streams_in_order = false;
   std::vector<sm::CopyOptions> options = {{Set::kBest, sm::Streaming::kBySize, through_cache}};
-  for (const Set set : {Set::kPortable, Set::kAvx2, Set::kAvx512, Set::kNeon}) {
+  for (const Set set : {Set::kPortable, Set::kAvx2, Set::kNeon}) {
     if (!sm::is_supported(set)) continue;
     options.push_back({set, sm::Streaming::kNever});
     options.push_back({set, sm::Streaming::kAlways});

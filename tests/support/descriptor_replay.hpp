@@ -7,6 +7,7 @@
 #include <cstring>
 #include <vector>
 
+#include "shardmath/detail/plans/plan_access.hpp"
 #include "support/batches.hpp"
 
 namespace test {
@@ -27,9 +28,10 @@ inline void fill_padding(const BatchRun& batch, const sm::Descriptors& padding) 
   sm::detail::Addressing format;
   for (const sm::Descriptor d : padding) {
     const PlanRun& tensor = batch.tensors[d.tensor];
-    const bool is_packed =
-        member_of(tensor.plan).plan->target.describe(d.target_shard, format).ok() &&
-        format.slot.is_packed();
+    const bool is_packed = sm::detail::PlanAccess::member(tensor.plan)
+                               .plan->target.describe(d.target_shard, format)
+                               .ok() &&
+                           format.slot.is_packed();
     for (std::int64_t i = 0; i < d.count * d.size_bytes; ++i) {
       tensor.targets[d.target_shard]
           .data()[d.target_offset_bytes + i / d.size_bytes * d.target_stride_bytes +
@@ -71,7 +73,7 @@ inline sm::Result<void> replay_flat(const BatchRun& batch, const sm::Descriptors
   std::vector<std::uint64_t> sizes(count);
   std::vector<std::size_t> source_shards(count);
   std::vector<std::size_t> target_shards(count);
-  SHARDMATH_DETAIL_TRY(descriptors.flatten(
+  SHARDMATH_TRY(descriptors.flatten(
       bases_of(batch.sources), bases_of(batch.targets),
       {from.data(), to.data(), sizes.data(), count, source_shards.data(), target_shards.data()},
       options));

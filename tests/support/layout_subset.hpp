@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "shardmath/detail/layout/from_boxes.hpp"
-#include "shardmath/detail/layout/from_flat_ranges.hpp"
+#include "shardmath/layout.hpp"
 #include "shardmath/testing/choices.hpp"
 
 namespace test {

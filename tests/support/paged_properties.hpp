@@ -12,7 +12,7 @@ namespace test {
 
 inline sm::HostOptions paged_host_options(kit::Choices& choices, const kit::PagedTensor& paged,
                                           const sm::Layout& layout,
-                                          const kit::ElementOrConversion& types,
+                                          const sm::ElementOrConversion& types,
                                           Direction direction) {
   const bool gathers = direction == Direction::kGather;
   sm::HostOptions options;
@@ -32,7 +32,7 @@ inline sm::Result<void> paged_gather_matches_reference(kit::Choices& choices,
                                                        const PlanRunner& runner = {}) {
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
   const sm::Layout layout = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   choices.note("paged gather");
   sm::GatherOptions options{paged_host_options(choices, paged, layout, types, Direction::kGather)};
   options.allow_missing = options.addressable_devices.has_value();
@@ -46,7 +46,7 @@ inline sm::Result<void> paged_scatter_matches_reference(kit::Choices& choices,
                                                         const PlanRunner& runner = {}) {
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
   const sm::Layout layout = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   choices.note("paged scatter");
   const sm::ScatterOptions options{
       paged_host_options(choices, paged, layout, types, Direction::kScatter),
@@ -62,7 +62,7 @@ inline sm::Result<void> paged_reshard_matches_reference(kit::Choices& choices,
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
   const sm::Layout from = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
   const sm::Layout to = kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds);
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   sm::ReshardOptions options;
   choices.note("paged reshard from");
   options.source = kit::random_pool_formats(choices, from, types.source_element(), paged.source);
@@ -79,7 +79,7 @@ inline sm::Result<void> paged_copy_matches_reference(kit::Choices& choices,
                                                      const kit::RandomOptions& bounds,
                                                      const PlanRunner& runner = {}) {
   const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   choices.note("paged copy from");
   const sm::BufferFormat source = kit::random_pool_format(
       choices, paged.shape, types.source_element(), paged.source, /*is_read=*/true);

@@ -17,8 +17,8 @@ namespace test {
 
 // A plan with its buffers, as plan_batch would take them.
 struct PlanRun {
-  const sm::detail::AnyPlan& plan;
-  const kit::ElementOrConversion& types;
+  const sm::Plan& plan;
+  const sm::ElementOrConversion& types;
   sm::Padding padding;
   sm::Span<sm::Bytes> sources;
   sm::Span<sm::Bytes> targets;
@@ -35,13 +35,13 @@ inline sm::Result<void> check_buffer(const std::string& what, const GuardedBuffe
 }
 
 // A NaN may convert to any NaN, so the sources of a conversion hold none.
-inline void prepare_source(const kit::ElementOrConversion& types, sm::Bytes source) {
+inline void prepare_source(const sm::ElementOrConversion& types, sm::Bytes source) {
   const std::optional<sm::Conversion>& conversion = types.conversion();
   const std::optional<sm::DType> type = conversion ? conversion->source_type() : std::nullopt;
   if (type) kit::remove_nans(*type, source);
 }
 
-inline void prepare_source(const kit::ElementOrConversion& types, GuardedBuffer& source) {
+inline void prepare_source(const sm::ElementOrConversion& types, GuardedBuffer& source) {
   prepare_source(types, source.bytes());
   prepare_source(types, source.expected());
 }
@@ -59,7 +59,7 @@ struct ShardBuffers {
   }
 
   // Puts one random tensor in the shards and in their copies, and leaves noise for padding.
-  void hold_random_tensor(const sm::Layout& layout, const kit::ElementOrConversion& types,
+  void hold_random_tensor(const sm::Layout& layout, const sm::ElementOrConversion& types,
                           const sm::ShardFormats& formats, Random& random,
                           const kit::ReferencePages& pages = {}) const {
     std::vector<std::byte> tensor(kit::reference_host_bytes(layout, types.source_element()));
@@ -82,7 +82,7 @@ struct ShardBuffers {
 // The buffers of one gather or scatter. Replicas differ, so it shows which one was read.
 struct PlanBuffers : ShardBuffers {
   // `direction` matters only for a conversion.
-  PlanBuffers(const sm::Layout& layout, const kit::ElementOrConversion& types,
+  PlanBuffers(const sm::Layout& layout, const sm::ElementOrConversion& types,
               const sm::HostOptions& options, Random& random,
               Direction direction = Direction::kGather)
       : ShardBuffers(layout, shard_element(types, direction), options.shards, random),
@@ -109,76 +109,74 @@ struct PlanBuffers : ShardBuffers {
 };
 
 inline sm::Result<void> compare_gather(const sm::Layout& layout,
-                                       const kit::ElementOrConversion& types, Random& random,
+                                       const sm::ElementOrConversion& types, Random& random,
                                        const sm::GatherOptions& options,
                                        const sm::RunOptions& run = {},
                                        const std::optional<kit::ReferencePages>& pages = {},
                                        const PlanRunner& runner = {}) {
   const auto plan = gather_plan(layout, types, options, pages);
-  SHARDMATH_DETAIL_TRY(plan);
+  SHARDMATH_TRY(plan);
   PlanBuffers buffers(layout, types, options, random, Direction::kGather);
   kit::reference_gather(layout, types, buffers.expected_shard_bytes, buffers.host.expected(),
                         options, pages.value_or(kit::ReferencePages{}));
-  SHARDMATH_DETAIL_TRY(runner
-                           ? runner({*plan, types, {}, buffers.shard_bytes, {buffers.host.bytes()}})
-                           : plan->run(buffers.shard_bytes, buffers.host.bytes(), run));
+  SHARDMATH_TRY(runner ? runner({*plan, types, {}, buffers.shard_bytes, {buffers.host.bytes()}})
+                       : plan->run(buffers.shard_bytes, buffers.host.bytes(), run));
   return buffers.check(*plan);
 }
 
 inline sm::Result<void> compare_scatter(const sm::Layout& layout,
-                                        const kit::ElementOrConversion& types, Random& random,
+                                        const sm::ElementOrConversion& types, Random& random,
                                         const sm::ScatterOptions& options,
                                         const sm::RunOptions& run = {},
                                         const std::optional<kit::ReferencePages>& pages = {},
                                         const PlanRunner& runner = {}) {
   const auto plan = scatter_plan(layout, types, options, pages);
-  SHARDMATH_DETAIL_TRY(plan);
+  SHARDMATH_TRY(plan);
   PlanBuffers buffers(layout, types, options, random, Direction::kScatter);
   kit::reference_scatter(layout, types, buffers.host.expected(), buffers.expected_shard_bytes,
                          options, pages.value_or(kit::ReferencePages{}));
-  SHARDMATH_DETAIL_TRY(
+  SHARDMATH_TRY(
       runner ? runner({*plan, types, options.padding, {buffers.host.bytes()}, buffers.shard_bytes})
              : plan->run(buffers.host.bytes(), buffers.shard_bytes, run));
   return buffers.check(*plan);
 }
 
 inline sm::Result<void> compare_reshard(const sm::Layout& from, const sm::Layout& to,
-                                        const kit::ElementOrConversion& types, Random& random,
+                                        const sm::ElementOrConversion& types, Random& random,
                                         const sm::ReshardOptions& options,
                                         const std::optional<kit::ReferencePages>& pages = {},
                                         const PlanRunner& runner = {}) {
   const auto plan = reshard_plan(from, to, types, options, pages);
-  SHARDMATH_DETAIL_TRY(plan);
+  SHARDMATH_TRY(plan);
   const kit::ReferencePages tables = pages.value_or(kit::ReferencePages{});
   const ShardBuffers sources(from, types.source_element(), options.source, random);
   const ShardBuffers targets(to, types.target_element(), options.target, random);
   sources.hold_random_tensor(from, types, options.source, random, tables);
   kit::reference_reshard(from, to, types, sources.shard_bytes, targets.expected_shard_bytes,
                          options, tables);
-  SHARDMATH_DETAIL_TRY(
+  SHARDMATH_TRY(
       runner ? runner({*plan, types, options.padding, sources.shard_bytes, targets.shard_bytes})
              : plan->run(sources.shard_bytes, targets.shard_bytes));
   for (std::size_t i = 0; i < sources.shards.size(); ++i) {
-    SHARDMATH_DETAIL_TRY(
+    SHARDMATH_TRY(
         check_buffer("source " + std::to_string(i), sources.shards[i], plan->source_bytes(i)));
   }
   for (std::size_t i = 0; i < targets.shards.size(); ++i) {
-    SHARDMATH_DETAIL_TRY(
+    SHARDMATH_TRY(
         check_buffer("target " + std::to_string(i), targets.shards[i], plan->target_bytes(i)));
   }
   return {};
 }
 
-inline sm::Result<void> compare_copy(sm::DimsView shape, const kit::ElementOrConversion& types,
+inline sm::Result<void> compare_copy(sm::DimsView shape, const sm::ElementOrConversion& types,
                                      const sm::BufferFormat& source_format,
                                      const sm::BufferFormat& target_format, Random& random,
                                      const sm::CopyPlanOptions& options,
                                      const std::optional<kit::ReferencePages>& pages = {},
                                      const PlanRunner& runner = {}) {
-  const auto plan = plan_with(types, pages, [&](const auto& type) {
-    return sm::plan_copy(shape, type, source_format, target_format, options);
-  });
-  SHARDMATH_DETAIL_TRY(plan);
+  const auto plan =
+      with_pages(sm::plan_copy(shape, types, source_format, target_format, options), pages);
+  SHARDMATH_TRY(plan);
   GuardedBuffer source(kit::reference_buffer_bytes(shape, types.source_element(), source_format),
                        random);
   GuardedBuffer target(kit::reference_buffer_bytes(shape, types.target_element(), target_format),
@@ -186,10 +184,9 @@ inline sm::Result<void> compare_copy(sm::DimsView shape, const kit::ElementOrCon
   prepare_source(types, source);
   kit::reference_copy(shape, types, source_format, target_format, source.expected(),
                       target.expected(), options.padding, pages.value_or(kit::ReferencePages{}));
-  SHARDMATH_DETAIL_TRY(
-      runner ? runner({*plan, types, options.padding, {source.bytes()}, {target.bytes()}})
-             : plan->run(source.bytes(), target.bytes(), sm::RunOptions{}));
-  SHARDMATH_DETAIL_TRY(check_buffer("the source", source, plan->source_bytes()));
+  SHARDMATH_TRY(runner ? runner({*plan, types, options.padding, {source.bytes()}, {target.bytes()}})
+                       : plan->run(source.bytes(), target.bytes(), sm::RunOptions{}));
+  SHARDMATH_TRY(check_buffer("the source", source, plan->source_bytes()));
   return check_buffer("the target", target, plan->target_bytes());
 }
 

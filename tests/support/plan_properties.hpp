@@ -18,7 +18,7 @@ inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm
                                                  const PlanRunner& runner = {}) {
   const bool has_gaps = choices.chance(10);
   const sm::Layout layout = has_gaps ? random_subset(choices, whole) : whole;
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   sm::GatherOptions options{random_host_options(choices, layout, types, Direction::kGather)};
   options.preferred_replica = choices.size(0, 3);
   options.allow_missing = has_gaps || options.addressable_devices.has_value();
@@ -29,7 +29,7 @@ inline sm::Result<void> gather_matches_reference(kit::Choices& choices, const sm
 
 inline sm::Result<void> scatter_matches_reference(kit::Choices& choices, const sm::Layout& layout,
                                                   const PlanRunner& runner = {}) {
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   const sm::ScatterOptions options{random_host_options(choices, layout, types, Direction::kScatter),
                                    kit::random_padding(choices, types.target_element())};
   choices.note("scatter");
@@ -44,7 +44,7 @@ inline sm::Result<void> reshard_matches_reference(kit::Choices& choices,
   const bool has_gaps = choices.chance(15);
   choices.note("reshard from");
   const sm::Layout from = has_gaps ? random_subset(choices, whole) : whole;
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   sm::ReshardOptions options;
   options.allow_missing = has_gaps;
   options.source = kit::random_shard_formats(choices, from, types.source_element());
@@ -60,7 +60,7 @@ inline sm::Result<void> copy_matches_reference(kit::Choices& choices,
                                                const kit::RandomOptions& bounds,
                                                const PlanRunner& runner = {}) {
   const sm::Dims shape = kit::random_shape(choices, bounds);
-  const kit::ElementOrConversion types = kit::random_types(choices);
+  const sm::ElementOrConversion types = kit::random_types(choices);
   const sm::BufferFormat source =
       kit::random_format(choices, shape, types.source_element(), "the source", /*is_read=*/true);
   const sm::BufferFormat target =

@@ -1,9 +1,9 @@
-// Makes the plans from an Element or a Conversion, whichever a test has drawn.
+// Makes the plans of a case that a test has drawn, with their pages if they have any.
 #pragma once
 
 #include <optional>
 
-#include "shardmath/plan_copy.hpp"
+#include "shardmath/plans.hpp"
 #include "shardmath/testing/reference.hpp"
 
 namespace test {
@@ -13,44 +13,37 @@ namespace kit = shardmath::testing;
 
 enum class Direction { kGather, kScatter };
 
-inline sm::Element host_element(const kit::ElementOrConversion& types, Direction direction) {
+inline sm::Element host_element(const sm::ElementOrConversion& types, Direction direction) {
   return direction == Direction::kGather ? types.target_element() : types.source_element();
 }
 
-inline sm::Element shard_element(const kit::ElementOrConversion& types, Direction direction) {
+inline sm::Element shard_element(const sm::ElementOrConversion& types, Direction direction) {
   return direction == Direction::kGather ? types.source_element() : types.target_element();
 }
 
-// Calls plan(conversion) or plan(element), and gives the result its pages if there are any.
 template <class Plan>
-auto plan_with(const kit::ElementOrConversion& types,
-               const std::optional<kit::ReferencePages>& pages, Plan plan) {
-  const std::optional<sm::Conversion>& conversion = types.conversion();
-  auto made = conversion ? plan(*conversion) : plan(types.source_element());
-  if (!made.ok() || !pages) return made;
-  return made->with_pages({pages->source_table, pages->target_table, pages->extent});
+sm::Result<Plan> with_pages(const sm::Result<Plan>& plan,
+                            const std::optional<kit::ReferencePages>& pages) {
+  if (!plan.ok() || !pages) return plan;
+  return plan->with_pages({pages->source_table, pages->target_table, pages->extent});
 }
 
 inline sm::Result<sm::GatherPlan> gather_plan(
-    const sm::Layout& layout, const kit::ElementOrConversion& types,
+    const sm::Layout& layout, const sm::ElementOrConversion& types,
     const sm::GatherOptions& options, const std::optional<kit::ReferencePages>& pages = {}) {
-  return plan_with(types, pages,
-                   [&](const auto& type) { return sm::plan_gather(layout, type, options); });
+  return with_pages(sm::plan_gather(layout, types, options), pages);
 }
 
 inline sm::Result<sm::ScatterPlan> scatter_plan(
-    const sm::Layout& layout, const kit::ElementOrConversion& types,
+    const sm::Layout& layout, const sm::ElementOrConversion& types,
     const sm::ScatterOptions& options, const std::optional<kit::ReferencePages>& pages = {}) {
-  return plan_with(types, pages,
-                   [&](const auto& type) { return sm::plan_scatter(layout, type, options); });
+  return with_pages(sm::plan_scatter(layout, types, options), pages);
 }
 
 inline sm::Result<sm::ReshardPlan> reshard_plan(
-    const sm::Layout& source, const sm::Layout& target, const kit::ElementOrConversion& types,
+    const sm::Layout& source, const sm::Layout& target, const sm::ElementOrConversion& types,
     const sm::ReshardOptions& options, const std::optional<kit::ReferencePages>& pages = {}) {
-  return plan_with(types, pages, [&](const auto& type) {
-    return sm::plan_reshard(source, target, type, options);
-  });
+  return with_pages(sm::plan_reshard(source, target, types, options), pages);
 }
 
 }  // namespace test

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/plans/plan_access.hpp"
 #include "shardmath/testing/fake_device.hpp"
 #include "shardmath/thread_executor.hpp"
 #include "support/batches.hpp"
@@ -158,7 +159,7 @@ class RandomBackend {
     };
     if (!is_prepared_) return run(plan_, options_);
     const sm::Result<sm::PreparedRun> prepared = plan_.prepare(sources_, targets_, options_);
-    SHARDMATH_DETAIL_TRY(prepared);
+    SHARDMATH_TRY(prepared);
     promised_ = prepared->cost();
     return run(*prepared,
                sm::PreparedRunOptions{
@@ -170,7 +171,7 @@ class RandomBackend {
   void for_each_staged_target(Visit visit) const {
     sm::detail::Addressing buffer;
     for (const PlanRun& tensor : batch_.tensors) {
-      const sm::detail::PlanData& whole = *member_of(tensor.plan).plan;
+      const sm::detail::PlanData& whole = *sm::detail::PlanAccess::member(tensor.plan).plan;
       const sm::detail::PlanData& plan = whole.checks != nullptr ? *whole.checks : whole;
       if (plan.compares ? !plan.target.has_layout() : targets_ == sm::Reach::kMemory) continue;
       for (std::size_t i = 0; i < plan.target.buffer_count(); ++i) {
@@ -264,7 +265,8 @@ class RandomBackend {
     std::pair<std::int64_t, std::int64_t> last;
     for (const kit::FakeTransfer& transfer : device.transfers()) {
       const sm::DeviceRequest& r = transfer.request;
-      const sm::detail::PlanData& plan = *member_of(batch_.tensors[r.tensor].plan).plan;
+      const sm::detail::PlanData& plan =
+          *sm::detail::PlanAccess::member(batch_.tensors[r.tensor].plan).plan;
       if (plan.checks != nullptr) return;
       const std::int64_t start =
           options_.source_places[batch_.first_sources[r.tensor] + r.shard].offset_bytes;

@@ -11,6 +11,7 @@
 #include "shardmath/testing/random_conversion.hpp"
 #include "shardmath/testing/random_reshard.hpp"
 #include "shardmath/testing/random_tiles.hpp"
+#include "shardmath/unstable/tuning.hpp"
 #include "support/plan_types.hpp"
 
 namespace test {
@@ -99,7 +100,7 @@ inline std::optional<std::vector<std::int64_t>> random_addressable_devices(
 }
 
 inline sm::HostOptions random_host_options(kit::Choices& choices, const sm::Layout& layout,
-                                           const kit::ElementOrConversion& types,
+                                           const sm::ElementOrConversion& types,
                                            Direction direction) {
   const bool gathers = direction == Direction::kGather;
   sm::HostOptions options;

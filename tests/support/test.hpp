@@ -15,7 +15,7 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/values/result.hpp"
+#include "shardmath/values.hpp"
 
 namespace sm = shardmath;
 

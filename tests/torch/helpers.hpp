@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "shardmath/layout.hpp"
 #include "shardmath/torch.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
 #include "support/plan_checks.hpp"
 
 using sm::ErrorCode;

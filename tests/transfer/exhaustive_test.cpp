@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/hlo_layout.hpp"
-#include "shardmath/detail/planners/gather.hpp"
-#include "shardmath/detail/planners/scatter.hpp"
+#include "shardmath/plans.hpp"
+#include "shardmath/xla.hpp"
 #include "support/test.hpp"
 
 namespace exhaustive {

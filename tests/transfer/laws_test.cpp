@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shardmath/detail/plans/plan_access.hpp"
 #include "support/descriptor_replay.hpp"
 #include "support/naive_interpreter.hpp"
 #include "support/plan_checks.hpp"
@@ -44,7 +45,8 @@ sm::Result<void> any_unpaged_plan_matches(kit::Choices& choices, const test::Pla
 TEST_CASE("a plan's list of copies does what the reference does, and writes each bit once") {
   test::must_hold(300, [](kit::Choices& choices) {
     return any_unpaged_plan_matches(choices, [](const test::PlanRun& run) {
-      return test::NaiveInterpreter(run).interpret(member_of(run.plan).plan->program.list);
+      return test::NaiveInterpreter(run).interpret(
+          sm::detail::PlanAccess::member(run.plan).plan->program.list);
     });
   });
 }
@@ -52,7 +54,7 @@ TEST_CASE("a plan's list of copies does what the reference does, and writes each
 TEST_CASE("the clips of a transfer together do what it does, padding included") {
   test::must_hold(300, [](kit::Choices& choices) {
     return any_unpaged_plan_matches(choices, [&](const test::PlanRun& run) {
-      const sm::detail::PlanData& plan = *member_of(run.plan).plan;
+      const sm::detail::PlanData& plan = *sm::detail::PlanAccess::member(run.plan).plan;
       sm::detail::TransferLowering lowering(plan);
       for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
         lower_in_clips(choices, lowering, plan.transfers[i]);

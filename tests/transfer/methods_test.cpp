@@ -73,12 +73,16 @@ TEST_CASE("a tuning outside its ranges is refused, with the field and its value"
   for (const test::TuningRange& range : test::kTuningRanges) {
     for (const std::int64_t value :
          {range.least - 1, range.most < INT64_MAX ? range.most + 1 : INT64_MIN}) {
-      options.copy.tuning.emplace().*range.field = value;
+      sm::Tuning tuning;
+      tuning.*range.field = value;
+      options.copy.tuning = tuning;
       test::must_fail(plan(), sm::ErrorCode::kInvalidArgument,
                       {range.name + (" is " + std::to_string(value))});
     }
   }
-  options.copy.tuning.emplace().prefetch = static_cast<sm::Prefetch>(4);
+  sm::Tuning tuning;
+  tuning.prefetch = static_cast<sm::Prefetch>(4);
+  options.copy.tuning = tuning;
   test::must_fail(plan(), sm::ErrorCode::kInvalidArgument, {"Prefetch"});
 }
 

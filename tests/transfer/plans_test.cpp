@@ -3,8 +3,8 @@
 #include <array>
 #include <unordered_set>
 
+#include "shardmath/layout.hpp"
 #include "shardmath/xla.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
 #include "support/plan_checks.hpp"
 
 namespace {

@@ -3,8 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "shardmath/detail/planners/gather.hpp"
-#include "shardmath/detail/planners/scatter.hpp"
+#include "shardmath/plans.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

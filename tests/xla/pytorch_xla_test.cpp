@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "shardmath/plans.hpp"
 #include "shardmath/testing/choices.hpp"
-#include "shardmath/detail/planners/gather.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

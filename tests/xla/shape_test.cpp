@@ -5,8 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/shape_parse.hpp"
-#include "shardmath/detail/notations/xla/shape_tenstorrent.hpp"
+#include "shardmath/xla.hpp"
 #include "support/test.hpp"
 
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <shardmath/values/dims.hpp>
+#include <shardmath/values.hpp>
 #include <thread>
 #include <vector>
 

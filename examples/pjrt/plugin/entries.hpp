@@ -5,7 +5,7 @@
 
 #include <cstddef>
 #include <new>
-#include <shardmath/values/result.hpp>
+#include <shardmath/values.hpp>
 #include <string>
 #include <type_traits>
 

@@ -26,6 +26,25 @@
   }                             \
   }
 
+// The two modes. By default each file that includes a header compiles what it calls. With
+// SHARDMATH_COMPILED, only the file that includes <shardmath/implementation.hpp> sees definitions.
+#if !defined(SHARDMATH_COMPILED) || defined(SHARDMATH_DETAIL_IMPLEMENTATION)
+#define SHARDMATH_DETAIL_WITH_DEFINITIONS
+#endif
+
+// Marks the definition, under detail/, of a function that a public header declares.
+#ifdef SHARDMATH_DETAIL_IMPLEMENTATION
+#define SHARDMATH_DETAIL_API
+#else
+#define SHARDMATH_DETAIL_API inline
+#endif
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define SHARDMATH_DETAIL_HAS_EXCEPTIONS 1
+#else
+#define SHARDMATH_DETAIL_HAS_EXCEPTIONS 0
+#endif
+
 #if defined(__CUDACC__) || defined(__HIPCC__)
 #define SHARDMATH_HOST_DEVICE __host__ __device__
 #else

@@ -12,7 +12,7 @@
 // loader, then reports a symbol with isa_ in it:
 //   undefined reference to `f(shardmath::v2_0_0::isa_avx2_bmi2::Layout const&)'
 //   undefined symbol: _Z1fRKN9shardmath6v2_0_013isa_avx2_bmi26LayoutE
-// Build both units with like flags, or see SHARDMATH_ISA_NAMESPACE below.
+// Build both units with like flags, or use the compiled mode, in which one file holds our code.
 #pragma once
 
 // The newest vector extension. A processor that has one has those below it that compilers use.
@@ -68,7 +68,9 @@
 
 // Define it, to one name everywhere, to pass our types between units with different flags. That
 // turns the protection off, so link the units with the lowest flags first.
-#ifndef SHARDMATH_ISA_NAMESPACE
+#if defined(SHARDMATH_COMPILED) && !defined(SHARDMATH_ISA_NAMESPACE)
+#define SHARDMATH_ISA_NAMESPACE compiled
+#elif !defined(SHARDMATH_ISA_NAMESPACE)
 #define SHARDMATH_ISA_NAMESPACE \
   SHARDMATH_DETAIL_ISA_NAME(SHARDMATH_DETAIL_VECTOR_ISA, SHARDMATH_DETAIL_OTHER_ISA)
 #endif

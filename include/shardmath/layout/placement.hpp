@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <string>
 
-#include "shardmath/detail/support/checks.hpp"
+#include "shardmath/core/config.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// PyTorch's device types, in the order of detail::kDeviceTypeNames.
+// PyTorch's device types.
 enum class DeviceType : std::int32_t {
   kUnspecified,
   kCpu,
@@ -41,25 +41,10 @@ struct Placement {
   friend constexpr bool operator!=(const Placement& a, const Placement& b) { return !(a == b); }
 };
 
-namespace detail {
-inline constexpr const char* kDeviceTypeNames[] = {
-    "",    "cpu", "cuda", "mtia", "meta", "xla",    "xpu",  "hip", "hpu",
-    "mps", "tpu", "ipu",  "maia", "lazy", "vulkan", "fpga", "ve",  "privateuseone"};
-
-inline Result<void> check_device_type(DeviceType type) {
-  return check_enum("DeviceType", type, DeviceType::kPrivateUse1);
-}
-}  // namespace detail
+// PyTorch's name, as in "cuda", or "unspecified".
+const char* to_string(DeviceType type);
 
 // "rank:1/cuda:0", "rank:0/cpu", or "rank:3" if the device type is unspecified.
-inline std::string to_string(const Placement& placement) {
-  std::string text = detail::concat("rank:", placement.rank);
-  if (placement.device_type == DeviceType::kUnspecified) return text;
-  const bool is_known = detail::check_device_type(placement.device_type).ok();
-  text += '/';
-  text += is_known ? detail::kDeviceTypeNames[static_cast<int>(placement.device_type)] : "unknown";
-  if (placement.device_index >= 0) text += detail::concat(":", placement.device_index);
-  return text;
-}
+std::string to_string(const Placement& placement);
 
 SHARDMATH_NAMESPACE_END

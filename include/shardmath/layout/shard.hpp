@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "shardmath/values/box.hpp"
 #include "shardmath/layout/placement.hpp"
+#include "shardmath/values/box.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -29,16 +29,7 @@ struct FlatRange {
 };
 
 namespace detail {
-
-struct PieceList {
-  Span<Piece> pieces;
-  DimsView data_shape;
-  Span<BoxView> holes = {};
-  const FlatRange* flat_range = nullptr;
-};
-
 struct ShardAccess;
-
 }  // namespace detail
 
 // One buffer of a Layout. Its views stay valid while that Layout, or a copy of it, lives.
@@ -65,8 +56,10 @@ class Shard {
     return box.empty() ? 0 : 1;
   }
 
+  // For index < piece_count().
   Piece piece(std::size_t index) const {
-    return several_ != nullptr ? several_->pieces[index] : Piece{box, detail::zeros(box.rank())};
+    return several_ != nullptr ? several_->pieces[index]
+                               : Piece{box, {detail::kOrigin, box.rank()}};
   }
 
   // For a shard of layout_from_flat_ranges. Its buffer is that stretch of a row-major buffer of the
@@ -80,30 +73,19 @@ class Shard {
  private:
   friend struct detail::ShardAccess;
 
+  // What a shard has beside its box, unless that says it all.
+  struct PieceList {
+    Span<Piece> pieces;
+    DimsView data_shape;
+    Span<BoxView> holes = {};
+    const FlatRange* flat_range = nullptr;
+  };
+
   Shard(std::int64_t device_id, Placement where, BoxView data, DimsView shape,
-        const detail::PieceList* several)
+        const PieceList* several)
       : device(device_id), placement(where), box(data), buffer_shape(shape), several_(several) {}
 
-  const detail::PieceList* several_;
+  const PieceList* several_;
 };
 
-namespace detail {
-
-struct ShardAccess {
-  // Replica 0. `several` is null for a shard whose box says it all.
-  static Shard make(std::int64_t device, Placement placement, BoxView box, DimsView buffer_shape,
-                    const PieceList* several = nullptr) {
-    return {device, placement, box, buffer_shape, several};
-  }
-  static const PieceList* piece_list(const Shard& shard) { return shard.several_; }
-};
-
-// Disjoint boxes, in the buffer's indices, that tile data_shape() together with the pieces. None
-// for a flat shard.
-inline Span<BoxView> holes_of(const Shard& shard) {
-  const PieceList* const list = ShardAccess::piece_list(shard);
-  return list != nullptr ? list->holes : Span<BoxView>();
-}
-
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

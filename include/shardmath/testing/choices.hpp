@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/values/bytes.hpp"
-#include "shardmath/values/dims.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

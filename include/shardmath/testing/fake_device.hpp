@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/device/callbacks.hpp"
 #include "shardmath/testing/choices.hpp"
-#include "shardmath/detail/device/callbacks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -147,12 +147,12 @@ class FakeDevice {
   }
 
   Result<void> copy_now(const FakeTransfer& transfer) {
-    SHARDMATH_DETAIL_TRY(check(transfer));
+    SHARDMATH_TRY(check(transfer));
     {
       const std::lock_guard<std::mutex> lock(mutex_);
       transfers_.push_back(transfer);
       transfers_.back().finished_after = finished_count_++;
-      SHARDMATH_DETAIL_TRY(outcome(transfers_.size() - 1));
+      SHARDMATH_TRY(outcome(transfers_.size() - 1));
     }
     move_bytes(transfer);
     return {};
@@ -166,7 +166,7 @@ class FakeDevice {
   }
 
   Result<void> start(const FakeTransfer& transfer) {
-    SHARDMATH_DETAIL_TRY(check(transfer));
+    SHARDMATH_TRY(check(transfer));
     const std::lock_guard<std::mutex> lock(mutex_);
     if (find_unwaited(transfer) != unwaited_.end()) return refuse("a ticket that is in use");
     const std::size_t number = transfers_.size();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/support/checks.hpp"
 #include "shardmath/layout/layout.hpp"
 
@@ -95,7 +96,7 @@ inline Result<void> check_shard_invariants(const Shard& shard, DimsView shape) {
     in_buffer.emplace_back(hole);
   }
   const Result<std::int64_t> filled = count_disjoint(in_buffer, /*may_repeat=*/false);
-  SHARDMATH_DETAIL_TRY(filled);
+  SHARDMATH_TRY(filled);
   if (*filled == element_count(shard.data_shape())) return {};
   return invalid("its pieces and holes hold ", *filled, " elements of the data shape ",
                  shard.data_shape());
@@ -125,7 +126,7 @@ inline Result<void> check_replica_number(Span<Shard> shards, const Shard& shard)
 // The time is quadratic in the number of pieces, whatever the tensor's size.
 inline Result<void> check_invariants(DimsView shape, Span<Shard> shards, ShardValues values,
                                      const InvariantOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
+  SHARDMATH_TRY(detail::check_shape(shape));
   std::vector<Box> pieces;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const Shard& shard = shards[i];
@@ -139,7 +140,7 @@ inline Result<void> check_invariants(DimsView shape, Span<Shard> shards, ShardVa
     for (std::size_t k = 0; k < shard.piece_count(); ++k) pieces.emplace_back(shard.piece(k).box);
   }
   const Result<std::int64_t> held = detail::count_disjoint(pieces, /*may_repeat=*/true);
-  SHARDMATH_DETAIL_TRY(held);
+  SHARDMATH_TRY(held);
   if (options.allow_gaps || *held == element_count(shape)) return {};
   return detail::fail(ErrorCode::kGap, "the shards hold ", *held, " of the ", element_count(shape),
                       " elements of shape ", shape);

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "shardmath/device/callbacks.hpp"
 #include "shardmath/testing/choices.hpp"
-#include "shardmath/detail/device/callbacks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardmath/plans/conversion.hpp"
 #include "shardmath/detail/support/text.hpp"
+#include "shardmath/options/conversion.hpp"
 #include "shardmath/testing/choices.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
 

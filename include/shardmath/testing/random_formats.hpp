@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/plans/padding.hpp"
 #include "shardmath/layout/layout.hpp"
+#include "shardmath/options/padding.hpp"
 #include "shardmath/testing/random_tiles.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -9,9 +9,9 @@
 #include <optional>
 #include <vector>
 
+#include "shardmath/detail/planners/reshard.hpp"
 #include "shardmath/testing/random_conversion.hpp"
 #include "shardmath/testing/random_pages.hpp"
-#include "shardmath/detail/planners/reshard.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/values/buffer_format.hpp"
 #include "shardmath/testing/random_shape.hpp"
 #include "shardmath/testing/reference_array.hpp"
+#include "shardmath/values/buffer_format.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

@@ -19,10 +19,10 @@
 #include <optional>
 #include <vector>
 
-#include "shardmath/testing/reference_move.hpp"
 #include "shardmath/detail/planners/gather.hpp"
 #include "shardmath/detail/planners/reshard.hpp"
 #include "shardmath/detail/planners/scatter.hpp"
+#include "shardmath/testing/reference_move.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {

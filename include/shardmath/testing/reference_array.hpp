@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
+#include "shardmath/layout/shard.hpp"
 #include "shardmath/values/buffer_format.hpp"
 #include "shardmath/values/element.hpp"
 #include "shardmath/values/function_ref.hpp"
-#include "shardmath/layout/shard.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "shardmath/detail/kernels/convert/options.hpp"
+#include "shardmath/options/conversion.hpp"
 #include "shardmath/values/dtype.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

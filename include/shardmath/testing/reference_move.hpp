@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "shardmath/plans/padding.hpp"
+#include "shardmath/options/padding.hpp"
 #include "shardmath/testing/reference_array.hpp"
 #include "shardmath/testing/reference_slots.hpp"
 

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <optional>
 
-#include "shardmath/values/bytes.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
 #include "shardmath/testing/reference_inputs.hpp"
+#include "shardmath/values/bytes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/testing/choices.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/values/box.hpp"
 #include "shardmath/tiling/split.hpp"
+#include "shardmath/values/box.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -1,4 +1,5 @@
-// Every constant of the copy that depends on the processor.
+// Unstable: the constants of the copy engine that depend on the processor. They describe how the
+// engine works today, so any release may rename or remove them. For benchmarks and tests.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +15,9 @@ enum class Prefetch {
   kSecondLevel,  // prefetcht1
   kNonTemporal,  // prefetchnta, which halves the speed of Intel's servers
 };
+
+// "none", "all_levels", "second_level" or "non_temporal".
+const char* to_string(Prefetch prefetch);
 
 // Hints, which choose how bytes are moved and never which. The defaults avoid what is known to be
 // slow on any processor. `build/bench/tune` tries other values on the machine at hand.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "shardmath/values/dims.hpp"
 
@@ -27,11 +28,22 @@ struct BoxView {
 // A box held by value.
 template <std::size_t Capacity>
 struct BasicBox {
+ private:
+  template <class A, class B>
+  static constexpr bool kAreOtherIntegers =
+      detail::kIsIntegerRange<A>&& detail::kIsIntegerRange<B> &&
+      !(std::is_convertible_v<const A&, DimsView> && std::is_convertible_v<const B&, DimsView>);
+
+ public:
   BasicDims<Capacity> offset;
   BasicDims<Capacity> extent;
 
   constexpr BasicBox() = default;
   SHARDMATH_HOST_DEVICE constexpr BasicBox(DimsView box_offset, DimsView box_extent)
+      : offset(box_offset), extent(box_extent) {}
+  // From two ranges of any integer types.
+  template <class Offset, class Extent, class = std::enable_if_t<kAreOtherIntegers<Offset, Extent>>>
+  constexpr BasicBox(const Offset& box_offset, const Extent& box_extent)
       : offset(box_offset), extent(box_extent) {}
   SHARDMATH_HOST_DEVICE constexpr BasicBox(BoxView view) : BasicBox(view.offset, view.extent) {}
   SHARDMATH_HOST_DEVICE constexpr operator BoxView() const { return {offset, extent}; }
@@ -72,18 +84,4 @@ SHARDMATH_HOST_DEVICE constexpr Box intersect(BoxView a, BoxView b) {
   return shared;
 }
 
-namespace detail {
-
-inline BoxView whole_box(DimsView shape) { return {zeros(shape.size()), shape}; }
-
-// Grows `bounds` until it holds `box` too.
-constexpr void enclose(Box& bounds, BoxView box) {
-  for (std::size_t dim = 0; dim < box.rank(); ++dim) {
-    const std::int64_t end = larger(bounds.end(dim), box.end(dim));
-    bounds.offset[dim] = smaller(bounds.offset[dim], box.offset[dim]);
-    bounds.extent[dim] = end - bounds.offset[dim];
-  }
-}
-
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

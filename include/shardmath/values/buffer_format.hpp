@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "shardmath/detail/support/hash.hpp"
+#include "shardmath/core/config.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -26,7 +26,8 @@ struct Paging {
   friend constexpr bool operator!=(const Paging& a, const Paging& b) { return !(a == b); }
 };
 
-// Dense and row-major by default. Strides go with neither an order nor tiles.
+// Dense and row-major by default. Strides go with neither an order, tiles nor packed elements. A
+// format is checked by the plan that uses it.
 struct BufferFormat {
   // Negative strides are allowed, and in a buffer that is only read, zero ones. The buffer handed
   // to run() always starts at the array's lowest address.
@@ -36,20 +37,17 @@ struct BufferFormat {
   // For elements under a byte: each has a byte to itself, in the low bits, as in NumPy. The high
   // bits are ignored in packing, zero after unpacking, and kept between two such buffers.
   bool one_element_per_byte = false;
-  // XLA's memory tiles, outermost first: T(8,128)(2,1) is {{8, 128}, {2, 1}}.
+  // XLA's memory tiles, outermost first: T(8,128)(2,1) is {{8, 128}, {2, 1}}. Only the first may
+  // pad, since XLA sizes a buffer by it alone.
   std::vector<std::vector<std::int64_t>> tiles = {};
   // XLA's L(n): a tiled buffer's number of slots is rounded up to a multiple of this.
   std::int64_t tail_multiple = 1;
   // With it, the other fields describe one page: the buffer's shape, with page_extent in that dim.
   std::optional<Paging> paging = {};
-
-  SHARDMATH_DETAIL_NOINLINE friend bool operator==(const BufferFormat& a, const BufferFormat& b) {
-    return a.byte_strides == b.byte_strides && a.minor_to_major == b.minor_to_major &&
-           a.one_element_per_byte == b.one_element_per_byte && a.tiles == b.tiles &&
-           a.tail_multiple == b.tail_multiple && a.paging == b.paging;
-  }
-  friend bool operator!=(const BufferFormat& a, const BufferFormat& b) { return !(a == b); }
 };
+
+bool operator==(const BufferFormat& a, const BufferFormat& b);
+inline bool operator!=(const BufferFormat& a, const BufferFormat& b) { return !(a == b); }
 
 // The buffers of a layout's shards.
 struct ShardFormats {
@@ -74,22 +72,4 @@ struct ByteRange {
   friend constexpr bool operator!=(ByteRange a, ByteRange b) { return !(a == b); }
 };
 
-namespace detail {
-
-inline void add_to_hash(Hasher& hasher, const BufferFormat& format) {
-  hasher.add(format.byte_strides).add(format.minor_to_major).add(format.one_element_per_byte);
-  for (const std::vector<std::int64_t>& tile : format.tiles) hasher.add(tile);
-  hasher.add(format.tail_multiple);
-  if (!format.paging) return;
-  const Paging& paging = *format.paging;
-  hasher.add(paging.dim).add(paging.page_extent).add(paging.page_count);
-  hasher.add(paging.page_stride_bytes);
-}
-
-inline void add_to_hash(Hasher& hasher, const ShardFormats& shards) {
-  hasher.add(shards.padded);
-  for (const BufferFormat& format : shards.formats) add_to_hash(hasher, format);
-}
-
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -9,25 +9,26 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-template <class Byte>
-class BasicBytes;
-
 namespace detail {
-
-// A list of buffers is never meant as the bytes of that list.
-template <class Item>
-inline constexpr bool kIsBuffer = false;
-template <class Byte>
-inline constexpr bool kIsBuffer<BasicBytes<Byte>> = true;
-
 struct BytesAccess;
-
 }  // namespace detail
 
 // A borrowed buffer. Use it as Bytes or ConstBytes.
 template <class Byte>
 class BasicBytes {
   using Void = std::conditional_t<std::is_const_v<Byte>, const void, void>;
+
+  template <class Item>
+  struct IsBuffer : std::false_type {};
+  template <class Other>
+  struct IsBuffer<BasicBytes<Other>> : std::true_type {};
+
+  // A list of buffers is never meant as the bytes of that list.
+  template <class Range, class Item>
+  using IfPlainItems =
+      std::enable_if_t<std::is_convertible_v<Item*, Void*> && std::is_trivially_copyable_v<Item> &&
+                       !IsBuffer<std::remove_const_t<Item>>::value &&
+                       !IsBuffer<std::decay_t<Range>>::value>;
 
  public:
   constexpr BasicBytes() = default;
@@ -44,11 +45,9 @@ class BasicBytes {
       : data_(other.data_), size_(other.size_), marks_(other.marks_) {}
 
   // All the items of a contiguous range, such as a std::vector<float>.
-  template <
-      class Range, class Item = std::remove_pointer_t<decltype(std::declval<Range&>().data())>,
-      class = std::enable_if_t<
-          std::is_convertible_v<Item*, Void*> && std::is_trivially_copyable_v<Item> &&
-          !detail::kIsBuffer<std::remove_const_t<Item>> && !detail::kIsBuffer<std::decay_t<Range>>>>
+  template <class Range,
+            class Item = std::remove_pointer_t<decltype(std::declval<Range&>().data())>,
+            class = IfPlainItems<Range, Item>>
   BasicBytes(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload): excluded above
       : BasicBytes(range.data(), static_cast<std::size_t>(range.size()) * sizeof(Item)) {}
 
@@ -69,26 +68,4 @@ class BasicBytes {
 using Bytes = BasicBytes<std::byte>;
 using ConstBytes = BasicBytes<const std::byte>;
 
-namespace detail {
-
-// Bytes remember the format that they came with, and whether they are read-only, so that a run can
-// refuse a plan that was not told. The lowest bit of the marks says the latter.
-struct BytesAccess {
-  template <class Byte>
-  static bool has_marks(const BasicBytes<Byte>& bytes) {
-    return bytes.marks_ != 0;
-  }
-  static bool is_read_only(ConstBytes bytes) { return (bytes.marks_ & 1U) != 0; }
-  // True too if they came with no format.
-  static bool has_format(ConstBytes bytes, std::uint64_t format_hash) {
-    return bytes.marks_ <= 1 || (bytes.marks_ | 1U) == (format_hash | 3U);
-  }
-
-  static void mark_read_only(Bytes& bytes) { bytes.marks_ |= 1U; }
-  static void mark_format(Bytes& bytes, std::uint64_t format_hash) {
-    bytes.marks_ |= (format_hash | 3U) - 1;
-  }
-};
-
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

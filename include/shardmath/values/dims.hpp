@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
 #include "shardmath/detail/base/arithmetic.hpp"
+#include "shardmath/detail/base/integer_ranges.hpp"
 #include "shardmath/values/span.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -12,22 +14,14 @@ SHARDMATH_NAMESPACE_BEGIN
 // One integer for each dim of a tensor, borrowed: a shape, an index, strides.
 using DimsView = Span<std::int64_t>;
 
-namespace detail {
-
-// The last value of a list that was given more than it can hold. It is negative, so no check of a
-// shape or a box lets it pass.
-inline constexpr std::int64_t kTooManyDims = INT64_MIN + 17;
-
-constexpr bool has_too_many_dims(DimsView dims) {
-  return !dims.empty() && dims.back() == kTooManyDims;
-}
-
-}  // namespace detail
-
 // One integer for each dim, held by value with no heap. Given more than Capacity, it becomes a list
 // that every function which checks its input refuses.
 template <std::size_t Capacity>
 class BasicDims {
+  template <class Range>
+  using IfOtherIntegers = std::enable_if_t<
+      detail::kIsIntegerRange<Range> && !std::is_convertible_v<const Range&, DimsView>, int>;
+
  public:
   using value_type = std::int64_t;
 
@@ -37,6 +31,13 @@ class BasicDims {
   }
   SHARDMATH_HOST_DEVICE constexpr BasicDims(std::initializer_list<std::int64_t> values)
       : BasicDims(DimsView(values)) {}
+
+  // From a range of any integer type. An unsigned value of 2^63 or more becomes negative, and so is
+  // refused as an extent, an offset or a dim.
+  template <class Range, IfOtherIntegers<Range> = 0>
+  constexpr BasicDims(const Range& values) {
+    for (const auto value : values) push_back(static_cast<std::int64_t>(value));
+  }
 
   SHARDMATH_HOST_DEVICE static constexpr BasicDims filled(std::size_t rank, std::int64_t value) {
     BasicDims dims;
@@ -109,30 +110,4 @@ SHARDMATH_HOST_DEVICE constexpr BasicDims<Capacity> unflatten_index(std::int64_t
   return index;
 }
 
-namespace detail {
-
-// Steps `index` to the next one in row-major order. After the last, wraps and returns false.
-template <std::size_t Capacity>
-SHARDMATH_HOST_DEVICE constexpr bool advance_index(BasicDims<Capacity>& index, DimsView shape) {
-  for (std::size_t dim = index.size(); dim-- > 0;) {
-    if (++index[dim] < shape[dim]) return true;
-    index[dim] = 0;
-  }
-  return false;
-}
-
-// The offset of `index`, in the unit of the strides.
-SHARDMATH_HOST_DEVICE constexpr std::int64_t dot(DimsView index, DimsView strides) {
-  std::int64_t offset = 0;
-  for (std::size_t dim = 0; dim < index.size(); ++dim) offset += index[dim] * strides[dim];
-  return offset;
-}
-
-// The origin of a tensor of any rank up to kMaxRank, as a view that never dangles.
-inline DimsView zeros(std::size_t rank) {
-  static constexpr std::int64_t kZeros[kMaxRank] = {};
-  return DimsView(kZeros, rank);
-}
-
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -30,6 +30,7 @@ enum class DType {
 
 namespace detail {
 
+// What the constexpr functions of this header and of element.hpp are made from.
 struct DTypeRow {
   const char* name;
   int size_bits;
@@ -44,11 +45,6 @@ constexpr DTypeRow row_of(DType type) {
   const bool is_known = type >= DType::kF64 && type <= DType::kBool;
   return is_known ? kDTypes[static_cast<int>(type)] : DTypeRow{"unknown", 0};
 }
-
-constexpr bool is_float(DType type) { return type >= DType::kF64 && type <= DType::kF8E5M2; }
-constexpr bool is_integer(DType type) { return type >= DType::kS4 && type <= DType::kU64; }
-constexpr bool is_signed_integer(DType type) { return type >= DType::kS4 && type <= DType::kS64; }
-constexpr bool is_unsigned_integer(DType type) { return type >= DType::kU4 && type <= DType::kU64; }
 
 // None for a class, an enum, and char, which stands for any byte.
 template <class T>

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <initializer_list>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "shardmath/detail/support/text.hpp"
+#include "shardmath/core/config.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -21,6 +21,7 @@ enum class ErrorCode {
   kCancelled,        // the progress callback asked to stop
 };
 
+// Why a call failed. The message quotes the values at fault, and is meant for people.
 class Error {
  public:
   Error(ErrorCode code, std::string message) : code_(code), message_(std::move(message)) {}
@@ -41,25 +42,21 @@ class Error {
   std::string message_;
 };
 
-namespace detail {
+// The enumerator's name, as in "invalid_argument".
+const char* to_string(ErrorCode code);
+// The code and the message, as in "gap: no shard holds [4,6)".
+std::string to_string(const Error& error);
 
-SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Error error_from_parts(
-    ErrorCode code, std::initializer_list<TextPart> parts) {
-  return {code, join_parts(parts)};
-}
+// What Result::value() throws. Nothing else in the library throws, but for std::bad_alloc.
+class Exception : public std::runtime_error {
+ public:
+  explicit Exception(const Error& error)
+      : std::runtime_error(error.message()), code_(error.code()) {}
 
-// An Error whose message is concat(parts...).
-template <class... Parts>
-// NOLINTNEXTLINE(performance-unnecessary-value-param)
-SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Error fail(ErrorCode code, Parts... parts) {
-  return error_from_parts(code, {TextPart(parts)...});
-}
+  ErrorCode code() const { return code_; }
 
-template <class... Parts>
-// NOLINTNEXTLINE(performance-unnecessary-value-param)
-SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Error invalid(Parts... parts) {
-  return error_from_parts(ErrorCode::kInvalidArgument, {TextPart(parts)...});
-}
+ private:
+  ErrorCode code_;
+};
 
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <string>
 
-#include "shardmath/detail/lowering/find_clash.hpp"
-#include "shardmath/plans/source_buffers.hpp"
 #include "shardmath/detail/all_to_all/parts.hpp"
+#include "shardmath/detail/lowering/find_clash.hpp"
+#include "shardmath/values/source_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -26,7 +26,7 @@ class BindCheck {
         const ConstBytes given = buffers[position];
         const Name name{role, position, &shards[position]};
         if (!is_plainly_right(given, need)) {
-          SHARDMATH_DETAIL_TRY(check_closely(given, need, local.side, [&] { return name.text(); }));
+          SHARDMATH_TRY(check_closely(given, need, local.side, [&] { return name.text(); }));
         }
         claim(name, local.needs.bytes_of(need, address_of(given.data())), are_written);
         ++position;

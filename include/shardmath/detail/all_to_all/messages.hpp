@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shardmath/detail/all_to_all/inputs.hpp"
 #include "shardmath/detail/support/flat_boxes.hpp"
 #include "shardmath/values/function_ref.hpp"
-#include "shardmath/detail/all_to_all/inputs.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -7,28 +7,14 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/all_to_all/all_to_all.hpp"
 #include "shardmath/detail/engine/run/execute.hpp"
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/matching/traffic.hpp"
 #include "shardmath/detail/plans/buffer_need.hpp"
 #include "shardmath/detail/plans/plan_data.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// A shard on the planning rank.
-struct LocalShard {
-  std::size_t tensor;
-  std::size_t shard;  // in that tensor's shards()
-  std::int64_t size_bytes;
-};
-
-// The arguments of one all-to-all call: an entry for each rank, in the plan's unit_bytes().
-struct Round {
-  std::vector<std::int64_t> send_counts;
-  std::vector<std::int64_t> send_offsets;
-  std::vector<std::int64_t> receive_counts;
-  std::vector<std::int64_t> receive_offsets;
-};
 
 namespace detail {
 

@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/object_vector.hpp"
-#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/all_to_all/messages.hpp"
 #include "shardmath/detail/all_to_all/parts.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -34,7 +34,7 @@ class AllToAllPlanner {
     for (Flow* flow : {&sent_, &received_, &kept_}) flow->messages = make_messages(flow->parcels);
     for (std::int64_t round = 0; round < round_count; ++round) {
       add_round(round, round_count);
-      SHARDMATH_DETAIL_TRY(compile_round());
+      SHARDMATH_TRY(compile_round());
     }
     data_.traffic = traffic_[0];
     return std::move(data_);
@@ -48,12 +48,13 @@ class AllToAllPlanner {
 
   // One tensor, and what has been lowered for it in the round being added.
   struct Move {
-    Move(const TensorMove& move, const ReshardOptions& options)
-        : plan(move.source, move.target, types_of(move), options),
+    explicit Move(const TensorMove& move)
+        : plan(reshard_data(move.source, move.source_formats, move.target, move.target_formats,
+                            types_of(move), move.padding)),
           sources(plan.source),
           targets(plan.target) {}
 
-    ReshardData plan;
+    PlanData plan;
     AddressingCache sources;
     AddressingCache targets;
     ListBuilder pack;
@@ -66,7 +67,7 @@ class AllToAllPlanner {
     const std::size_t tensor = sides.size();
     BufferNeeds& needs = sides.emplace_back(LocalSide{cache.side(), {}}).needs;
     for (const std::uint32_t shard : shards) {
-      SHARDMATH_DETAIL_TRY(needs.add(cache, shard));
+      SHARDMATH_TRY(needs.add(cache, shard));
       locals.push_back({tensor, shard, cache.of(shard).size_bytes});
     }
     return {};
@@ -74,22 +75,20 @@ class AllToAllPlanner {
 
   Result<void> add_tensor(const TensorMove& move) {
     const std::size_t index = tensors_.size();
-    Move& added = *tensors_.emplace_back(
-        Shared<Move>::make(move, ReshardOptions{move.source_formats, move.target_formats,
-                                                move.padding, rank_, options_.copy}));
-    ReshardData& tensor = added.plan;
-    SHARDMATH_DETAIL_TRY(begin_plan(tensor, types_of(move), options_.copy));
+    Move& added = *tensors_.emplace_back(Shared<Move>::make(move));
+    PlanData& tensor = added.plan;
+    SHARDMATH_TRY(begin_plan(tensor, types_of(move), options_.copy));
     added.pack = added.unpack = ListBuilder(tensor.padding.value(), tensor.converter);
     const Element element = wire_element(move);
     const Result<Matching> matching =
         match_layouts(move.source, move.target, rank_, index, transfers_left_);
-    SHARDMATH_DETAIL_TRY(matching);
+    SHARDMATH_TRY(matching);
     transfers_left_ -= to_int64(matching->incoming.size() + matching->outgoing.size());
-    SHARDMATH_DETAIL_TRY(
+    SHARDMATH_TRY(
         add_local(data_.sources, data_.source_sides, added.sources, matching->source_shards));
-    SHARDMATH_DETAIL_TRY(
+    SHARDMATH_TRY(
         add_local(data_.targets, data_.target_sides, added.targets, matching->target_shards));
-    SHARDMATH_DETAIL_TRY(add_traffic(traffic_, move.source, move.target, *matching, element));
+    SHARDMATH_TRY(add_traffic(traffic_, move.source, move.target, *matching, element));
     add_matching(tensor, *matching);
 
     const std::int64_t granule = granule_bytes(move, options_.wire_order);
@@ -147,7 +146,7 @@ class AllToAllPlanner {
       move.is_in_round = false;
       for (const auto& [builder, stage] :
            {std::pair(&move.pack, &round.pack), std::pair(&move.unpack, &round.unpack)}) {
-        SHARDMATH_DETAIL_TRY(builder->check());
+        SHARDMATH_TRY(builder->check());
         if (builder->list().copies.empty()) continue;
         Program& program = stage->programs.emplace_back();
         compile(program, builder->take(), move.plan.engine);

@@ -12,9 +12,6 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// Rounds in one all-to-all. Times the world size, they may not exceed kMaxTransfers either.
-inline constexpr std::int64_t kMaxRounds = std::int64_t{1} << 16;
-
 namespace detail {
 
 // Upper bounds on what each rank sends, and on what it receives.

@@ -45,7 +45,7 @@ inline Result<std::int64_t> digest_of(const SharedScales& scales, Holder holder,
   const Element element = Element::bytes(1);
   const Side side(scales.layout, scales.formats, element, Access::kRead, "source shard");
   Addressing addressing;
-  SHARDMATH_DETAIL_TRY(side.describe(holder.shard, addressing));
+  SHARDMATH_TRY(side.describe(holder.shard, addressing));
   const DimsView corner = piece_of(scales.layout, holder).buffer_offset;
   Hasher hasher;
   for (std::int64_t row = 0; row < scales.box.extent[0]; ++row) {
@@ -67,7 +67,7 @@ inline Result<std::vector<std::int64_t>> least_digests(Span<SharedScales> list,
     for (const Holder holder : list[i].local_holders) {
       const std::size_t position = local_number(local_shards, list[i].tensor, holder.shard);
       const Result<std::int64_t> digest = digest_of(list[i], holder, local_buffers[position]);
-      SHARDMATH_DETAIL_TRY(digest);
+      SHARDMATH_TRY(digest);
       least[2 * i] = smaller(least[2 * i], *digest);
       least[2 * i + 1] = smaller(least[2 * i + 1], ~*digest);
     }

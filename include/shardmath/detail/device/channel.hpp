@@ -12,8 +12,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "shardmath/detail/support/guarded_call.hpp"
 #include "shardmath/detail/device/requests.hpp"
+#include "shardmath/detail/support/guarded_call.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {

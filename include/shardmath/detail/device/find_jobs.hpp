@@ -63,7 +63,7 @@ class JobFinder {
     if (!work_.targets_lead) {
       for (std::size_t i = 0; i < count + hole_count; ++i)
         lowering_.add_padding(entry(i), i >= count);
-      SHARDMATH_DETAIL_TRY(lowering_.compile_into(work_.padding));
+      SHARDMATH_TRY(lowering_.compile_into(work_.padding));
     }
     const Vector<std::uint32_t> entries = sorted_numbers(
         count + (work_.targets_lead ? hole_count : 0), [&](std::uint32_t a, std::uint32_t b) {
@@ -72,7 +72,7 @@ class JobFinder {
     for (std::size_t first = 0, end = 0; first < entries.size(); first = end) {
       buffer_ = static_cast<std::uint32_t>(work_.lead_buffer(entry(entries[first])));
       while (end < entries.size() && work_.lead_buffer(entry(entries[end])) == buffer_) ++end;
-      SHARDMATH_DETAIL_TRY(add_buffer(Span<std::uint32_t>(entries).subspan(first, end - first)));
+      SHARDMATH_TRY(add_buffer(Span<std::uint32_t>(entries).subspan(first, end - first)));
     }
     work_.direct = direct_.take();
     return direct_.check();

@@ -9,9 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shardmath/detail/device/setup.hpp"
 #include "shardmath/detail/lowering/footprint.hpp"
 #include "shardmath/detail/lowering/lower.hpp"
-#include "shardmath/detail/device/setup.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shardmath/detail/device/setup.hpp"
 #include "shardmath/detail/lowering/nest.hpp"
 #include "shardmath/detail/support/sort.hpp"
-#include "shardmath/detail/device/setup.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {

@@ -5,13 +5,23 @@
 #include <cstdint>
 #include <new>
 
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/device/worker.hpp"
 #include "shardmath/detail/plans/check_buffers.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
+struct CallbacksAccess {
+  // A side that is the host buffer has no callbacks, which is fine.
+  template <class Request>
+  static Result<void> check(const char* role, const DeviceCallbacks<Request>* given) {
+    if (given == nullptr) return {};
+    if (!given->start_.is_null && !(given->wait_ && given->wait_->is_null)) return {};
+    return invalid("the ", role, " has a null callback");
+  }
+};
+
 namespace io {
 
 // The caller's staging memory, or some of our own.
@@ -29,7 +39,7 @@ class Staging {
 
   Result<void> reserve() {
     const std::int64_t size_bytes = run_.schedule.staging_bytes;
-    SHARDMATH_DETAIL_TRY(check_staging(run_.schedule, run_.options.staging));
+    SHARDMATH_TRY(check_staging(run_.schedule, run_.options.staging));
     if (run_.options.staging.size() > 0 || size_bytes == 0) return {};
     if (holds_bytes(PTRDIFF_MAX, size_bytes))
       own_ = ::operator new(to_size(size_bytes), alignment_, std::nothrow);
@@ -55,14 +65,14 @@ Reach reach_of(const DeviceCallbacks<Request>* callbacks) {
 }
 
 inline Result<void> check_endpoints(Span<Member> members, const Endpoints& ends, Bytes staging) {
-  SHARDMATH_DETAIL_TRY(check_has_tables(members));
-  SHARDMATH_DETAIL_TRY(CallbacksAccess::check("reader", ends.reader));
-  SHARDMATH_DETAIL_TRY(CallbacksAccess::check("writer", ends.writer));
+  SHARDMATH_TRY(check_has_tables(members));
+  SHARDMATH_TRY(CallbacksAccess::check("reader", ends.reader));
+  SHARDMATH_TRY(CallbacksAccess::check("writer", ends.writer));
   if (ends.reader == nullptr) {
-    SHARDMATH_DETAIL_TRY(check_buffers(members, ends.sources, /*is_target=*/false));
+    SHARDMATH_TRY(check_buffers(members, ends.sources, /*is_target=*/false));
   }
   if (ends.writer == nullptr) {
-    SHARDMATH_DETAIL_TRY(check_buffers(members, ends.targets, /*is_target=*/true));
+    SHARDMATH_TRY(check_buffers(members, ends.targets, /*is_target=*/true));
   }
   return check_overlaps(members, ends.sources, ends.targets, staging);
 }
@@ -142,10 +152,10 @@ inline Result<void> run_schedule(const Schedule& schedule, const ObjectVector<St
                                  const Endpoints& ends, const DeviceOptions& options) {
   SharedRun run(schedule, ends, options);
   Staging staging(run);
-  SHARDMATH_DETAIL_TRY(staging.reserve());
+  SHARDMATH_TRY(staging.reserve());
   run.carries.resize(schedule.phases[kCopyPhase].carry_count);
   if (ends.reader == nullptr) {
-    SHARDMATH_DETAIL_TRY(compare_in_memory(schedule.members, ends.sources, {}, /*is_first=*/true));
+    SHARDMATH_TRY(compare_in_memory(schedule.members, ends.sources, {}, /*is_first=*/true));
   }
   for (std::size_t i = 0; i < kPhaseCount; ++i) {
     if (i == kCopyPhase && ends.writer == nullptr && !run.failure.has_failed()) {
@@ -166,8 +176,8 @@ inline Result<void> run_on_devices(Span<Member> members, const io::Endpoints& en
   const auto schedule = Shared<io::Schedule>::make(
       members, io::Setup{io::reach_of(ends.reader), io::reach_of(ends.writer), options,
                          io::address_bits(ends)});
-  SHARDMATH_DETAIL_TRY(io::check_endpoints(members, ends, options.staging));
-  SHARDMATH_DETAIL_TRY(io::plan_schedule(*schedule));
+  SHARDMATH_TRY(io::check_endpoints(members, ends, options.staging));
+  SHARDMATH_TRY(io::plan_schedule(*schedule));
   return io::run_schedule(*schedule, nullptr, ends, options);
 }
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/device/group_jobs.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
@@ -127,7 +127,7 @@ class PhasePlanner {
   }
 
   Result<void> plan(std::int64_t budget_bytes) {
-    for (const Member& member : schedule_.members) SHARDMATH_DETAIL_TRY(add_work(member));
+    for (const Member& member : schedule_.members) SHARDMATH_TRY(add_work(member));
     std::int64_t least_slots = 1;
     if (setup_.is_asynchronous() && !is_one_at_a_time_) {
       least_slots = kLeastAsynchronousSlots;
@@ -175,7 +175,7 @@ class PhasePlanner {
     }
     scheduled = Shared<ScheduledWork>::make(member, *plan, setup_);
     Work& work = scheduled->work;
-    SHARDMATH_DETAIL_TRY(Shared<JobFinder>::make(work)->find());
+    SHARDMATH_TRY(Shared<JobFinder>::make(work)->find());
     shares_bytes_ =
         shares_bytes_ || (!work.targets_lead && !compares_ && plan->target.element.is_packed());
     for (const Job& job : work.jobs) {
@@ -293,14 +293,14 @@ inline Result<void> check_staging(const Schedule& schedule, Bytes given) {
 
 inline Result<void> plan_schedule(Schedule& schedule) {
   const Setup& setup = schedule.setup;
-  SHARDMATH_DETAIL_TRY(check_setup(setup, schedule.members));
+  SHARDMATH_TRY(check_setup(setup, schedule.members));
   // A sixteenth of our own cap is left for the schedule and the programs.
   const std::int64_t cap_bytes = smaller(setup.options.max_staging_bytes, kHugeBytes - 1);
   const std::int64_t budget_bytes =
       setup.options.staging.size() > 0 ? to_int64(aligned_part(setup.options.staging, setup).size())
                                        : cap_bytes - cap_bytes / 16;
   for (std::size_t number = 0; number < kPhaseCount; ++number) {
-    SHARDMATH_DETAIL_TRY(PhasePlanner(schedule, number).plan(budget_bytes));
+    SHARDMATH_TRY(PhasePlanner(schedule, number).plan(budget_bytes));
   }
   return check_staging(schedule, setup.options.staging);
 }

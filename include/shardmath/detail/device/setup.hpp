@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/device/callbacks.hpp"
 #include "shardmath/detail/plans/check_overlaps.hpp"
 #include "shardmath/detail/plans/run_in_memory.hpp"
+#include "shardmath/device/callbacks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
@@ -94,9 +94,9 @@ inline Result<void> check_written_places(const Setup& setup, Span<Member> member
 
 inline Result<void> check_setup(const Setup& setup, Span<Member> members) {
   const DeviceOptions& options = setup.options;
-  SHARDMATH_DETAIL_TRY(check_has_tables(members));
-  SHARDMATH_DETAIL_TRY(check_enum("Reach", setup.sources, Reach::kAsynchronous));
-  SHARDMATH_DETAIL_TRY(check_enum("Reach", setup.targets, Reach::kAsynchronous));
+  SHARDMATH_TRY(check_has_tables(members));
+  SHARDMATH_TRY(check_enum("Reach", setup.sources, Reach::kAsynchronous));
+  SHARDMATH_TRY(check_enum("Reach", setup.targets, Reach::kAsynchronous));
   if (!setup.reads() && !setup.writes()) {
     return invalid("both sides are Reach::kMemory, and a run in memory needs no preparing");
   }
@@ -110,8 +110,8 @@ inline Result<void> check_setup(const Setup& setup, Span<Member> members) {
     return invalid(name, " is ", size_bytes, "; it must be a power of two up to ",
                    kMaxAlignmentBytes);
   }
-  SHARDMATH_DETAIL_TRY(check_enum("RequestKind", options.reads, RequestKind::kWholeBuffer));
-  SHARDMATH_DETAIL_TRY(check_enum("RequestKind", options.writes, RequestKind::kWholeBuffer));
+  SHARDMATH_TRY(check_enum("RequestKind", options.reads, RequestKind::kWholeBuffer));
+  SHARDMATH_TRY(check_enum("RequestKind", options.writes, RequestKind::kWholeBuffer));
   if (options.read_block_bytes > 1 && options.reads != RequestKind::kByteRange) {
     return invalid("read_block_bytes is ", options.read_block_bytes,
                    ", which only reads of RequestKind::kByteRange can honour");
@@ -123,8 +123,8 @@ inline Result<void> check_setup(const Setup& setup, Span<Member> members) {
     if (size_bytes < 0) return invalid(name, " is negative: ", size_bytes);
   }
   const Tensor totals = count_tensors(members);
-  SHARDMATH_DETAIL_TRY(check_places(options.source_places, totals.first_source, "source_places"));
-  SHARDMATH_DETAIL_TRY(check_places(options.target_places, totals.first_target, "target_places"));
+  SHARDMATH_TRY(check_places(options.source_places, totals.first_source, "source_places"));
+  SHARDMATH_TRY(check_places(options.target_places, totals.first_target, "target_places"));
   return setup.writes() ? check_written_places(setup, members) : Result<void>();
 }
 

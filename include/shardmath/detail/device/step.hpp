@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/base/shared.hpp"
-#include "shardmath/detail/layout/cells.hpp"
 #include "shardmath/detail/device/schedule.hpp"
+#include "shardmath/detail/layout/cells.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {

@@ -8,10 +8,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/object_vector.hpp"
-#include "shardmath/detail/layout/box_index.hpp"
 #include "shardmath/detail/device/region.hpp"
 #include "shardmath/detail/device/requests.hpp"
+#include "shardmath/detail/layout/box_index.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {

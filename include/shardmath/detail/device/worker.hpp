@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <functional>
 
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/device/channel.hpp"
 #include "shardmath/detail/device/step.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {

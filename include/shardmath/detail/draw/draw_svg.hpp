@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/detail/support/numbering.hpp"
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/draw/picture.hpp"
 #include "shardmath/detail/draw/svg_canvas.hpp"
+#include "shardmath/detail/support/numbering.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::drawing {
@@ -187,8 +187,7 @@ class SvgPainter {
 
 }  // namespace detail::drawing
 
-// The picture of draw_grid, roughly to scale, with padding hatched.
-inline std::string draw_svg(const Layout& layout, const DrawOptions& options = {}) {
+SHARDMATH_DETAIL_API std::string draw_svg(const Layout& layout, const DrawOptions& options) {
   return detail::drawing::SvgPainter(layout, options).paint(options.title);
 }
 

@@ -8,9 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/draw/picture.hpp"
 #include "shardmath/detail/draw/printable.hpp"
+#include "shardmath/detail/layout/shard_text.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::drawing {
@@ -114,32 +115,6 @@ class TextGrid {
   std::vector<std::string> labels_;
 };
 
-inline std::string describe_pieces(const Shard& shard) {
-  constexpr std::size_t kMostShown = 4;
-  if (shard.piece_count() == 0) return "nothing";
-  std::string text;
-  for (std::size_t i = 0; i < smaller(shard.piece_count(), kMostShown); ++i) {
-    text += concat(i > 0 ? ", " : "", shard.piece(i).box);
-  }
-  if (shard.piece_count() > kMostShown) text += concat(" +", shard.piece_count() - kMostShown);
-  return text;
-}
-
-// "[3,4] padded", or for a flat shard "[4] from flat index 8".
-inline std::string describe_shard_buffer(const Shard& shard) {
-  const char* const padded = is_padded(shard) ? " padded" : "";
-  const std::optional<FlatRange> flat = shard.flat_range();
-  if (!flat) return concat(shard.buffer_shape, padded);
-  return concat("[", flat->padded_extent, "]", padded, " from flat index ", flat->offset);
-}
-
-inline bool names_placements(const Layout& layout) {
-  for (const Shard& shard : layout.shards()) {
-    if (shard.placement != Placement{shard.device}) return true;
-  }
-  return false;
-}
-
 inline void add_aligned(std::string& text, const std::vector<std::vector<std::string>>& rows) {
   Vector<std::size_t> widths(rows[0].size());
   for (const std::vector<std::string>& row : rows) {
@@ -156,8 +131,7 @@ inline void add_aligned(std::string& text, const std::vector<std::vector<std::st
 
 }  // namespace detail::drawing
 
-// The tensor as a grid of cells, each naming the devices that hold it; "*" marks padded buffers.
-inline std::string draw_grid(const Layout& layout, const DrawOptions& options = {}) {
+SHARDMATH_DETAIL_API std::string draw_grid(const Layout& layout, const DrawOptions& options) {
   using namespace detail::drawing;
   const Picture picture(layout, options);
   std::string text;
@@ -172,10 +146,9 @@ inline std::string draw_grid(const Layout& layout, const DrawOptions& options = 
   return text;
 }
 
-// One line for each shard: its device, placement, replica number, boxes and buffer shape.
-inline std::string draw_table(const Layout& layout, const DrawOptions& options = {}) {
+SHARDMATH_DETAIL_API std::string draw_table(const Layout& layout, const DrawOptions& options) {
   using namespace detail::drawing;
-  const bool shows_placements = names_placements(layout);
+  const bool shows_placements = detail::names_placements(layout);
   const std::size_t shown = detail::smaller(layout.shards().size(), options.max_table_rows);
   std::vector<std::vector<std::string>> rows = {
       {"shard", "device", shows_placements ? "placement" : "", "replica", "holds", "buffer"}};
@@ -183,8 +156,8 @@ inline std::string draw_table(const Layout& layout, const DrawOptions& options =
     const Shard& shard = layout.shards()[i];
     rows.push_back({detail::concat(i), detail::concat(shard.device),
                     shows_placements ? to_string(shard.placement) : "",
-                    detail::concat(shard.replica), describe_pieces(shard),
-                    describe_shard_buffer(shard)});
+                    detail::concat(shard.replica), detail::describe_pieces(shard, /*most_shown=*/4),
+                    detail::describe_shard_buffer(shard)});
   }
   std::string text;
   add_line(text, printable(options.title));

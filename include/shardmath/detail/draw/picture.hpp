@@ -9,20 +9,14 @@
 #include <string_view>
 #include <vector>
 
+#include "shardmath/detail/layout/layout_data.hpp"
+#include "shardmath/detail/layout/shard_text.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/support/sort.hpp"
 #include "shardmath/detail/support/vector.hpp"
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/draw/draw.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// The limits bound the output, whatever the layout; what they leave out is marked "...".
-struct DrawOptions {
-  std::string title;                   // UTF-8
-  std::size_t max_cells_per_dim = 16;  // at least 3 are shown
-  std::size_t max_slices = 8;          // where more than two dims are cut
-  std::size_t max_table_rows = 64;
-};
 
 namespace detail::drawing {
 
@@ -46,16 +40,6 @@ class DeviceList {
   std::size_t count_ = 0;
   std::string text_;
 };
-
-// Padding that lengthens no one dim: holes, or the end of a flat range.
-inline bool has_loose_padding(const Shard& shard) {
-  const std::optional<FlatRange> flat = shard.flat_range();
-  return flat ? flat->padded_extent > flat->extent : !holes_of(shard).empty();
-}
-
-inline bool is_padded(const Shard& shard) {
-  return shard.buffer_shape != shard.data_shape() || has_loose_padding(shard);
-}
 
 // The indices between two neighbouring cuts of a dim, or between several that are not shown.
 struct CellBand {

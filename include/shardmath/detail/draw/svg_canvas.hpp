@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "shardmath/detail/support/text.hpp"
 #include "shardmath/detail/draw/printable.hpp"
+#include "shardmath/detail/support/text.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::drawing {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "shardmath/values/box.hpp"
+#include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/support/vector.hpp"
 

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/values/function_ref.hpp"
+#include "shardmath/detail/layout/box_index.hpp"
 #include "shardmath/detail/support/sort.hpp"
 #include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/layout/box_index.hpp"
+#include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

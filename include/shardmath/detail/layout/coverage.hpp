@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "shardmath/values/error.hpp"
 #include "shardmath/detail/layout/box_index.hpp"
+#include "shardmath/detail/support/errors.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

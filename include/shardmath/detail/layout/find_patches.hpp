@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/support/numbering.hpp"
-#include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

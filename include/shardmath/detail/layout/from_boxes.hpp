@@ -1,4 +1,4 @@
-// A layout from the caller's own list of boxes.
+// Checks a list of boxes, and feeds it to a LayoutBuilder.
 #pragma once
 
 #include <cstddef>
@@ -7,43 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/layout/layout_builder.hpp"
 #include "shardmath/detail/layout/overlap_cuts.hpp"
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/layout/from_boxes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// One box of a shard that holds several.
-struct PieceSpec {
-  Box box;
-  Dims buffer_offset;
-};
-
-// One shard, as the caller describes it. Usually `{device, box}` is all it takes.
-struct ShardSpec {
-  ShardSpec() = default;
-  ShardSpec(std::int64_t device_id, const Box& data, DimsView padded_shape = {})
-      : device(device_id), box(data), buffer_shape(padded_shape) {}
-
-  std::int64_t device = 0;
-  Box box;
-  // Empty for no padding.
-  Dims buffer_shape;
-  // If not given, the rank is `device`.
-  std::optional<Placement> placement;
-  // If not empty, used instead of `box`. They must not overlap in the buffer, but may hold one box
-  // twice, and may leave holes, which are padding.
-  std::vector<PieceSpec> pieces;
-};
-
-struct BoxLayoutOptions {
-  // Accept boxes that leave part of the tensor out. A plan that needs that part still fails.
-  bool allow_gaps = false;
-  ShardValues values = ShardValues::kReplicas;
-  // Accept boxes that overlap in part, and cut them into pieces that are equal or disjoint, so that
-  // what they share is a replica. Buffers are as described, and other boxes stay whole.
-  bool cut_overlaps = false;
-};
 
 namespace detail {
 
@@ -80,12 +49,11 @@ inline Result<void> check_described(Span<ShardSpec> shards, std::size_t tensor_r
 
 }  // namespace detail
 
-// Shards keep the order given. Equal boxes are replicas; by default any other overlap is an error,
-// as is a gap, and the message names the region.
-inline Result<Layout> layout_from_boxes(DimsView shape, Span<ShardSpec> shards,
-                                        const BoxLayoutOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_shard_count(detail::to_int64(shards.size())));
-  SHARDMATH_DETAIL_TRY(detail::check_described(shards, shape.size()));
+SHARDMATH_DETAIL_API Result<Layout> layout_from_boxes(const IntegerList& shape,
+                                                      Span<ShardSpec> shards,
+                                                      const BoxLayoutOptions& options) {
+  SHARDMATH_TRY(detail::check_shard_count(detail::to_int64(shards.size())));
+  SHARDMATH_TRY(detail::check_described(shards, shape.size()));
   detail::LayoutBuilder builder = detail::builder_of(shape, shards, nullptr);
   if (options.cut_overlaps && !builder.has_failed()) {
     detail::OverlapCuts cuts(shape);
@@ -94,21 +62,19 @@ inline Result<Layout> layout_from_boxes(DimsView shape, Span<ShardSpec> shards,
       detail::list_pieces(shard, shape.size(), pieces);
       for (const Piece& piece : pieces) cuts.add(piece);
     }
-    SHARDMATH_DETAIL_TRY(cuts.cut());
+    SHARDMATH_TRY(cuts.cut());
     builder = detail::builder_of(shape, shards, &cuts);
   }
   return std::move(builder).build(options.values, options.allow_gaps);
 }
 
-// The smallest shape that holds every box. That is the tensor's shape if the boxes cover the
-// tensor, and only a lower bound if they do not: pass a declared shape wherever there is one.
-inline Result<Dims> bounding_shape(Span<ShardSpec> shards) {
+SHARDMATH_DETAIL_API Result<Dims> bounding_shape(Span<ShardSpec> shards) {
   if (shards.empty()) return detail::invalid("a shape cannot be inferred from no shards");
   std::size_t rank = 0;
   for (std::size_t i = 0; i < shards.size() && rank == 0; ++i) {
     rank = (shards[i].pieces.empty() ? shards[i].box : shards[i].pieces[0].box).rank();
   }
-  SHARDMATH_DETAIL_TRY(detail::check_described(shards, rank));
+  SHARDMATH_TRY(detail::check_described(shards, rank));
   const Dims largest_shape = Dims::filled(rank, kMaxBytes);
   Box bounds(detail::zeros(rank), detail::zeros(rank));
   for (std::size_t shard = 0; shard < shards.size(); ++shard) {

@@ -1,5 +1,4 @@
-// A layout whose shards are stretches of the flattened tensor, as FSDP and distributed optimizers
-// keep them.
+// Turns flat ranges into boxes, and feeds those to a LayoutBuilder.
 #pragma once
 
 #include <cstddef>
@@ -7,25 +6,11 @@
 #include <optional>
 #include <utility>
 
-#include "shardmath/detail/support/flat_boxes.hpp"
 #include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/support/flat_boxes.hpp"
+#include "shardmath/layout/from_flat_ranges.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// One shard, as the caller describes it. Usually `{device, {offset, extent}}` is all it takes.
-struct FlatShardSpec {
-  std::int64_t device = 0;
-  // A padded_extent of 0 means no padding.
-  FlatRange range;
-  // If not given, the rank is `device`.
-  std::optional<Placement> placement = {};
-};
-
-struct FlatLayoutOptions {
-  // Accept ranges that leave part of the tensor out.
-  bool allow_gaps = false;
-  ShardValues values = ShardValues::kReplicas;
-};
 
 namespace detail {
 
@@ -51,20 +36,17 @@ inline Result<void> check_flat_ranges(DimsView shape, Span<FlatShardSpec> shards
 
 }  // namespace detail
 
-// Shards keep the order given, and each has a flat_range(). Equal ranges are replicas; any other
-// overlap is an error, as is a gap. A range may be empty. Twelve elements on five ranks:
-//   layout_from_flat_ranges({4, 3}, {{0, {0, 3}}, {1, {3, 3}}, {2, {6, 3}}, {3, {9, 3}},
-//                                    {4, {12, 0, /*padded_extent=*/3}}})
-inline Result<Layout> layout_from_flat_ranges(DimsView shape, Span<FlatShardSpec> shards,
-                                              const FlatLayoutOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
-  SHARDMATH_DETAIL_TRY(detail::check_shard_count(detail::to_int64(shards.size())));
-  SHARDMATH_DETAIL_TRY(detail::check_flat_ranges(shape, shards, options.allow_gaps));
+SHARDMATH_DETAIL_API Result<Layout> layout_from_flat_ranges(const IntegerList& shape,
+                                                            Span<FlatShardSpec> shards,
+                                                            const FlatLayoutOptions& options) {
+  SHARDMATH_TRY(detail::check_shape(shape));
+  SHARDMATH_TRY(detail::check_shard_count(detail::to_int64(shards.size())));
+  SHARDMATH_TRY(detail::check_flat_ranges(shape, shards, options.allow_gaps));
   std::int64_t box_count = 0;
   for (const FlatShardSpec& shard : shards) {
     detail::for_each_box_between(shape, shard.range.offset, shard.range.offset + shard.range.extent,
                                  [&](BoxView) { ++box_count; });
-    SHARDMATH_DETAIL_TRY(detail::check_box_count(box_count));
+    SHARDMATH_TRY(detail::check_box_count(box_count));
   }
 
   detail::LayoutBuilder builder(shape);

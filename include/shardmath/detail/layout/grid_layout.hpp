@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "shardmath/detail/base/shared.hpp"
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/tiling/tile_grid.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

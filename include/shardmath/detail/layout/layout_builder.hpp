@@ -6,15 +6,15 @@
 #include <optional>
 #include <utility>
 
-#include "shardmath/detail/support/checks.hpp"
-#include "shardmath/detail/support/numbering.hpp"
 #include "shardmath/detail/base/shared.hpp"
-#include "shardmath/detail/support/sort.hpp"
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/layout/coverage.hpp"
 #include "shardmath/detail/layout/find_holes.hpp"
 #include "shardmath/detail/layout/find_patches.hpp"
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
+#include "shardmath/detail/support/checks.hpp"
+#include "shardmath/detail/support/numbering.hpp"
+#include "shardmath/detail/support/sort.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -81,8 +81,8 @@ class LayoutBuilder {
 
   // Numbers as replicas, in the order they were added, the shards that hold the same pieces.
   Result<Layout> build(ShardValues values = ShardValues::kReplicas, bool allow_gaps = false) && {
-    SHARDMATH_DETAIL_TRY(status_);
-    SHARDMATH_DETAIL_TRY(check_enum("ShardValues", values, ShardValues::kManual));
+    SHARDMATH_TRY(status_);
+    SHARDMATH_TRY(check_enum("ShardValues", values, ShardValues::kManual));
     auto data = Shared<LayoutData>::make();
     data->shape = shape_;
     data->values = values;
@@ -92,7 +92,7 @@ class LayoutBuilder {
     data->compared_scales = std::move(compared_scales_);
     make_shards(*data);
     data->patches = make_patch_table(shape_.size(), data->shards);
-    SHARDMATH_DETAIL_TRY(check_patches(data->patches, allow_gaps));
+    SHARDMATH_TRY(check_patches(data->patches, allow_gaps));
     number_replicas(data->shards);
     data->rank_order = RankOrder(data->shards);
     return LayoutAccess::wrap(std::move(data));
@@ -109,9 +109,9 @@ class LayoutBuilder {
 
   Result<void> admit(std::int64_t device, Placement placement, std::size_t box_count) {
     const std::size_t shard = entries_.size();
-    SHARDMATH_DETAIL_TRY(check_shard_count(to_int64(shard) + 1));
+    SHARDMATH_TRY(check_shard_count(to_int64(shard) + 1));
     box_count_ += to_int64(box_count);
-    SHARDMATH_DETAIL_TRY(check_box_count(box_count_));
+    SHARDMATH_TRY(check_box_count(box_count_));
     if (device < 0 || placement.rank < 0) {
       return invalid("shard ", shard, " has device ", device, " and rank ", placement.rank,
                      "; neither may be negative");
@@ -122,7 +122,7 @@ class LayoutBuilder {
   Result<void> try_add(std::int64_t device, Placement placement, Span<Piece> pieces,
                        DimsView buffer_shape) {
     const std::size_t shard = entries_.size();
-    SHARDMATH_DETAIL_TRY(admit(device, placement, pieces.size()));
+    SHARDMATH_TRY(admit(device, placement, pieces.size()));
     if (pieces.empty()) return invalid("shard ", shard, " has no box");
 
     filled_.clear();
@@ -140,11 +140,11 @@ class LayoutBuilder {
                           (filled_.size() == 1 && filled_[0].buffer_offset == zeros(shape_.size()));
     if (!is_plain) {
       const Result<Dims> joined = shape_around_pieces(shard);
-      SHARDMATH_DETAIL_TRY(joined);
+      SHARDMATH_TRY(joined);
       data_shape = *joined;
     }
     if (buffer_shape.empty()) buffer_shape = data_shape;
-    SHARDMATH_DETAIL_TRY(check_shape(buffer_shape, "buffer shape"));
+    SHARDMATH_TRY(check_shape(buffer_shape, "buffer shape"));
     if (!lies_within(whole_box(data_shape), buffer_shape)) {
       return invalid("shard ", shard, "'s data of shape ", data_shape,
                      " does not fit its buffer shape ", buffer_shape);

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "shardmath/values/result.hpp"
 #include "shardmath/detail/layout/cells.hpp"
 #include "shardmath/detail/layout/find_patches.hpp"
+#include "shardmath/detail/support/errors.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

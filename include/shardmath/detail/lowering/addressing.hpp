@@ -14,10 +14,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/values/box.hpp"
-#include "shardmath/values/element.hpp"
 #include "shardmath/detail/support/hash.hpp"
+#include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/detail/support/tile_check.hpp"
+#include "shardmath/values/element.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

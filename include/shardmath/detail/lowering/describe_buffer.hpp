@@ -7,9 +7,9 @@
 
 #include "shardmath/detail/lowering/addressing.hpp"
 #include "shardmath/detail/lowering/footprint.hpp"
-#include "shardmath/values/buffer_format.hpp"
 #include "shardmath/detail/support/sort.hpp"
 #include "shardmath/detail/support/tile_check.hpp"
+#include "shardmath/values/buffer_format.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -111,7 +111,7 @@ inline Result<void> describe_dense(Addressing& addressing, DimsView shape,
   addressing.tail_begin = size;
   if (size > 0 && !format.tiles.empty()) {
     const Result<std::int64_t> slot_count = count_slots(shape, format, what);
-    SHARDMATH_DETAIL_TRY(slot_count);
+    SHARDMATH_TRY(slot_count);
     size = checked_multiply(*slot_count, slot.size());
     if (size != kOverflow) split_into_tiles(addressing, {order, rank}, format);
   }
@@ -129,7 +129,7 @@ inline Result<void> describe_strided(Addressing& addressing, DimsView shape, Dim
                                      Access access, std::string_view what) {
   const Result<Footprint> footprint =
       measure_footprint(shape, byte_strides, addressing.slot.size(), access, what);
-  SHARDMATH_DETAIL_TRY(footprint);
+  SHARDMATH_TRY(footprint);
   set_strides(addressing, shape, byte_strides);
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
     if (shape[dim] == 1 || footprint->size == 0) addressing.digits[dim].stride = 0;
@@ -203,25 +203,25 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> describe_buffer(Addressing& addres
   addressing.origin = 0;
   addressing.has_tail = true;
   if (!format.tiles.empty() || format.tail_multiple != 1) {
-    SHARDMATH_DETAIL_TRY(check_tiles(shape.size(), format, what));
+    SHARDMATH_TRY(check_tiles(shape.size(), format, what));
   }
   Dims page_shape;
   if (format.paging) {
-    SHARDMATH_DETAIL_TRY(check_paging(*format.paging, shape.size(), what));
+    SHARDMATH_TRY(check_paging(*format.paging, shape.size(), what));
     page_shape = shape;
     page_shape[to_size(format.paging->dim)] = format.paging->page_extent;
     shape = page_shape;
-    SHARDMATH_DETAIL_TRY(check_shape(shape, "a page's shape"));
+    SHARDMATH_TRY(check_shape(shape, "a page's shape"));
   }
   if (format.byte_strides.empty()) {
-    SHARDMATH_DETAIL_TRY(describe_dense(addressing, shape, format, what));
+    SHARDMATH_TRY(describe_dense(addressing, shape, format, what));
   } else if (!format.minor_to_major.empty()) {
     return invalid(what, " has both byte_strides and minor_to_major; give one");
   } else if (addressing.slot.is_packed()) {
     return invalid(what, " has byte strides, which cannot describe packed elements of ",
                    element.size(), " bits; set one_element_per_byte, or give minor_to_major");
   } else {
-    SHARDMATH_DETAIL_TRY(describe_strided(addressing, shape, format.byte_strides, access, what));
+    SHARDMATH_TRY(describe_strided(addressing, shape, format.byte_strides, access, what));
   }
   return format.paging ? add_pages(addressing, format, access, what) : Result<void>();
 }

@@ -7,8 +7,8 @@
 
 #include "shardmath/detail/lowering/copy_list.hpp"
 #include "shardmath/detail/lowering/lower.hpp"
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/values/bytes.hpp"
-#include "shardmath/values/result.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -12,7 +12,7 @@
 #include <cstdint>
 
 #include "shardmath/detail/lowering/nest.hpp"
-#include "shardmath/values/box.hpp"
+#include "shardmath/detail/support/index_math.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <utility>
 
-#include "shardmath/values/function_ref.hpp"
 #include "shardmath/detail/layout/coverage.hpp"
 #include "shardmath/detail/matching/replica_choice.hpp"
+#include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -198,7 +198,7 @@ inline Result<Matching> match_layouts(const Layout& source, const Layout& target
                                       std::optional<std::int64_t> rank, std::size_t turn = 0,
                                       std::int64_t most_matches = kMaxTransfers,
                                       bool allow_missing = false) {
-  SHARDMATH_DETAIL_TRY(check_same_shape(source, target));
+  SHARDMATH_TRY(check_same_shape(source, target));
   if (rank && *rank < 0) return invalid("the rank ", *rank, " is negative");
   const auto too_many = [&] {
     return fail(ErrorCode::kLimitExceeded, "resharding ", source.shards().size(), " shards to ",
@@ -215,7 +215,7 @@ inline Result<Matching> match_layouts(const Layout& source, const Layout& target
   };
   if (!list_matches(walk_in, most_matches, matching.incoming)) return too_many();
   if (!allow_missing) {
-    SHARDMATH_DETAIL_TRY(check_filled(source, target, matching.target_shards, matching.incoming));
+    SHARDMATH_TRY(check_filled(source, target, matching.target_shards, matching.incoming));
   }
   if (!rank) return matching;
 

@@ -7,7 +7,7 @@
 
 #include "shardmath/detail/layout/coverage.hpp"
 #include "shardmath/detail/layout/find_holes.hpp"
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

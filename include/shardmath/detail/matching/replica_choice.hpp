@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/sort.hpp"
 #include "shardmath/detail/matching/overlap_search.hpp"
+#include "shardmath/detail/support/sort.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -6,32 +6,13 @@
 #include <cstdint>
 #include <string>
 
-#include "shardmath/values/element.hpp"
 #include "shardmath/detail/matching/matching.hpp"
+#include "shardmath/plans/transfer.hpp"
+#include "shardmath/values/element.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// Data only, not padding. A transfer of packed elements counts as whole bytes. With a conversion,
-// the narrower type is counted, which is the one that travels.
-struct RankTraffic {
-  std::int64_t rank = 0;
-  std::int64_t sent_bytes = 0;
-  std::int64_t received_bytes = 0;
-  std::int64_t kept_bytes = 0;  // copied from the rank's old shards to its new ones
-
-  friend constexpr bool operator==(const RankTraffic& a, const RankTraffic& b) {
-    return a.rank == b.rank && a.sent_bytes == b.sent_bytes &&
-           a.received_bytes == b.received_bytes && a.kept_bytes == b.kept_bytes;
-  }
-  friend constexpr bool operator!=(const RankTraffic& a, const RankTraffic& b) { return !(a == b); }
-};
-
 namespace detail {
-
-SHARDMATH_DETAIL_COLD inline std::string describe_traffic(const RankTraffic& traffic) {
-  return concat("rank ", traffic.rank, " sends ", traffic.sent_bytes, " bytes, receives ",
-                traffic.received_bytes, " and keeps ", traffic.kept_bytes);
-}
 
 // kOverflow past kMaxBytes.
 inline std::int64_t count_bytes(const Layout& source, const Layout& target, Match match,

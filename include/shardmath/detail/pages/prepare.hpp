@@ -10,9 +10,9 @@
 #endif
 
 #include "shardmath/detail/base/arithmetic.hpp"
-#include "shardmath/values/bytes.hpp"
 #include "shardmath/detail/pages/huge_page_size.hpp"
 #include "shardmath/detail/pages/mappings.hpp"
+#include "shardmath/values/bytes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::pages {

@@ -1,79 +1,16 @@
-// From shards to one host buffer.
+// Chooses the replica of each box that a gather reads.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <utility>
 
-#include "shardmath/detail/base/shared.hpp"
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/planners/host_plan.hpp"
-#include "shardmath/detail/plans/run_in_memory.hpp"
 #include "shardmath/detail/planners/scale_checks.hpp"
+#include "shardmath/plans/gather.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-struct GatherOptions : HostOptions {
-  // Each box is read from the addressable shard with this replica number or, failing that, the
-  // lowest one.
-  std::int64_t preferred_replica = 0;
-  // Instead, successive boxes are read from successive replicas.
-  bool spread_over_replicas = false;
-  // Gather what addressable shards hold and leave the rest of the host buffer alone, rather than
-  // fail. GatherPlan::missing() then lists what they lack, gaps in the layout included.
-  bool allow_missing = false;
-  // After gathering, also read every other addressable replica, and fail at one that differs.
-  bool check_replicas = false;
-
-  friend bool operator==(const GatherOptions& a, const GatherOptions& b) {
-    return detail::same_host_options(a, b) && a.preferred_replica == b.preferred_replica &&
-           a.spread_over_replicas == b.spread_over_replicas && a.allow_missing == b.allow_missing &&
-           a.check_replicas == b.check_replicas;
-  }
-  friend bool operator!=(const GatherOptions& a, const GatherOptions& b) { return !(a == b); }
-};
-
-class GatherPlan;
-
-namespace detail {
-inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& types,
-                                           const GatherOptions& options);
-}  // namespace detail
-
-// Reads one replica of each box and ignores the shards' padding. Immutable and cheap to copy; any
-// number of threads may run it at once.
-class GatherPlan : public detail::HostPlan<GatherPlan> {
- public:
-  // One buffer for each shard, in shards() order; those that the plan does not read may be empty.
-  // Checks the buffers before it writes.
-  Result<void> run(SourceBuffers shards, Bytes host, const RunOptions& options = {}) const {
-    return detail::run_in_memory(members(), shards, {host}, options);
-  }
-
-  // From shards on devices. Whether it succeeds or fails, no read is in flight when it returns.
-  Result<void> run(const DeviceReader& reader, Bytes host,
-                   const DeviceOptions& options = {}) const {
-    return detail::run_on_devices(members(), {&reader, {}, nullptr, {host}}, options);
-  }
-
-  // The boxes of the window that no addressable shard holds.
-  detail::OwningSpan<Box> missing() const { return {data().missing, member_.plan}; }
-
-  friend std::string to_string(const GatherPlan& plan) {
-    return detail::describe_plan("gather", plan.data());
-  }
-
- private:
-  friend Result<GatherPlan> detail::make_gather_plan(const Layout&, const detail::Types&,
-                                                     const GatherOptions&);
-
-  explicit GatherPlan(detail::Shared<const detail::HostPlanData> data)
-      : HostPlan(std::move(data)) {}
-};
-
-inline std::string to_string(const GatherPlan& plan);
 
 namespace detail {
 
@@ -114,7 +51,7 @@ class ReplicaPicker {
 };
 
 // Adds the check of each of `replicas` but the one that the plan's last transfer reads.
-SHARDMATH_DETAIL_COLD inline void add_checks(const HostPlanData& plan, Span<const Holder*> replicas,
+SHARDMATH_DETAIL_COLD inline void add_checks(const PlanData& plan, Span<const Holder*> replicas,
                                              const Holder* read, PlanData& checks) {
   const Transfer transfer = plan.transfers[plan.transfers.size() - 1];
   const bool with_host = !checks.target.has_layout();
@@ -127,15 +64,14 @@ SHARDMATH_DETAIL_COLD inline void add_checks(const HostPlanData& plan, Span<cons
   }
 }
 
-SHARDMATH_DETAIL_COLD inline Error unheld_error(const HostPlanData& plan, bool is_restricted) {
+SHARDMATH_DETAIL_COLD inline Error unheld_error(const PlanData& plan, bool is_restricted) {
   BoxList held(plan.window.rank());
   for (std::size_t i = 0; i < plan.transfers.size(); ++i) held.push_back(plan.transfers[i].box);
   return gap_error(is_restricted ? "addressable shard" : "shard", plan.window, held);
 }
 
 // `checks` is null unless replicas are to be checked.
-inline Result<void> choose_reads(HostPlanData& plan, const GatherOptions& options,
-                                 PlanData* checks) {
+inline Result<void> choose_reads(PlanData& plan, const GatherOptions& options, PlanData* checks) {
   const Layout& layout = plan.source.layout();
   OverlapSearch search(layout);
   const Span<std::uint32_t> found = search.find(plan.window);
@@ -144,7 +80,7 @@ inline Result<void> choose_reads(HostPlanData& plan, const GatherOptions& option
   std::int64_t elements_left = element_count(plan.window.extent);
   for (const std::uint32_t patch : found) {
     if (const Holder* holder = picker.pick(search.patches.holders_of(patch))) {
-      plan.transfers.add(holder->shard, piece_of(layout, *holder), 0, plan.host_piece());
+      plan.transfers.add(holder->shard, piece_of(layout, *holder), 0, host_piece(plan));
       elements_left -= element_count(plan.transfers[plan.transfers.size() - 1].box.extent);
       if (checks != nullptr) add_checks(plan, picker.candidates(), holder, *checks);
     } else if (options.allow_missing) {
@@ -156,53 +92,65 @@ inline Result<void> choose_reads(HostPlanData& plan, const GatherOptions& option
   return unheld_error(plan, options.addressable_devices.has_value());
 }
 
-inline Result<GatherPlan> make_gather_plan(const Layout& layout, const Types& types,
-                                           const GatherOptions& options) {
-  const Result<BoxView> window = checked_window(layout, options);
-  SHARDMATH_DETAIL_TRY(window);
-  auto plan = Shared<HostPlanData>::make(shard_side(layout, options, types.source, Access::kRead),
-                                         host_side(*window, options, types.target, Access::kWrite),
-                                         *window);
-  SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
+}  // namespace detail
+
+SHARDMATH_DETAIL_API Result<GatherPlan> plan_gather(const Layout& layout,
+                                                    const ElementOrConversion& element,
+                                                    const GatherOptions& options) {
+  using namespace detail;
+  SHARDMATH_ASSIGN_OR_RETURN(const BoxView window, checked_window(layout, options));
+  auto plan = Shared<PlanData>::make(
+      "gather", shard_side(layout, options, element.source_element(), Access::kRead),
+      host_side(window, options, element.target_element(), Access::kWrite));
+  plan->window = window;
+  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
   Shared<PlanData> checks;
   if (options.check_replicas) {
     checks = begin_checks(*plan, plan->converter.convert != nullptr ? plan->source : plan->target);
   }
-  SHARDMATH_DETAIL_TRY(choose_reads(*plan, options, checks.get()));
+  SHARDMATH_TRY(choose_reads(*plan, options, checks.get()));
   if (checks != nullptr && checks->transfers.size() > 0) {
-    SHARDMATH_DETAIL_TRY(finish_plan(*checks));
+    SHARDMATH_TRY(finish_plan(*checks));
     plan->checks = std::move(checks);
   }
-  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
+  SHARDMATH_TRY(finish_plan(*plan));
   if (!options.check_replicas && plan->has_scales_to_compare()) {
-    SHARDMATH_DETAIL_TRY(add_scale_checks(*plan));
+    SHARDMATH_TRY(add_scale_checks(*plan));
   }
-  return GatherPlan(std::move(plan));
+  return PlanAccess::as<GatherPlan>(PlanAccess::of_one_tensor(std::move(plan)));
 }
 
-}  // namespace detail
-
-inline Result<GatherPlan> plan_gather(const Layout& layout, Element element,
-                                      const GatherOptions& options = {}) {
-  return detail::make_gather_plan(layout, element, options);
+SHARDMATH_DETAIL_API SharedSpan<Box> GatherPlan::missing() const {
+  const auto& plan = detail::PlanAccess::member(*this).plan;
+  return detail::share<Box>(plan->missing, plan);
 }
 
-// From the shards' type to the host's.
-inline Result<GatherPlan> plan_gather(const Layout& layout, const Conversion& conversion,
-                                      const GatherOptions& options = {}) {
-  return detail::make_gather_plan(layout, conversion, options);
+SHARDMATH_DETAIL_API std::int64_t GatherPlan::host_origin_bytes() const {
+  return detail::PlanAccess::data(*this).target.origin_and_size(0).offset_bytes;
+}
+
+SHARDMATH_DETAIL_API std::optional<ByteRange> GatherPlan::host_range(std::size_t shard) const {
+  return detail::find_host_range(detail::PlanAccess::data(*this), shard);
+}
+
+SHARDMATH_DETAIL_API Result<GatherPlan> GatherPlan::with_pages(const PageTables& tables) const {
+  return detail::PlanAccess::with_pages<GatherPlan>(*this, tables);
+}
+
+SHARDMATH_DETAIL_API bool operator==(const GatherOptions& a, const GatherOptions& b) {
+  return detail::same_host_options(a, b) && a.preferred_replica == b.preferred_replica &&
+         a.spread_over_replicas == b.spread_over_replicas && a.allow_missing == b.allow_missing &&
+         a.check_replicas == b.check_replicas;
 }
 
 SHARDMATH_NAMESPACE_END
 
-template <>
-struct std::hash<shardmath::GatherOptions> {
-  std::size_t operator()(const shardmath::GatherOptions& options) const {
-    return shardmath::detail::hash_host_options(options)
-        .add(options.preferred_replica)
-        .add(options.spread_over_replicas)
-        .add(options.allow_missing)
-        .add(options.check_replicas)
-        .value();
-  }
-};
+SHARDMATH_DETAIL_API std::size_t std::hash<shardmath::GatherOptions>::operator()(
+    const shardmath::GatherOptions& options) const {
+  return shardmath::detail::hash_host_options(options)
+      .add(options.preferred_replica)
+      .add(options.spread_over_replicas)
+      .add(options.allow_missing)
+      .add(options.check_replicas)
+      .value();
+}

@@ -8,24 +8,13 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/values/owning_span.hpp"
-#include "shardmath/detail/support/sort.hpp"
-#include "shardmath/detail/device/prepared_run.hpp"
 #include "shardmath/detail/matching/overlap_search.hpp"
-#include "shardmath/detail/plans/plan_handle.hpp"
+#include "shardmath/detail/plans/option_hashes.hpp"
+#include "shardmath/detail/plans/plan_access.hpp"
+#include "shardmath/detail/support/sort.hpp"
+#include "shardmath/plans/host_options.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// The options that GatherOptions and ScatterOptions both have.
-struct HostOptions {
-  BufferFormat host;
-  ShardFormats shards;
-  // The part of the tensor that the host buffer holds. All of it by default.
-  std::optional<Box> window;
-  // The devices that this process can reach. All by default. No other shard is touched.
-  std::optional<std::vector<std::int64_t>> addressable_devices;
-  CopyOptions copy;
-};
 
 namespace detail {
 
@@ -61,17 +50,13 @@ class AddressableDevices {
   Vector<std::int64_t> sorted_;
 };
 
-struct HostPlanData : PlanData {
-  HostPlanData(Side source_side, Side target_side, BoxView host_window)
-      : PlanData(std::move(source_side), std::move(target_side)), window(host_window) {}
-
-  const Side& host() const { return source.has_layout() ? target : source; }
-  const Side& shards() const { return source.has_layout() ? source : target; }
-  Piece host_piece() const { return {window, zeros(window.rank())}; }
-
-  Box window;
-  Vector<Box> missing;  // what a gather leaves out
-};
+inline const Side& host_of(const PlanData& plan) {
+  return plan.side(/*is_target=*/plan.source.has_layout());
+}
+inline const Side& shards_of(const PlanData& plan) {
+  return plan.side(/*is_target=*/!plan.source.has_layout());
+}
+inline Piece host_piece(const PlanData& plan) { return {plan.window, zeros(plan.window.rank())}; }
 
 inline Side host_side(BoxView window, const HostOptions& options, Element element, Access access) {
   return {window.extent, options.host, element, access, "the host buffer"};
@@ -90,15 +75,16 @@ inline Result<BoxView> checked_window(const Layout& layout, const HostOptions& o
 
 // A shard is a range of the host buffer if that range has every element in the same place, and the
 // shard holds nothing else. With tiles, that may take several nests.
-SHARDMATH_DETAIL_NOINLINE inline std::optional<ByteRange> find_host_range(const HostPlanData& plan,
+SHARDMATH_DETAIL_NOINLINE inline std::optional<ByteRange> find_host_range(const PlanData& plan,
                                                                           std::size_t shard) {
   Addressing host;
   Addressing own;
-  if (plan.converter.convert != nullptr || plan.is_paged() || !plan.host().describe(0, host).ok() ||
-      !plan.shards().describe(shard, own).ok() || host.slot != own.slot) {
+  if (plan.converter.convert != nullptr || plan.is_paged() ||
+      !host_of(plan).describe(0, host).ok() || !shards_of(plan).describe(shard, own).ok() ||
+      host.slot != own.slot) {
     return std::nullopt;
   }
-  const Shard& held = plan.shards().layout().shards()[shard];
+  const Shard& held = shards_of(plan).layout().shards()[shard];
   const std::int64_t per_byte = units_per_byte(own.slot);
   std::optional<std::int64_t> shift;
   std::int64_t size = 0;
@@ -124,41 +110,6 @@ SHARDMATH_DETAIL_NOINLINE inline std::optional<ByteRange> find_host_range(const 
   if (!shift || *shift % per_byte != 0 || size != own.size_bytes * per_byte) return std::nullopt;
   return ByteRange{*shift / per_byte, own.size_bytes};
 }
-
-// The part of a plan's interface that does not depend on its direction.
-template <class Plan>
-class HostPlan : public PlanHandle<Plan> {
- public:
-  // The size that the host buffer must have.
-  std::int64_t host_bytes() const { return data().host().origin_and_size(0).size_bytes; }
-
-  // How far into the host buffer the element at index 0 lies: 0 unless a stride is negative.
-  std::int64_t host_origin_bytes() const { return data().host().origin_and_size(0).offset_bytes; }
-
-  // The size of a shard's buffer. The format of a shard that the plan does not touch is never
-  // checked; if it is invalid, or there is no such shard, this is 0.
-  std::int64_t shard_bytes(std::size_t shard) const {
-    return data().shards().origin_and_size(shard).size_bytes;
-  }
-
-  // The range of the host buffer that is, byte for byte, this shard's whole buffer, if there is
-  // one. A caller can then hand the device that range and skip the copy.
-  std::optional<ByteRange> host_range(std::size_t shard) const {
-    return find_host_range(data(), shard);
-  }
-
-  // Works out a run through callbacks once, to be looked at and run many times.
-  Result<PreparedRun> prepare(Reach shards, const DeviceOptions& options = {}) const {
-    const bool gathers = data().source.has_layout();
-    return prepare_run(this->members(), gathers ? shards : Reach::kMemory,
-                       gathers ? Reach::kMemory : shards, options);
-  }
-
- protected:
-  using PlanHandle<Plan>::PlanHandle;
-
-  const HostPlanData& data() const { return static_cast<const HostPlanData&>(*this->member_.plan); }
-};
 
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -14,7 +14,7 @@ namespace detail {
 
 // The checks of `plan`, with no transfers yet. Replicas are compared with the buffers of `other`.
 inline Shared<PlanData> begin_checks(const PlanData& plan, const Side& other) {
-  auto checks = Shared<PlanData>::make(plan.source, other);
+  auto checks = Shared<PlanData>::make("check", plan.source, other);
   checks->compares = true;
   checks->padding = Padding::keep();
   checks->engine = plan.engine;
@@ -41,7 +41,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> add_scale_checks(PlanData& plan) {
     }
   }
   if (checks->transfers.size() == 0) return {};
-  SHARDMATH_DETAIL_TRY(finish_plan(*checks));
+  SHARDMATH_TRY(finish_plan(*checks));
   plan.checks = std::move(checks);
   return {};
 }

@@ -1,64 +1,15 @@
-// From one host buffer to shards.
+// Chooses the shards that a scatter writes.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <optional>
 #include <utility>
 
-#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/planners/host_plan.hpp"
+#include "shardmath/plans/scatter.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-struct ScatterOptions : HostOptions {
-  // With a window, a plan fills the padding next to the data it writes, and the window that holds
-  // the tensor's last element fills empty shards and holes. Windows that tile the tensor fill it
-  // all.
-  Padding padding;
-
-  friend bool operator==(const ScatterOptions& a, const ScatterOptions& b) {
-    return detail::same_host_options(a, b) && a.padding == b.padding;
-  }
-  friend bool operator!=(const ScatterOptions& a, const ScatterOptions& b) { return !(a == b); }
-};
-
-class ScatterPlan;
-
-namespace detail {
-inline Result<ScatterPlan> make_scatter_plan(const Layout& layout, const Types& types,
-                                             const ScatterOptions& options);
-}  // namespace detail
-
-// Writes every addressable replica, and its padding. Immutable and cheap to copy; any number of
-// threads may run it at once.
-class ScatterPlan : public detail::HostPlan<ScatterPlan> {
- public:
-  // One buffer for each shard, in shards() order; those that the plan does not write may be empty.
-  // Checks the buffers before it writes.
-  Result<void> run(ConstBytes host, Span<Bytes> shards, const RunOptions& options = {}) const {
-    return detail::run_in_memory(members(), {host}, shards, options);
-  }
-
-  // To shards on devices. Whether it succeeds or fails, no write is in flight when it returns.
-  Result<void> run(ConstBytes host, const DeviceWriter& writer,
-                   const DeviceOptions& options = {}) const {
-    return detail::run_on_devices(members(), {nullptr, {host}, &writer, {}}, options);
-  }
-
-  friend std::string to_string(const ScatterPlan& plan) {
-    return detail::describe_plan("scatter", plan.data());
-  }
-
- private:
-  friend Result<ScatterPlan> detail::make_scatter_plan(const Layout&, const detail::Types&,
-                                                       const ScatterOptions&);
-
-  explicit ScatterPlan(detail::Shared<const detail::HostPlanData> data)
-      : HostPlan(std::move(data)) {}
-};
-
-inline std::string to_string(const ScatterPlan& plan);
 
 namespace detail {
 
@@ -69,7 +20,7 @@ inline bool holds_last_element(BoxView window, DimsView shape) {
   return !window.empty() || element_count(shape) == 0;
 }
 
-inline void choose_writes(HostPlanData& plan, const ScatterOptions& options) {
+inline void choose_writes(PlanData& plan, const ScatterOptions& options) {
   const Layout& layout = plan.target.layout();
   const Span<Shard> shards = layout.shards();
   const AddressableDevices addressable(options);
@@ -79,7 +30,7 @@ inline void choose_writes(HostPlanData& plan, const ScatterOptions& options) {
   for (const std::uint32_t patch : found) {
     for (const Holder& holder : search.patches.holders_of(patch)) {
       if (!addressable.contain(shards[holder.shard])) continue;
-      plan.transfers.add(0, plan.host_piece(), holder.shard, piece_of(layout, holder));
+      plan.transfers.add(0, host_piece(plan), holder.shard, piece_of(layout, holder));
     }
   }
   const bool fills_holes = holds_last_element(plan.window, layout.shape());
@@ -98,40 +49,45 @@ inline void choose_writes(HostPlanData& plan, const ScatterOptions& options) {
   }
 }
 
-inline Result<ScatterPlan> make_scatter_plan(const Layout& layout, const Types& types,
-                                             const ScatterOptions& options) {
-  const Result<BoxView> window = checked_window(layout, options);
-  SHARDMATH_DETAIL_TRY(window);
-  auto plan = Shared<HostPlanData>::make(host_side(*window, options, types.source, Access::kRead),
-                                         shard_side(layout, options, types.target, Access::kWrite),
-                                         *window);
-  plan->padding = options.padding;
-  SHARDMATH_DETAIL_TRY(begin_plan(*plan, types, options.copy));
-  choose_writes(*plan, options);
-  SHARDMATH_DETAIL_TRY(finish_plan(*plan));
-  return ScatterPlan(std::move(plan));
-}
-
 }  // namespace detail
 
-inline Result<ScatterPlan> plan_scatter(const Layout& layout, Element element,
-                                        const ScatterOptions& options = {}) {
-  return detail::make_scatter_plan(layout, element, options);
+SHARDMATH_DETAIL_API Result<ScatterPlan> plan_scatter(const Layout& layout,
+                                                      const ElementOrConversion& element,
+                                                      const ScatterOptions& options) {
+  using namespace detail;
+  SHARDMATH_ASSIGN_OR_RETURN(const BoxView window, checked_window(layout, options));
+  auto plan = Shared<PlanData>::make(
+      "scatter", host_side(window, options, element.source_element(), Access::kRead),
+      shard_side(layout, options, element.target_element(), Access::kWrite));
+  plan->window = window;
+  plan->padding = options.padding;
+  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
+  choose_writes(*plan, options);
+  SHARDMATH_TRY(finish_plan(*plan));
+  return PlanAccess::as<ScatterPlan>(PlanAccess::of_one_tensor(std::move(plan)));
 }
 
-// From the host's type to the shards'.
-inline Result<ScatterPlan> plan_scatter(const Layout& layout, const Conversion& conversion,
-                                        const ScatterOptions& options = {}) {
-  return detail::make_scatter_plan(layout, conversion, options);
+SHARDMATH_DETAIL_API std::int64_t ScatterPlan::host_origin_bytes() const {
+  return detail::PlanAccess::data(*this).source.origin_and_size(0).offset_bytes;
+}
+
+SHARDMATH_DETAIL_API std::optional<ByteRange> ScatterPlan::host_range(std::size_t shard) const {
+  return detail::find_host_range(detail::PlanAccess::data(*this), shard);
+}
+
+SHARDMATH_DETAIL_API Result<ScatterPlan> ScatterPlan::with_pages(const PageTables& tables) const {
+  return detail::PlanAccess::with_pages<ScatterPlan>(*this, tables);
+}
+
+SHARDMATH_DETAIL_API bool operator==(const ScatterOptions& a, const ScatterOptions& b) {
+  return detail::same_host_options(a, b) && a.padding == b.padding;
 }
 
 SHARDMATH_NAMESPACE_END
 
-template <>
-struct std::hash<shardmath::ScatterOptions> {
-  std::size_t operator()(const shardmath::ScatterOptions& options) const {
-    shardmath::detail::Hasher hasher = shardmath::detail::hash_host_options(options);
-    shardmath::detail::add_to_hash(hasher, options.padding);
-    return hasher.value();
-  }
-};
+SHARDMATH_DETAIL_API std::size_t std::hash<shardmath::ScatterOptions>::operator()(
+    const shardmath::ScatterOptions& options) const {
+  shardmath::detail::Hasher hasher = shardmath::detail::hash_host_options(options);
+  shardmath::detail::add_to_hash(hasher, options.padding);
+  return hasher.value();
+}

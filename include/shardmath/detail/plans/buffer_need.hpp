@@ -7,10 +7,11 @@
 #include <string>
 
 #include "shardmath/detail/lowering/byte_set.hpp"
+#include "shardmath/detail/plans/side.hpp"
+#include "shardmath/detail/support/bytes_access.hpp"
+#include "shardmath/detail/support/sort.hpp"
 #include "shardmath/values/bytes.hpp"
 #include "shardmath/values/function_ref.hpp"
-#include "shardmath/detail/support/sort.hpp"
-#include "shardmath/detail/plans/side.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -38,7 +39,7 @@ class BufferNeeds {
   // Fails if the buffer's format is invalid.
   SHARDMATH_DETAIL_NOINLINE Result<void> add(AddressingCache& cache, std::size_t buffer) {
     if (!needs_.empty() && needs_.back().buffer == buffer) return {};
-    SHARDMATH_DETAIL_TRY(cache.select(buffer));
+    SHARDMATH_TRY(cache.select(buffer));
     const Addressing& addressing = cache.of(buffer);
     BufferNeed need{buffer, addressing.size_bytes, cache.side().has_strides(buffer), {}};
     need.elements.run_bytes = need.size_bytes;

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/plans/source_buffers.hpp"
 #include "shardmath/detail/plans/check_overlaps.hpp"
+#include "shardmath/values/source_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -115,9 +115,9 @@ inline bool are_right_and_apart(Span<Member> members, SourceBuffers sources, Spa
   for (std::size_t i = 1; i < count; ++i)
     is_right = is_right && written[i - 1].end <= written[i].begin;
 
-  return is_right && sources.visit([&](auto list) {
-    return sources_are_plainly_right(members, list, WrittenRanges({written, count}));
-  });
+  return is_right && BytesAccess::visit(sources, [&](auto list) {
+           return sources_are_plainly_right(members, list, WrittenRanges({written, count}));
+         });
 }
 
 // The usual case, in one pass: every size is right, and no target has another buffer within its
@@ -145,8 +145,8 @@ SHARDMATH_DETAIL_NOINLINE inline bool buffers_are_plainly_right(Span<Member> mem
 inline Result<void> check_run_buffers(Span<Member> members, SourceBuffers sources,
                                       Span<Bytes> targets) {
   if (buffers_are_plainly_right(members, sources, targets)) return {};
-  SHARDMATH_DETAIL_TRY(check_buffers(members, sources, /*is_target=*/false));
-  SHARDMATH_DETAIL_TRY(check_buffers(members, targets, /*is_target=*/true));
+  SHARDMATH_TRY(check_buffers(members, sources, /*is_target=*/false));
+  SHARDMATH_TRY(check_buffers(members, targets, /*is_target=*/true));
   return check_overlaps(members, sources, targets);
 }
 

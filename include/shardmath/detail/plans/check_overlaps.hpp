@@ -11,8 +11,8 @@
 #include <string>
 
 #include "shardmath/detail/lowering/find_clash.hpp"
-#include "shardmath/plans/source_buffers.hpp"
 #include "shardmath/detail/plans/member.hpp"
+#include "shardmath/values/source_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -4,27 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/plans/member.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
+#include "shardmath/plans/descriptors.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// `count` runs of `size_bytes`. Offsets count from each buffer's lowest address, and a side that is
-// one buffer is shard 0. No stride is negative. With a count of 1, they are size_bytes.
-struct Descriptor {
-  std::size_t source_shard = 0;
-  std::int64_t source_offset_bytes = 0;
-  std::int64_t source_stride_bytes = 0;
-  std::size_t target_shard = 0;
-  std::int64_t target_offset_bytes = 0;
-  std::int64_t target_stride_bytes = 0;
-  std::int64_t size_bytes = 0;
-  std::int64_t count = 0;
-  std::size_t tensor = 0;  // in a BatchPlan
-};
-
-// Descriptors of one tensor, before neighbours are merged.
-inline constexpr std::int64_t kMaxDescriptors = std::int64_t{1} << 24;
 
 namespace detail {
 
@@ -193,6 +177,12 @@ inline Span<Program> programs_of(const Member& member) {
                                  : Span<Program>(&member.plan->program, 1);
 }
 
+inline Result<void> check_descriptor_count(std::int64_t total) {
+  if (total <= kMaxDescriptors) return {};
+  return fail(ErrorCode::kLimitExceeded, "one tensor takes ", total, " descriptors; the limit is ",
+              kMaxDescriptors);
+}
+
 inline Result<void> check_describable(const Member& member) {
   const PlanData& plan = *member.plan;
   if (plan.checks != nullptr && plan.has_scales_to_compare()) {
@@ -201,7 +191,7 @@ inline Result<void> check_describable(const Member& member) {
   Vector<std::int64_t> counts;
   for (const Program& program : programs_of(member)) {
     const Result<std::int64_t> count = count_descriptors(plan, program.list);
-    SHARDMATH_DETAIL_TRY(count);
+    SHARDMATH_TRY(count);
     counts.push_back(*count);
   }
   std::int64_t total = member.pages != nullptr ? 0 : counts[0];
@@ -209,9 +199,7 @@ inline Result<void> check_describable(const Member& member) {
        member.pages != nullptr ? member.pages->segments : Span<Segment>()) {
     total = saturating_add(total, counts[segment.program]);
   }
-  if (total <= kMaxDescriptors) return {};
-  return fail(ErrorCode::kLimitExceeded, "one tensor takes ", total, " descriptors; the limit is ",
-              kMaxDescriptors);
+  return check_descriptor_count(total);
 }
 
 // For one of the member's tensors, after check_describable.

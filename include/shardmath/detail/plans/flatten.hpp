@@ -11,34 +11,6 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// In DescriptorArrays::source_shards, an entry that is read from FlattenOptions::fill.
-inline constexpr std::size_t kFillShard = SIZE_MAX;
-
-// Arrays of the caller's, each with room for `capacity` entries.
-struct DescriptorArrays {
-  std::uint64_t* source_addresses = nullptr;
-  std::uint64_t* target_addresses = nullptr;
-  std::uint64_t* sizes_bytes = nullptr;
-  std::size_t capacity = 0;
-  // Optional: each entry's shards, as positions in shards(). Where the bases belong to several
-  // processes, these say whose address an entry holds.
-  std::size_t* source_shards = nullptr;
-  std::size_t* target_shards = nullptr;
-};
-
-// Memory of the caller's that holds the plan's padding value over and over: zeros, by default.
-struct FillSource {
-  std::uint64_t address = 0;
-  std::int64_t size_bytes = 0;
-};
-
-struct FlattenOptions {
-  // A longer run is cut into several entries.
-  std::int64_t max_size_bytes = kMaxBytes;
-  // What the targets' padding is copied from. A plan with Padding::keep() needs none.
-  std::optional<FillSource> fill = {};
-};
-
 namespace detail {
 
 // A member's descriptors are stored once, however many tensors it has.
@@ -49,6 +21,8 @@ struct DescribedMember {
   std::size_t repeats;
   std::size_t source_count;  // buffers of one tensor
   std::size_t target_count;
+
+  std::size_t end_item() const { return first_item + repeats * items.size(); }
 };
 
 struct Described {
@@ -104,8 +78,8 @@ class Flattener {
   Result<std::size_t> write(Span<std::uint64_t> source_bases, Span<std::uint64_t> target_bases,
                             const DescriptorArrays& flat) {
     Result<std::size_t> count = size();
-    SHARDMATH_DETAIL_TRY(count);
-    SHARDMATH_DETAIL_TRY(check_fill());
+    SHARDMATH_TRY(count);
+    SHARDMATH_TRY(check_fill());
     const Tensor& totals = described_.totals;
     if (source_bases.size() != totals.first_source || target_bases.size() != totals.first_target) {
       return fail(ErrorCode::kBufferMismatch, source_bases.size(), " source bases and ",

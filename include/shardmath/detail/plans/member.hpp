@@ -55,16 +55,6 @@ inline Result<void> check_has_tables(Span<Member> members) {
   return {};
 }
 
-inline Result<void> give_tables(Member& member, const PageTables& tables) {
-  if (!member.plan->is_paged()) {
-    return invalid("with_pages was called on a plan whose formats have no paging");
-  }
-  auto request = Shared<PagedRequest>::make();
-  SHARDMATH_DETAIL_TRY(make_request(*member.plan, tables, *request));
-  member.pages = std::move(request);
-  return {};
-}
-
 // Says which tensor an error is about, unless there is only one.
 SHARDMATH_DETAIL_COLD inline Error about_tensor(Span<Member> members, std::size_t number,
                                                 const Error& error) {

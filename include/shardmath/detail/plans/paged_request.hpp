@@ -13,9 +13,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/plans/page_tables.hpp"
 #include "shardmath/detail/plans/plan_data.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -155,8 +155,8 @@ inline Result<void> make_request(const PlanData& plan, const PageTables& tables,
     return invalid("the extent is ", tables.extent, ", but the paged dim ", dim,
                    " was planned for ", longest, " indices");
   }
-  SHARDMATH_DETAIL_TRY(check_table(tables.source, plan.source.paging(), tables.extent, false));
-  SHARDMATH_DETAIL_TRY(check_table(tables.target, plan.target.paging(), tables.extent, true));
+  SHARDMATH_TRY(check_table(tables.source, plan.source.paging(), tables.extent, false));
+  SHARDMATH_TRY(check_table(tables.target, plan.target.paging(), tables.extent, true));
   request.source = measure_pages(plan.source, plan.source_needs);
   request.target = measure_pages(plan.target, plan.target_needs);
 
@@ -179,7 +179,7 @@ inline Result<void> make_request(const PlanData& plan, const PageTables& tables,
     });
     if (segment.program == kinds.size()) {
       kinds.push_back(kind);
-      SHARDMATH_DETAIL_TRY(compile_segment(plan, request, segment));
+      SHARDMATH_TRY(compile_segment(plan, request, segment));
       request.workspace.include(request.programs.back().workspace);
     }
     request.size_bytes =

@@ -7,30 +7,19 @@
 #include <string>
 #include <utility>
 
-#include "shardmath/plans/conversion.hpp"
-#include "shardmath/plans/padding.hpp"
-#include "shardmath/detail/plans/padding_value.hpp"
+#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/engine/compile/compile.hpp"
 #include "shardmath/detail/engine/run/binding.hpp"
 #include "shardmath/detail/engine/run/packing.hpp"
-#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/plans/buffer_need.hpp"
+#include "shardmath/detail/plans/padding_value.hpp"
 #include "shardmath/detail/plans/side.hpp"
 #include "shardmath/detail/plans/transfer_list.hpp"
+#include "shardmath/options/conversion.hpp"
+#include "shardmath/options/padding.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-// What a plan is given for its elements. It borrows the conversion.
-struct Types {
-  Types(Element element) : source(element), target(element) {}
-  Types(const Conversion& given)
-      : source(given.source_element()), target(given.target_element()), conversion(&given) {}
-
-  Element source;
-  Element target;
-  const Conversion* conversion = nullptr;
-};
 
 // At most kMaxBytes.
 inline std::int64_t size_bits(Element element) {
@@ -46,12 +35,15 @@ inline Element wire_element(Element source, Element target) {
 }
 
 struct PlanData {
-  PlanData(Side source_side, Side target_side)
-      : source(std::move(source_side)),
+  PlanData(const char* plan_kind, Side source_side, Side target_side)
+      : kind(plan_kind),
+        source(std::move(source_side)),
         target(std::move(target_side)),
         transfers(source.shape().size()),
-        holes(transfers.rank()) {}
+        holes(transfers.rank()),
+        outgoing(transfers.rank()) {}
 
+  const char* kind;  // "gather", for messages
   Side source;
   Side target;
   Padding padding;
@@ -71,6 +63,12 @@ struct PlanData {
   Shared<const PlanData> checks;
   bool compares = false;              // true of those checks
   Vector<std::size_t> read_replicas;  // for each of them
+
+  // What the methods of one kind of plan or another report.
+  Box window;             // that a host buffer holds
+  Vector<Box> missing;    // with allow_missing
+  TransferList outgoing;  // in one rank's part of a reshard, what other ranks read from it
+  Vector<RankTraffic> traffic;
 
   // Made by finish_plan.
   BufferNeeds source_needs;
@@ -99,17 +97,18 @@ SHARDMATH_DETAIL_COLD inline Error uncompared_scales_error(const char* transport
 }
 
 // To be called before the transfers are chosen.
-SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const Types& types,
+SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan,
+                                                         const ElementOrConversion& element,
                                                          const CopyOptions& options) {
-  SHARDMATH_DETAIL_TRY(make_engine(options, plan.engine));
-  if (types.conversion != nullptr) {
-    Result<Converter> converter =
-        find_converter(*types.conversion, plan.engine.kernels->instruction_set);
-    SHARDMATH_DETAIL_TRY(converter);
-    plan.converter = *std::move(converter);
+  SHARDMATH_TRY(make_engine(options, plan.engine));
+  const Conversion* const conversion = element.conversion() ? &*element.conversion() : nullptr;
+  if (conversion != nullptr) {
+    SHARDMATH_ASSIGN_OR_RETURN(
+        plan.converter,
+        ConversionAccess::find_converter(*conversion, plan.engine.kernels->instruction_set));
   }
-  SHARDMATH_DETAIL_TRY(plan.source.check());
-  SHARDMATH_DETAIL_TRY(plan.target.check());
+  SHARDMATH_TRY(plan.source.check());
+  SHARDMATH_TRY(plan.target.check());
   for (const Side* side : {&plan.source, &plan.target}) {
     if (!side->has_layout() || !LayoutAccess::is_quantized(side->layout())) continue;
     plan.source.has_quantized_rows = plan.target.has_quantized_rows = true;
@@ -124,9 +123,8 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan, const T
   if (from != nullptr || to != nullptr) {
     plan.source.paged_dim = plan.target.paged_dim = to_size((from != nullptr ? from : to)->dim);
   }
-  Result<Padding> padding = padding_for(plan.padding, types.target, types.conversion);
-  SHARDMATH_DETAIL_TRY(padding);
-  plan.padding = *std::move(padding);
+  SHARDMATH_ASSIGN_OR_RETURN(plan.padding,
+                             padding_for(plan.padding, element.target_element(), conversion));
   return {};
 }
 
@@ -150,10 +148,14 @@ class TransferLowering {
         builder(plan.padding.value(), plan.converter),
         plan_(plan) {}
 
-  SHARDMATH_DETAIL_NOINLINE void add_transfer(const Transfer& transfer) {
+  void add_data(const Transfer& transfer) {
     builder.add_copy(transfer.box.extent, source.operand(transfer.source_shard),
                      transfer.source_offset, target.operand(transfer.target_shard),
                      transfer.target_offset);
+  }
+
+  SHARDMATH_DETAIL_NOINLINE void add_transfer(const Transfer& transfer) {
+    add_data(transfer);
     add_padding(transfer, /*is_hole=*/false);
   }
 
@@ -163,7 +165,7 @@ class TransferLowering {
   }
 
   SHARDMATH_DETAIL_NOINLINE Result<void> compile_into(Program& program) {
-    SHARDMATH_DETAIL_TRY(builder.check());
+    SHARDMATH_TRY(builder.check());
     compile(program, builder.take(), plan_.engine);
     return {};
   }
@@ -196,7 +198,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> need_empty_buffers(PlanData& plan,
                                                              TransferLowering& lowering) {
   for (std::size_t i = 0; !plan.own_targets && i < plan.target.buffer_count(); ++i) {
     if (element_count(plan.target.buffer_shape(i)) > 0) continue;
-    SHARDMATH_DETAIL_TRY(plan.target_needs.add(lowering.target, i));
+    SHARDMATH_TRY(plan.target_needs.add(lowering.target, i));
   }
   return plan.source.has_layout() ? Result<void>() : plan.source_needs.add(lowering.source, 0);
 }
@@ -212,61 +214,27 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
   for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
     const Transfer transfer = i < count ? plan.transfers[i] : plan.holes[i - count];
     if (i < count) {
-      SHARDMATH_DETAIL_TRY(plan.source_needs.add(lowering.source, transfer.source_shard));
+      SHARDMATH_TRY(plan.source_needs.add(lowering.source, transfer.source_shard));
     }
-    SHARDMATH_DETAIL_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
-    if (plan.is_paged()) SHARDMATH_DETAIL_TRY(check_uncut(plan, transfer));
+    SHARDMATH_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
+    if (plan.is_paged()) SHARDMATH_TRY(check_uncut(plan, transfer));
     if (is_compiled && i < count) lowering.add_transfer(transfer);
     if (is_compiled && i >= count) lowering.add_padding(transfer, /*is_hole=*/true);
   }
   // With no transfer, nothing else has looked at the format of a lone buffer.
-  if (count == 0 && !plan.source.has_layout()) SHARDMATH_DETAIL_TRY(lowering.source.select(0));
-  if (count == 0 && !plan.target.has_layout()) SHARDMATH_DETAIL_TRY(lowering.target.select(0));
+  if (count == 0 && !plan.source.has_layout()) SHARDMATH_TRY(lowering.source.select(0));
+  if (count == 0 && !plan.target.has_layout()) SHARDMATH_TRY(lowering.target.select(0));
   if (plan.is_of_empty_tensor() && !plan.is_paged()) {
-    SHARDMATH_DETAIL_TRY(need_empty_buffers(plan, lowering));
+    SHARDMATH_TRY(need_empty_buffers(plan, lowering));
   }
   if (plan.checks != nullptr) {
     for (const BufferNeed& need : plan.checks->source_needs) {
-      SHARDMATH_DETAIL_TRY(plan.source_needs.add(lowering.source, need.buffer));
+      SHARDMATH_TRY(plan.source_needs.add(lowering.source, need.buffer));
     }
   }
   plan.source_needs.finish();
   plan.target_needs.finish();
   return lowering.compile_into(plan.program);
-}
-
-SHARDMATH_DETAIL_COLD inline std::string describe_transfer(const PlanData& plan,
-                                                           const Transfer& transfer) {
-  return concat(transfer.box, " from ", plan.source.name(transfer.source_shard), " to ",
-                plan.target.name(transfer.target_shard));
-}
-
-// One line for the whole plan, and one for each transfer.
-SHARDMATH_DETAIL_COLD inline std::string describe_plan(const char* title, const PlanData& plan) {
-  const Program& program = plan.program;
-  const Element element = plan.source.element;
-  std::string text = concat(title, ": ", plan.transfers.size(), " transfers of ", element.size(),
-                            element.is_packed() ? "-bit" : "-byte", " elements, ");
-  if (plan.converter.convert != nullptr) text += "converted, ";
-  text += plan.is_paged()
-              ? "paged"
-              : concat(program.size_bytes, " bytes in ", program.bands.size(), " bands");
-  unsigned methods = 0;
-  for (const Band& band : program.bands) {
-    const unsigned method = 1U << static_cast<int>(band.method);
-    if ((methods & method) == 0)
-      text += concat(methods == 0 ? " (" : ", ", method_name(band.method));
-    methods |= method;
-  }
-  text += concat(methods == 0 ? ", " : "), ", to_string(plan.engine.kernels->instruction_set),
-                 plan.engine.streams(program.size_bytes) ? ", streaming\n" : "\n");
-  for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
-    text += concat("  ", describe_transfer(plan, plan.transfers[i]), "\n");
-  }
-  for (std::size_t i = 0; i < plan.holes.size(); ++i) {
-    text += concat("  padding only to ", plan.target.name(plan.holes[i].target_shard), "\n");
-  }
-  return text;
 }
 
 }  // namespace detail

@@ -109,14 +109,14 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(const Member& mem
         checks.target.has_layout() ? binding.source(check.target_shard) : binding.target(0),
         others.of(check.target_shard)};
     if (member.pages == nullptr) {
-      SHARDMATH_DETAIL_TRY(compare_replica(checks, i, check, replica, read));
+      SHARDMATH_TRY(compare_replica(checks, i, check, replica, read));
       continue;
     }
     for (const Segment& segment : member.pages->segments) {
       const Clip clip =
           clip_to_pools(check, *checks.source.paged_dim, checked_segment(checks, segment),
                         &replica.addressing, read.addressing);
-      SHARDMATH_DETAIL_TRY(compare_replica(checks, i, clip, replica, read));
+      SHARDMATH_TRY(compare_replica(checks, i, clip, replica, read));
     }
   }
   return {};

@@ -28,9 +28,9 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> run_in_memory(Span<Member> members
                                                             SourceBuffers sources,
                                                             Span<Bytes> targets,
                                                             const RunOptions& options) {
-  SHARDMATH_DETAIL_TRY(check_has_tables(members));
-  SHARDMATH_DETAIL_TRY(check_run_buffers(members, sources, targets));
-  SHARDMATH_DETAIL_TRY(compare_in_memory(members, sources, targets, /*is_first=*/true));
+  SHARDMATH_TRY(check_has_tables(members));
+  SHARDMATH_TRY(check_run_buffers(members, sources, targets));
+  SHARDMATH_TRY(compare_in_memory(members, sources, targets, /*is_first=*/true));
   if (members.empty()) return {};
   const Engine& engine = members[0].plan->engine;
   const Load load = load_of(members);

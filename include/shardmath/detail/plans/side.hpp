@@ -7,9 +7,9 @@
 #include <string>
 #include <utility>
 
+#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/lowering/describe_buffer.hpp"
 #include "shardmath/detail/lowering/list_builder.hpp"
-#include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -70,7 +70,7 @@ class Side {
 
   // What does not depend on any one buffer.
   SHARDMATH_DETAIL_NOINLINE Result<void> check() const {
-    SHARDMATH_DETAIL_TRY(check_element(element));
+    SHARDMATH_TRY(check_element(element));
     const std::size_t count = formats_.formats.size();
     if (count > 1 && count != buffer_count()) {
       return invalid(count, " buffer formats were given for ", buffer_count(), " ", role_,
@@ -84,7 +84,7 @@ class Side {
                      " is: they share a table, so only their page_stride_bytes may differ");
     }
     if (const Paging* const pages = paging()) {
-      SHARDMATH_DETAIL_TRY(check_paging(*pages, shape().size(), name(0)));
+      SHARDMATH_TRY(check_paging(*pages, shape().size(), name(0)));
     }
     if (!layout_ || layout_->values() == ShardValues::kReplicas) return {};
     return fail(ErrorCode::kUnsupported, "the ", buffer_count(), " ", role_, "s of shape ",
@@ -135,7 +135,7 @@ class Side {
     const std::size_t count = formats_.formats.size();
     const BufferFormat dense;
     const BufferFormat& format = count == 0 ? dense : formats_.formats[count == 1 ? 0 : buffer];
-    SHARDMATH_DETAIL_TRY(
+    SHARDMATH_TRY(
         describe_buffer(addressing, buffer_shape(buffer), element, format, access_, what));
     set_data_shape(buffer, addressing);
     addressing.has_tail = !paged_dim;
@@ -178,7 +178,7 @@ class AddressingCache {
       side_.set_data_shape(buffer, addressing_);
     } else {
       buffer_ = kNone;
-      SHARDMATH_DETAIL_TRY(side_.describe(buffer, addressing_));
+      SHARDMATH_TRY(side_.describe(buffer, addressing_));
     }
     buffer_ = buffer;
     return {};

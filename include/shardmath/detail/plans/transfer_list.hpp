@@ -5,17 +5,9 @@
 
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/layout/shard.hpp"
+#include "shardmath/plans/transfer.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// One box that moves from one buffer to another. Its views live as long as the plan it came from.
-struct Transfer {
-  std::size_t source_shard;
-  std::size_t target_shard;
-  BoxView box;             // in the global tensor; never empty
-  DimsView source_offset;  // the index of the box's first element in the source's buffer
-  DimsView target_offset;
-};
 
 namespace detail {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/values/element.hpp"
-#include "shardmath/values/result.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/values/box.hpp"
+#include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

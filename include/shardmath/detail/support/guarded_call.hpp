@@ -3,13 +3,9 @@
 
 #include <exception>
 
-#include "shardmath/values/function_ref.hpp"
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/detail/support/thread_ending.hpp"
-
-#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
-#define SHARDMATH_DETAIL_EXCEPTIONS
-#endif
+#include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -23,7 +19,7 @@ struct Outcome {
 
   // For one that is not ok. An exception gets `code`.
   SHARDMATH_DETAIL_COLD Error to_error([[maybe_unused]] ErrorCode code) const {
-#ifdef SHARDMATH_DETAIL_EXCEPTIONS
+#if SHARDMATH_DETAIL_HAS_EXCEPTIONS
     try {
       if (exception != nullptr) std::rethrow_exception(exception);
     } catch (const std::exception& thrown) {
@@ -39,7 +35,7 @@ struct Outcome {
 // The unwinding of a thread that is cancelled or exits is no C++ exception, and passes through: the
 // process aborts if it is stopped.
 inline Outcome call_guarded(FunctionRef<Result<void>()> call) {
-#ifdef SHARDMATH_DETAIL_EXCEPTIONS
+#if SHARDMATH_DETAIL_HAS_EXCEPTIONS
   Outcome outcome;
   ThreadEnding ending;
   try {

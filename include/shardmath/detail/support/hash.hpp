@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "shardmath/values/dims.hpp"
+#include "shardmath/detail/support/index_math.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

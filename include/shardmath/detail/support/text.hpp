@@ -7,35 +7,10 @@
 #include <string_view>
 #include <type_traits>
 
-#include "shardmath/values/box.hpp"
+#include "shardmath/detail/support/index_math.hpp"
+#include "shardmath/values/to_string.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// "[8,4]"
-SHARDMATH_DETAIL_COLD inline std::string to_string(DimsView dims) {
-  if (detail::has_too_many_dims(dims)) return "[too many dims]";
-  std::string text = "[";
-  for (const std::int64_t value : dims) {
-    if (text.size() > 1) text += ',';
-    text += std::to_string(value);
-  }
-  return text += ']';
-}
-
-// Half-open ranges, as in "[4,8)x[0,4)"; "[]" for rank 0. An invalid box gives its two lists.
-SHARDMATH_DETAIL_COLD inline std::string to_string(BoxView box) {
-  std::string text;
-  for (std::size_t dim = 0; dim < box.rank(); ++dim) {
-    if (box.offset.size() != box.rank() ||
-        detail::checked_add(box.offset[dim], box.extent[dim]) == detail::kOverflow) {
-      return "offset " + to_string(box.offset) + " and extent " + to_string(box.extent);
-    }
-    if (dim > 0) text += 'x';
-    text += to_string(DimsView{box.offset[dim], box.end(dim)});
-    text.back() = ')';
-  }
-  return box.rank() == 0 ? "[]" : text;
-}
 
 namespace detail {
 
@@ -88,6 +63,13 @@ SHARDMATH_DETAIL_COLD inline std::string join_parts(std::initializer_list<TextPa
   std::string text;
   for (const TextPart& part : parts) text += part.text();
   return text;
+}
+
+// The name of an enumerator that counts from 0. Bindings can make others by a cast.
+template <class Enum, std::size_t Count>
+const char* name_among(const char* const (&names)[Count], Enum value) {
+  const auto index = static_cast<std::size_t>(value);
+  return index < Count ? names[index] : "unknown";
 }
 
 // Joins strings, integers, lists of dims and boxes. Parts are taken by value, here and in errors,

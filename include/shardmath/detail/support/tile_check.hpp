@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/values/buffer_format.hpp"
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/detail/support/vector.hpp"
+#include "shardmath/values/buffer_format.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -96,7 +96,7 @@ SHARDMATH_DETAIL_COLD inline Result<std::int64_t> count_slots(DimsView shape,
   for (std::size_t i = 0; i < format.minor_to_major.size(); ++i) {
     sizes[shape.size() - 1 - i] = shape[to_size(format.minor_to_major[i])];
   }
-  SHARDMATH_DETAIL_TRY(apply_tiles(format, what, sizes));
+  SHARDMATH_TRY(apply_tiles(format, what, sizes));
   std::int64_t count = product_of_nonzero(sizes);
   if (count != kOverflow && !format.tiles.empty()) {
     count = checked_multiply(ceil_div(count, format.tail_multiple), format.tail_multiple);

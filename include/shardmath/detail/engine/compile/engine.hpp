@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "shardmath/detail/kernels/move/dispatch.hpp"
+#include "shardmath/detail/kernels/move/select_kernels.hpp"
 #include "shardmath/detail/support/checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -62,17 +62,18 @@ inline const Tuning& find_tuning(Span<TuningRow> rows, std::string_view processo
 SHARDMATH_DETAIL_NOINLINE inline Result<void> make_engine(const CopyOptions& options,
                                                           Engine& engine) {
   const InstructionSet set = options.instruction_set;
-  SHARDMATH_DETAIL_TRY(check_enum("InstructionSet", set, InstructionSet::kNeon));
-  SHARDMATH_DETAIL_TRY(check_enum("Streaming", options.streaming, Streaming::kNever));
-  if (options.tuning) SHARDMATH_DETAIL_TRY(check_tuning(*options.tuning));
-  const Kernels* const kernels = find_kernels(set);
+  SHARDMATH_TRY(check_enum("InstructionSet", set, InstructionSet::kNeon));
+  SHARDMATH_TRY(check_enum("Streaming", options.streaming, Streaming::kNever));
+  const Tuning* const tuning = options.tuning.get();
+  if (tuning != nullptr) SHARDMATH_TRY(check_tuning(*tuning));
+  const Kernels* const kernels = select_kernels(set);
   if (kernels == nullptr) {
     return fail(ErrorCode::kUnsupported, "the ", to_string(set),
                 " kernels are not available in this build or on this processor");
   }
   const Processor processor = kernels->identify_processor();
   engine = {kernels, options.streaming,
-            options.tuning.value_or(find_tuning(tuning_rows(), processor.name))};
+            tuning != nullptr ? *tuning : find_tuning(tuning_rows(), processor.name)};
   if (engine.tuning.streaming_bytes == 0) {
     constexpr std::int64_t kLeast = 1 << 20;
     constexpr std::int64_t kMost = 12 << 20;

@@ -15,8 +15,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/lowering/copy_list.hpp"
 #include "shardmath/detail/engine/compile/engine.hpp"
+#include "shardmath/detail/lowering/copy_list.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/lowering/footprint.hpp"
 #include "shardmath/detail/engine/compile/program.hpp"
+#include "shardmath/detail/lowering/footprint.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/plans/source_buffers.hpp"
+#include "shardmath/values/source_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/plans/executor.hpp"
 #include "shardmath/detail/engine/run/runner.hpp"
 #include "shardmath/detail/support/stack.hpp"
+#include "shardmath/options/executor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "shardmath/detail/lowering/convert_job.hpp"
 #include "shardmath/detail/base/arithmetic.hpp"
+#include "shardmath/detail/lowering/convert_job.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::converting {

@@ -3,21 +3,21 @@
 
 #include <cstdint>
 
+#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/kernels/convert/avx2.hpp"
 #include "shardmath/detail/kernels/convert/portable.hpp"
-#include "shardmath/plans/copy_options.hpp"
 #include "shardmath/detail/kernels/move/x86_features.hpp"
 #include "shardmath/detail/support/checks.hpp"
-#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/options/copy_options.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::converting {
 
-// AVX-512 shares the kernels of AVX2, and NEON those that the compiler vectorises.
+// NEON takes the kernels that the compiler vectorises.
 template <int Deferred>
 Kernel find_kernel(Step step, [[maybe_unused]] InstructionSet set) {
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
-  if ((set == InstructionSet::kAvx2 || set == InstructionSet::kAvx512) && x86_features().has_f16c) {
+  if (set == InstructionSet::kAvx2 && x86_features().has_f16c) {
     return avx2::KernelTable<Deferred>::find(step);
   }
 #endif
@@ -32,9 +32,9 @@ Converter with_context(ConvertFunction convert, const Context& context) {
 template <int Deferred>
 Result<Converter> find_built_in(DType source, DType target, ConversionOptions options,
                                 InstructionSet set) {
-  SHARDMATH_DETAIL_TRY(check_enum("DType", source, DType::kBool));
-  SHARDMATH_DETAIL_TRY(check_enum("DType", target, DType::kBool));
-  SHARDMATH_DETAIL_TRY(check_enum("Overflow", options.f8e4m3fn_overflow, Overflow::kNan));
+  SHARDMATH_TRY(check_enum("DType", source, DType::kBool));
+  SHARDMATH_TRY(check_enum("DType", target, DType::kBool));
+  SHARDMATH_TRY(check_enum("Overflow", options.f8e4m3fn_overflow, Overflow::kNan));
   // A bool's byte may be any but 0 for true, and still has to arrive as 1.
   if (source == target && source != DType::kBool) return Converter{};
   if ((is_float(source) && is_integer(target)) || (is_integer(source) && is_float(target))) {

@@ -6,7 +6,8 @@
 //   s8 to u64:    kFromS8, kSignedTo64
 #pragma once
 
-#include "shardmath/detail/kernels/convert/options.hpp"
+#include "shardmath/detail/support/dtype_kinds.hpp"
+#include "shardmath/options/conversion.hpp"
 #include "shardmath/values/element.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

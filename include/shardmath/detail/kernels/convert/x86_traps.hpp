@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "shardmath/detail/kernels/move/target.hpp"
 #include "shardmath/core/config.hpp"
+#include "shardmath/detail/kernels/move/target.hpp"
 
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
 

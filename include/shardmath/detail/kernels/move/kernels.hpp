@@ -5,9 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/plans/copy_options.hpp"
 #include "shardmath/detail/kernels/move/target.hpp"
 #include "shardmath/detail/lowering/nest.hpp"
+#include "shardmath/options/copy_options.hpp"
+#include "shardmath/unstable/tuning.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -15,7 +15,6 @@ inline const Kernels* select_kernels(InstructionSet set) {
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
   const X86Features features = x86_features();
   if ((best || set == InstructionSet::kAvx2) && features.has_avx2) return &avx2::kKernels;
-  if (set == InstructionSet::kAvx512 && features.has_avx512) return &avx2::kKernels;
 #endif
 #ifdef SHARDMATH_DETAIL_NEON_KERNELS
   if (best || set == InstructionSet::kNeon) return &neon::kKernels;

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "shardmath/detail/kernels/move/target.hpp"
 #include "shardmath/core/config.hpp"
+#include "shardmath/detail/kernels/move/target.hpp"
 
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
 
@@ -42,14 +42,13 @@ inline std::uint32_t read_saved_registers() {
 // Each is true only if the system also saves the registers that it needs.
 struct X86Features {
   bool has_avx2 = false;
-  bool has_avx512 = false;
   bool has_f16c = false;  // which a virtual machine may hide, even beside AVX2
 };
 
 SHARDMATH_DETAIL_COLD inline X86Features ask_x86_features() {
   constexpr std::uint32_t kOsxsave = 1U << 27, kAvx = 1U << 28, kF16c = 1U << 29;  // leaf 1, ecx
-  constexpr std::uint32_t kAvx2 = 1U << 5, kAvx512F = 1U << 16;                    // leaf 7, ebx
-  constexpr std::uint32_t kAvxRegisters = 0x06, kAvx512Registers = 0xe6;
+  constexpr std::uint32_t kAvx2 = 1U << 5;                                         // leaf 7, ebx
+  constexpr std::uint32_t kAvxRegisters = 0x06;
   const auto has = [](std::uint32_t bits, std::uint32_t wanted) {
     return (bits & wanted) == wanted;
   };
@@ -61,7 +60,6 @@ SHARDMATH_DETAIL_COLD inline X86Features ask_x86_features() {
   const std::uint32_t extended = ask_cpuid(7, 0).ebx;
   X86Features features;
   features.has_avx2 = has(extended, kAvx2);
-  features.has_avx512 = has(extended, kAvx2 | kAvx512F) && has(saved, kAvx512Registers);
   features.has_f16c = has(basic, kF16c);
   return features;
 }

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/text/scanner.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

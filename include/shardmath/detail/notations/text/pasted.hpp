@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <string_view>
 
-#include "shardmath/values/function_ref.hpp"
 #include "shardmath/detail/notations/text/value_end.hpp"
+#include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -26,7 +26,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> read_values(std::string_view text, std
   for (std::size_t at = first; at < text.size();) {
     Scanner in(text, text.substr(at));
     read(in);
-    SHARDMATH_DETAIL_TRY(in.status());
+    SHARDMATH_TRY(in.status());
     const std::string_view value = text.substr(at, in.passed() - at);
     if (at == first) first_value = value;
     if (value != first_value) {
@@ -36,7 +36,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> read_values(std::string_view text, std
     if (!ends_here(in, value, text.substr(in.passed()), notation)) {
       in.expected(concat("the end of the ", notation.name));
     }
-    SHARDMATH_DETAIL_TRY(in.status());
+    SHARDMATH_TRY(in.status());
     at = find_value(text, in.position(), notation.starts_value, notation.starts_unlabelled);
   }
   return {};

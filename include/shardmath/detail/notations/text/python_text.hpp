@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/text/find_value.hpp"
 #include "shardmath/detail/notations/text/lists.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

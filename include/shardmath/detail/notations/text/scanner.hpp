@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/support/errors.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/checks.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
 #include "shardmath/detail/notations/torch/mesh_ranks.hpp"
+#include "shardmath/detail/support/checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -88,9 +88,9 @@ class DeviceMeshReader {
     const DimsView listed = grid_.shape();
     if (mesh_.shape.empty()) mesh_.shape.assign(listed.begin(), listed.end());
     const DimsView shape = mesh_.shape;
-    SHARDMATH_DETAIL_TRY(check_shape(shape, "mesh shape"));
+    SHARDMATH_TRY(check_shape(shape, "mesh shape"));
     if (shape.empty() || element_count(shape) == 0) return invalid("the mesh has no ranks");
-    SHARDMATH_DETAIL_TRY(check_shard_count(element_count(shape)));
+    SHARDMATH_TRY(check_shard_count(element_count(shape)));
     if (!mesh_.dim_names.empty() && mesh_.dim_names.size() != shape.size()) {
       return invalid(mesh_.dim_names.size(), " names do not fit mesh shape ", shape);
     }
@@ -147,7 +147,7 @@ inline bool starts_device_mesh(std::string_view, std::string_view rest) {
 inline Result<DeviceMesh> parse_device_mesh(std::string_view text) {
   DeviceMesh mesh;
   const auto read = [&](detail::Scanner& in) { mesh = detail::DeviceMeshReader(in).read(); };
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"mesh", detail::starts_device_mesh}, read));
+  SHARDMATH_TRY(detail::read_pasted(text, {"mesh", detail::starts_device_mesh}, read));
   return mesh;
 }
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "shardmath/values/function_ref.hpp"
 #include "shardmath/detail/notations/torch/dtensor_by_rule.hpp"
+#include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -123,9 +123,9 @@ class DTensorRuleChoice {
 inline Result<Layout> choose_dtensor_layout(const DTensorSharding& sharding, DimsView shape,
                                             const DTensorOptions& options,
                                             DTensorRuleChoice::Filter filter) {
-  SHARDMATH_DETAIL_TRY(check_shape(shape));
-  SHARDMATH_DETAIL_TRY(check_dtensor_mesh(sharding));
-  SHARDMATH_DETAIL_TRY(check_ranks_are_known(sharding));
+  SHARDMATH_TRY(check_shape(shape));
+  SHARDMATH_TRY(check_dtensor_mesh(sharding));
+  SHARDMATH_TRY(check_ranks_are_known(sharding));
   const bool is_cut_open = !options.strided_cut && strided_cuts_may_differ(sharding, shape);
   const bool is_order_open =
       !options.mesh_order && !ascend_along_each_dim(sharding.mesh_shape, sharding.mesh_ranks);
@@ -133,7 +133,7 @@ inline Result<Layout> choose_dtensor_layout(const DTensorSharding& sharding, Dim
   DTensorRuleChoice choice(sharding, shape, filter);
   for (const StridedCut cut : {StridedCut::kNested, StridedCut::kFlat, StridedCut::kFsdp}) {
     for (const MeshOrder order : {MeshOrder::kAsListed, MeshOrder::kAscendingRank}) {
-      SHARDMATH_DETAIL_TRY(
+      SHARDMATH_TRY(
           choice.offer({options.strided_cut.value_or(cut), options.mesh_order.value_or(order)}));
       if (!is_order_open) break;
     }

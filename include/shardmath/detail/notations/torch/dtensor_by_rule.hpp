@@ -6,13 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/object_vector.hpp"
-#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/detail/layout/layout_builder.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/notations/torch/dtensor_cut.hpp"
 #include "shardmath/detail/notations/torch/dtensor_sharding.hpp"
 #include "shardmath/detail/notations/torch/mesh_order.hpp"
-#include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -64,21 +64,21 @@ inline Result<ObjectVector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& 
   for (std::size_t mesh_dim = 0; mesh_dim < sharding.placements.size(); ++mesh_dim) {
     const DTensorPlacement& placement = sharding.placements[mesh_dim];
     const std::int64_t rank_count = sharding.mesh_shape[mesh_dim];
-    SHARDMATH_DETAIL_TRY(
+    SHARDMATH_TRY(
         check_enum("DTensorPlacement::Kind", placement.kind, DTensorPlacement::Kind::kPartial));
     if (!cuts_a_dim(placement)) {
       most_boxes *= rank_count;
       continue;
     }
     const Result<std::size_t> dim = resolve_dim(placement.dim, shape);
-    SHARDMATH_DETAIL_TRY(dim);
+    SHARDMATH_TRY(dim);
     const std::int64_t factor = split_factor_of(placement);
     if (factor < 1) return invalid(to_string(placement), " needs a split factor of at least 1");
     dims[*dim].cuts.push_back({mesh_dim, rank_count, factor});
   }
 
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    SHARDMATH_DETAIL_TRY(order_cuts(sharding.placements, rule, dims[dim].cuts));
+    SHARDMATH_TRY(order_cuts(sharding.placements, rule, dims[dim].cuts));
     most_boxes = checked_multiply(most_boxes, most_runs(shape[dim], dims[dim].cuts));
   }
   if (most_boxes == kOverflow || most_boxes > kMaxBoxes) {
@@ -182,12 +182,12 @@ inline ShardValues dtensor_values(const DTensorSharding& sharding) {
 // For a valid shape, and a sharding that has passed check_dtensor_mesh.
 inline Result<Layout> lay_out_dtensor(const DTensorSharding& sharding, DimsView shape,
                                       DTensorRule rule) {
-  SHARDMATH_DETAIL_TRY(check_enum("StridedCut", rule.strided_cut, StridedCut::kFsdp));
-  SHARDMATH_DETAIL_TRY(check_enum("MeshOrder", rule.mesh_order, MeshOrder::kAscendingRank));
+  SHARDMATH_TRY(check_enum("StridedCut", rule.strided_cut, StridedCut::kFsdp));
+  SHARDMATH_TRY(check_enum("MeshOrder", rule.mesh_order, MeshOrder::kAscendingRank));
   const auto dims = cut_dtensor_dims(sharding, shape, rule.strided_cut);
-  SHARDMATH_DETAIL_TRY(dims);
+  SHARDMATH_TRY(dims);
   const auto held = held_positions(sharding, *dims, rule.mesh_order);
-  SHARDMATH_DETAIL_TRY(held);
+  SHARDMATH_TRY(held);
 
   std::vector<std::int64_t> ranks = sharding.mesh_ranks;
   if (ranks.empty()) ranks = rank_range(0, element_count(sharding.mesh_shape));

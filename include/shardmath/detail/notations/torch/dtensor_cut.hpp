@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
-#include "shardmath/values/result.hpp"
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
 

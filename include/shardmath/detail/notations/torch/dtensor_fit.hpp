@@ -42,7 +42,7 @@ inline Result<void> check_local_shapes(const Layout& layout, Span<LocalShape> lo
 inline Result<Layout> layout_from_local_shapes(const DTensorSharding& sharding, DimsView shape,
                                                Span<LocalShape> local_shapes,
                                                const DTensorOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_shard_count(detail::to_int64(local_shapes.size())));
+  SHARDMATH_TRY(detail::check_shard_count(detail::to_int64(local_shapes.size())));
   detail::Vector<std::int64_t> ranks;
   for (const LocalShape& local : local_shapes) ranks.push_back(local.rank);
   const detail::Vector<detail::RankSlot> sorted = detail::in_rank_order(ranks);

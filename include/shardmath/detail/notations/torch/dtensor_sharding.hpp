@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/checks.hpp"
 #include "shardmath/detail/notations/torch/dtensor_placement.hpp"
 #include "shardmath/detail/notations/torch/mesh_ranks.hpp"
+#include "shardmath/detail/support/checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -37,10 +37,10 @@ namespace detail {
 
 inline Result<void> check_dtensor_mesh(const DTensorSharding& sharding) {
   const DimsView mesh = sharding.mesh_shape;
-  SHARDMATH_DETAIL_TRY(check_shape(mesh, "mesh shape"));
+  SHARDMATH_TRY(check_shape(mesh, "mesh shape"));
   const std::int64_t rank_count = element_count(mesh);
   if (rank_count == 0) return invalid("mesh shape ", mesh, " has no ranks");
-  SHARDMATH_DETAIL_TRY(check_shard_count(rank_count));
+  SHARDMATH_TRY(check_shard_count(rank_count));
   if (sharding.placements.size() != mesh.size()) {
     return invalid("mesh shape ", mesh, " needs ", mesh.size(), " placements, not ",
                    sharding.placements.size());

@@ -214,7 +214,7 @@ inline bool starts_unlabelled_placements(std::string_view before, std::string_vi
 // stand in the text of a DTensor or of its spec, whose shard_order gives their cut orders.
 inline Result<std::vector<DTensorPlacement>> parse_dtensor_placements(std::string_view text) {
   detail::ShardOrder order;
-  SHARDMATH_DETAIL_TRY(order.find_in(text));
+  SHARDMATH_TRY(order.find_in(text));
   std::vector<DTensorPlacement> placements;
   const auto read = [&](detail::Scanner& in) {
     placements = detail::DTensorTextReader(in).read(order);
@@ -224,7 +224,7 @@ inline Result<std::vector<DTensorPlacement>> parse_dtensor_placements(std::strin
                                   detail::starts_unlabelled_placements,
                                   {},
                                   /*is_list=*/true};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return placements;
 }
 

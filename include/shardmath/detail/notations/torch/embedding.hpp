@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/torch/embedding_cut.hpp"
 #include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/notations/torch/embedding_cut.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -24,7 +24,7 @@ struct EmbeddingOptions {
 namespace detail {
 
 inline Result<void> check_table_shape(DimsView shape) {
-  SHARDMATH_DETAIL_TRY(check_shape(shape));
+  SHARDMATH_TRY(check_shape(shape));
   if (shape.size() == 2) return {};
   return invalid("an embedding table has rows and columns, but the shape is ", shape);
 }
@@ -94,14 +94,14 @@ class NamedDevices {
 inline Result<Layout> make_layout(const EmbeddingSharding& sharding, DimsView shape,
                                   const EmbeddingOptions& options = {}) {
   const detail::EmbeddingRecipe& recipe = detail::EmbeddingAccess::recipe(sharding);
-  SHARDMATH_DETAIL_TRY(detail::check_table_shape(shape));
-  SHARDMATH_DETAIL_TRY(detail::check_recipe(recipe));
+  SHARDMATH_TRY(detail::check_table_shape(shape));
+  SHARDMATH_TRY(detail::check_recipe(recipe));
   const Result<detail::TableParts> blocks = detail::cut_columns(recipe, shape[1]);
-  SHARDMATH_DETAIL_TRY(blocks);
+  SHARDMATH_TRY(blocks);
   const Result<detail::TableParts> row_parts = detail::cut_rows(recipe, shape[0]);
-  SHARDMATH_DETAIL_TRY(row_parts);
+  SHARDMATH_TRY(row_parts);
   const std::size_t shard_count = blocks->size() * row_parts->size();
-  SHARDMATH_DETAIL_TRY(detail::check_embedding_options(recipe, options, shard_count));
+  SHARDMATH_TRY(detail::check_embedding_options(recipe, options, shard_count));
 
   detail::LayoutBuilder builder(shape);
   detail::NamedDevices named_devices(recipe);
@@ -114,7 +114,7 @@ inline Result<Layout> make_layout(const EmbeddingSharding& sharding, DimsView sh
     const Result<Placement> placement = recipe.device_types.empty()
                                             ? detail::default_placement(rank, options)
                                             : named_devices.next(rank);
-    SHARDMATH_DETAIL_TRY(placement);
+    SHARDMATH_TRY(placement);
     builder.add_shard(rank, *placement,
                       {{rows.offset, columns.offset}, {rows.extent, columns.extent}});
   }
@@ -127,10 +127,10 @@ inline Result<Layout> make_layout(const EmbeddingSharding& sharding, DimsView sh
 inline Result<std::vector<std::int64_t>> unused_ranks(const EmbeddingSharding& sharding,
                                                       DimsView shape) {
   const detail::EmbeddingRecipe& recipe = detail::EmbeddingAccess::recipe(sharding);
-  SHARDMATH_DETAIL_TRY(detail::check_table_shape(shape));
-  SHARDMATH_DETAIL_TRY(detail::check_recipe(recipe));
+  SHARDMATH_TRY(detail::check_table_shape(shape));
+  SHARDMATH_TRY(detail::check_recipe(recipe));
   const Result<detail::TableParts> blocks = detail::cut_columns(recipe, shape[1]);
-  SHARDMATH_DETAIL_TRY(blocks);
+  SHARDMATH_TRY(blocks);
 
   std::vector<std::int64_t> unused;
   if (recipe.rows != detail::EmbeddingRecipe::Rows::kWhole) return unused;

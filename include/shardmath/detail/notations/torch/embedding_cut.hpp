@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/notations/torch/embedding_sharding.hpp"
+#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -83,7 +83,7 @@ inline std::int64_t share_by_memory(std::int64_t count, std::int64_t memory, std
 inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::int64_t rows) {
   const bool has_buckets = recipe.bucket_count != 0;
   const Result<std::int64_t> unit = has_buckets ? rows_per_bucket(rows, recipe.bucket_count) : 1;
-  SHARDMATH_DETAIL_TRY(unit);
+  SHARDMATH_TRY(unit);
   std::int64_t total = 0;
   for (const std::int64_t memory : recipe.sizes) {
     if (memory < 0) return invalid("a rank cannot have ", memory, " bytes of memory");
@@ -102,7 +102,7 @@ inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::in
 }
 
 inline Result<void> check_recipe(const EmbeddingRecipe& recipe) {
-  SHARDMATH_DETAIL_TRY(check_rank_count("the number of ranks", recipe.group_size));
+  SHARDMATH_TRY(check_rank_count("the number of ranks", recipe.group_size));
   const std::string_view group = recipe.group_size == 1 ? "rank" : "host";
   if (recipe.groups.empty()) {
     return invalid("the list of ", group, "s is empty, or the sharding was moved from");
@@ -128,7 +128,7 @@ inline Result<TableParts> cut_rows(const EmbeddingRecipe& recipe, std::int64_t r
       return parts_of_sizes(recipe.sizes, rows, "rows");
     case Rows::kBuckets: {
       const Result<std::int64_t> unit = rows_per_bucket(rows, recipe.bucket_count);
-      SHARDMATH_DETAIL_TRY(unit);
+      SHARDMATH_TRY(unit);
       return parts_of(BalancedSplit(recipe.bucket_count, recipe.group_size), *unit);
     }
     case Rows::kMemory:
@@ -157,10 +157,10 @@ inline Result<TableParts> cut_columns(const EmbeddingRecipe& recipe, std::int64_
   if (recipe.columns == Columns::kSizes) return parts_of_sizes(recipe.sizes, columns, "columns");
 
   const Result<std::int64_t> width = block_width(recipe, columns);
-  SHARDMATH_DETAIL_TRY(width);
+  SHARDMATH_TRY(width);
   const std::int64_t block_count = columns / *width;
   const bool is_grid = recipe.rows == EmbeddingRecipe::Rows::kEven;
-  SHARDMATH_DETAIL_TRY(check_shard_count(block_count * (is_grid ? recipe.group_size : 1)));
+  SHARDMATH_TRY(check_shard_count(block_count * (is_grid ? recipe.group_size : 1)));
   const std::int64_t hosts = to_int64(recipe.groups.size());
   if (is_grid && hosts != block_count) {
     const std::string counts =

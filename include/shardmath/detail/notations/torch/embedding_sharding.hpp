@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardmath/values/span.hpp"
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/layout/placement.hpp"
+#include "shardmath/values/span.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

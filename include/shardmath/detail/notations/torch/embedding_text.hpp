@@ -264,7 +264,7 @@ inline Result<EmbeddingSharding> parse_embedding_sharding(
   };
   static constexpr std::string_view kParts[] = {"device=", "device_types=", "num_buckets="};
   const detail::Notation notation{"sharding", detail::starts_embedding_call, nullptr, kParts};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/notations/torch/arguments.hpp"
+#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -84,11 +84,11 @@ inline Interval fused_share(const FusedPart& part, std::int64_t rank, std::int64
 
 // One shard for each of the ranks 0 to world_size - 1.
 inline Result<Layout> make_layout(const FusedSharding& sharding, DimsView shape) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
-  SHARDMATH_DETAIL_TRY(detail::check_rank_count("the world size", sharding.world_size));
+  SHARDMATH_TRY(detail::check_shape(shape));
+  SHARDMATH_TRY(detail::check_rank_count("the world size", sharding.world_size));
   const Result<std::size_t> dim = detail::resolve_dim(sharding.dim, shape);
-  SHARDMATH_DETAIL_TRY(dim);
-  SHARDMATH_DETAIL_TRY(detail::check_fused_parts(sharding, shape[*dim]));
+  SHARDMATH_TRY(dim);
+  SHARDMATH_TRY(detail::check_fused_parts(sharding, shape[*dim]));
 
   const std::size_t part_count = sharding.parts.size();
   detail::Vector<Box> boxes(part_count, detail::whole_box(shape));

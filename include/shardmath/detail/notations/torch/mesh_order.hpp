@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

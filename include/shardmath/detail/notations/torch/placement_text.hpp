@@ -106,10 +106,10 @@ inline bool starts_placement(std::string_view before, std::string_view rest) {
 // "rank:1" is on the CPU.
 inline Result<Placement> parse_placement(std::string_view text,
                                          const PlacementTextOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_placement_options(options));
+  SHARDMATH_TRY(detail::check_placement_options(options));
   Placement placement;
   const auto read = [&](detail::Scanner& in) { placement = detail::read_placement(in, options); };
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, {"placement", detail::starts_placement}, read));
+  SHARDMATH_TRY(detail::read_pasted(text, {"placement", detail::starts_placement}, read));
   return placement;
 }
 

@@ -45,7 +45,7 @@ inline QuantizedRowFormat row_format(const Layout& table, std::size_t shard,
 
 inline Result<void> check_quantized_table(const Layout& table, std::int64_t bits,
                                           const QuantizedOptions& options) {
-  SHARDMATH_DETAIL_TRY(check_table_shape(table.shape()));
+  SHARDMATH_TRY(check_table_shape(table.shape()));
   if (bits != 8 && bits != 4 && bits != 2) return invalid("codes have 8, 4 or 2 bits, not ", bits);
   if (table.shape()[1] % (8 / bits) != 0) {
     return invalid(table.shape()[1], " columns of ", bits, " bits do not fill whole bytes");
@@ -57,9 +57,9 @@ inline Result<void> check_quantized_table(const Layout& table, std::int64_t bits
   if (format_count > 1 && format_count != table.shards().size()) {
     return invalid(format_count, " row formats were given for ", table.shards().size(), " shards");
   }
-  SHARDMATH_DETAIL_TRY(check_enum("ScaleBias", options.host_scale_bias, ScaleBias::kAfterCodes));
+  SHARDMATH_TRY(check_enum("ScaleBias", options.host_scale_bias, ScaleBias::kAfterCodes));
   for (const QuantizedRowFormat& format : options.shard_formats) {
-    SHARDMATH_DETAIL_TRY(check_enum("ScaleBias", format.scale_bias, ScaleBias::kAfterCodes));
+    SHARDMATH_TRY(check_enum("ScaleBias", format.scale_bias, ScaleBias::kAfterCodes));
     if (format.alignment_bytes < 1 || format.alignment_bytes > kMaxBytes) {
       return invalid("rows cannot be aligned to ", format.alignment_bytes, " bytes");
     }
@@ -103,7 +103,7 @@ inline bool all_hold_host_rows(const Layout& table, const QuantizedOptions& opti
 // the scale and bias, of which each column shard holds a copy.
 inline Result<Layout> make_quantized_layout(const Layout& table, std::int64_t bits,
                                             const QuantizedOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_quantized_table(table, bits, options));
+  SHARDMATH_TRY(detail::check_quantized_table(table, bits, options));
   const std::int64_t codes_per_byte = 8 / bits;
   const std::int64_t header_bytes = options.scale_bias_bytes;
   const std::int64_t host_code_bytes = table.shape()[1] / codes_per_byte;
@@ -117,7 +117,7 @@ inline Result<Layout> make_quantized_layout(const Layout& table, std::int64_t bi
   builder.set_quantized({&scales, compares ? 1U : 0U});
   for (std::size_t i = 0; i < table.shards().size(); ++i) {
     const Shard& shard = table.shards()[i];
-    SHARDMATH_DETAIL_TRY(detail::check_quantized_shard(shard, i, bits));
+    SHARDMATH_TRY(detail::check_quantized_shard(shard, i, bits));
     const QuantizedRowFormat format = detail::row_format(table, i, options);
     const std::int64_t first_row = shard.box.offset[0];
     const std::int64_t rows = shard.box.extent[0];

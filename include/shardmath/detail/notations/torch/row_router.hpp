@@ -123,7 +123,7 @@ namespace detail {
 
 inline Result<void> check_whole_buckets(const RoutedTable& table) {
   const Result<std::int64_t> bucket_rows = rows_per_bucket(table.row_count, table.bucket_count);
-  SHARDMATH_DETAIL_TRY(bucket_rows);
+  SHARDMATH_TRY(bucket_rows);
   for (const RowOwner& owner : table.owners) {
     if (owner.rows.offset % *bucket_rows == 0) continue;
     return invalid("shard ", owner.shard, " starts at row ", owner.rows.offset, ", inside one of ",
@@ -134,14 +134,14 @@ inline Result<void> check_whole_buckets(const RoutedTable& table) {
 }
 
 inline Result<RowRouter> make_router_of(const RoutedTable& table, RowIds ids) {
-  SHARDMATH_DETAIL_TRY(check_enum("RowIds", ids, RowIds::kUnbounded));
+  SHARDMATH_TRY(check_enum("RowIds", ids, RowIds::kUnbounded));
   if (table.owners.empty() || (ids != RowIds::kBounded && table.row_count == 0)) {
     return invalid(
         "the table has no rows to route to; lay it out with its number of rows, not "
         "its hash size");
   }
   if (ids != RowIds::kBounded && table.bucket_count != 0) {
-    SHARDMATH_DETAIL_TRY(check_whole_buckets(table));
+    SHARDMATH_TRY(check_whole_buckets(table));
   }
   return RowRouter(table, ids);
 }
@@ -153,7 +153,7 @@ inline Result<RowRouter> make_router_of(const RoutedTable& table, RowIds ids) {
 inline Result<RowRouter> make_row_router(const Layout& table,
                                          const RowRouterOptions& options = {}) {
   Result<detail::RowOwners> owners = detail::list_row_owners(table, options.column);
-  SHARDMATH_DETAIL_TRY(owners);
+  SHARDMATH_TRY(owners);
   const bool is_dealt = options.ids == RowIds::kWrapped || options.ids == RowIds::kUnbounded;
   if (is_dealt && !detail::is_in_torchrec_order(*owners)) {
     return detail::fail(ErrorCode::kUnsupported, "FBGEMM deals ids to one run of rows for each ",
@@ -165,11 +165,11 @@ inline Result<RowRouter> make_row_router(const Layout& table,
         "where ids go among ", owners->size(), " shards depends on the table's ",
         "buckets, which a layout does not show; set bucket_count, to 0 for none");
   }
-  SHARDMATH_DETAIL_TRY(detail::put_in_row_order(*owners, table.shape()[0]));
+  SHARDMATH_TRY(detail::put_in_row_order(*owners, table.shape()[0]));
   if (options.by_shard) {
     for (detail::RowOwner& owner : *owners) owner.rank = detail::to_int64(owner.shard);
   }
-  SHARDMATH_DETAIL_TRY(detail::check_one_shard_per_rank(*owners));
+  SHARDMATH_TRY(detail::check_one_shard_per_rank(*owners));
   return detail::make_router_of(
       {std::move(*owners), table.shape()[0], options.bucket_count.value_or(0)}, options.ids);
 }
@@ -185,9 +185,9 @@ inline Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std:
     return detail::fail(ErrorCode::kUnsupported,
                         "this sharding does not cut the rows, so there is nothing to route");
   }
-  SHARDMATH_DETAIL_TRY(detail::check_shape({rows}, "the row count"));
-  SHARDMATH_DETAIL_TRY(detail::check_recipe(recipe));
-  SHARDMATH_DETAIL_TRY(detail::check_enum("RowIds", options.ids, RowIds::kUnbounded));
+  SHARDMATH_TRY(detail::check_shape({rows}, "the row count"));
+  SHARDMATH_TRY(detail::check_recipe(recipe));
+  SHARDMATH_TRY(detail::check_enum("RowIds", options.ids, RowIds::kUnbounded));
   if (options.column != 0 || options.by_shard) {
     return detail::invalid(
         "column and by_shard need the table's layout; give make_row_router "
@@ -204,9 +204,9 @@ inline Result<RowRouter> make_row_router(const EmbeddingSharding& sharding, std:
       rows == 0 && (recipe.bucket_count > 0 || options.ids != RowIds::kBounded);
   // Any number of rows that the buckets divide gives them the same owners.
   if (is_unbounded) rows = recipe.bucket_count > 0 ? recipe.bucket_count : recipe.group_size;
-  SHARDMATH_DETAIL_TRY(detail::check_shape({rows}, "the bucket count"));
+  SHARDMATH_TRY(detail::check_shape({rows}, "the bucket count"));
   const Result<detail::TableParts> parts = detail::cut_rows(recipe, rows);
-  SHARDMATH_DETAIL_TRY(parts);
+  SHARDMATH_TRY(parts);
 
   const bool has_given_sizes = recipe.rows == Rows::kSizes || recipe.rows == Rows::kMemory;
   detail::RoutedTable table{{}, rows, recipe.bucket_count, has_given_sizes};

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/torch/divisor.hpp"
 #include "shardmath/detail/notations/torch/row_owners.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "shardmath/detail/layout/from_boxes.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
 #include "shardmath/detail/notations/torch/placement_text.hpp"
-#include "shardmath/detail/layout/from_boxes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -118,19 +118,19 @@ inline void read_plan_ranks(Scanner& in, std::vector<ShardSpec>& shards) {
 // the text has a `size` that the shards do not make up.
 inline Result<std::vector<ShardSpec>> parse_shard_metadata(
     std::string_view text, const PlacementTextOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(detail::check_placement_options(options));
+  SHARDMATH_TRY(detail::check_placement_options(options));
   std::vector<ShardSpec> shards;
   const auto read = [&](detail::Scanner& in) {
     shards = detail::read_shard_metadata_list(in, options);
   };
   const detail::Notation notation{
       "list of shards", detail::starts_shard_metadata, nullptr, {}, /*is_list=*/true};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   const auto read_ranks = [&](detail::Scanner& in) { detail::read_plan_ranks(in, shards); };
-  SHARDMATH_DETAIL_TRY(
+  SHARDMATH_TRY(
       detail::read_beside(text, {"list of ranks", detail::starts_plan_ranks}, read_ranks));
   const auto check_size = [&](detail::Scanner& in) { detail::check_global_size(in, shards); };
-  SHARDMATH_DETAIL_TRY(detail::read_beside(text, {"size", detail::starts_global_size}, check_size));
+  SHARDMATH_TRY(detail::read_beside(text, {"size", detail::starts_global_size}, check_size));
   return shards;
 }
 

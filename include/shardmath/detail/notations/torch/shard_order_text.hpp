@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
 #include "shardmath/detail/notations/torch/dtensor_placement.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

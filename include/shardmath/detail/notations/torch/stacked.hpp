@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/notations/torch/arguments.hpp"
+#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -36,7 +36,7 @@ inline Result<std::int64_t> sum_of_stacked(Span<LocalShape> shards, std::size_t 
   std::int64_t sum = 0;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const DimsView shape = shards[i].shape;
-    SHARDMATH_DETAIL_TRY(check_shape(shape, "local shape"));
+    SHARDMATH_TRY(check_shape(shape, "local shape"));
     Dims expected = first;
     if (!padded && dim < shape.size()) expected[dim] = shape[dim];
     if (shape != expected) {
@@ -52,7 +52,7 @@ inline Result<std::int64_t> sum_of_stacked(Span<LocalShape> shards, std::size_t 
 inline Result<std::int64_t> stacked_extent(Span<LocalShape> shards, std::size_t dim,
                                            const StackOptions& options) {
   const Result<std::int64_t> sum = sum_of_stacked(shards, dim, options.padded);
-  SHARDMATH_DETAIL_TRY(sum);
+  SHARDMATH_TRY(sum);
   const std::int64_t most = *sum;
   const std::int64_t least =
       options.padded ? larger<std::int64_t>(most - to_int64(shards.size()) + 1, 0) : most;
@@ -73,13 +73,12 @@ inline Result<std::int64_t> stacked_extent(Span<LocalShape> shards, std::size_t 
 // Stacks the local tensors by ascending rank, and those of one rank in the order given. shards()
 // keeps the order given, and shape() is the inferred global shape.
 inline Result<Layout> layout_from_stack(Span<LocalShape> shards, const StackOptions& options = {}) {
-  SHARDMATH_DETAIL_TRY(
-      detail::check_rank_count("the shard count", detail::to_int64(shards.size())));
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shards[0].shape, "local shape"));
+  SHARDMATH_TRY(detail::check_rank_count("the shard count", detail::to_int64(shards.size())));
+  SHARDMATH_TRY(detail::check_shape(shards[0].shape, "local shape"));
   const Result<std::size_t> dim = detail::resolve_dim(options.dim, shards[0].shape);
-  SHARDMATH_DETAIL_TRY(dim);
+  SHARDMATH_TRY(dim);
   const Result<std::int64_t> extent = detail::stacked_extent(shards, *dim, options);
-  SHARDMATH_DETAIL_TRY(extent);
+  SHARDMATH_TRY(extent);
 
   std::vector<std::int64_t> ranks;
   for (const LocalShape& shard : shards) ranks.push_back(shard.rank);

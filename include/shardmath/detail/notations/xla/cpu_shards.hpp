@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/notations/xla/hlo_layout.hpp"
 #include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/notations/xla/hlo_layout.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -45,24 +45,24 @@ class CpuShards {
   static Result<CpuShards> make(const Sharding& sharding, ShardShapes shapes,
                                 std::int64_t device_count, const CpuShardOptions& options) {
     if (shapes.empty()) return invalid("no shards were given");
-    SHARDMATH_DETAIL_TRY(check_shape(shapes[0], "shard 0's shape"));
+    SHARDMATH_TRY(check_shape(shapes[0], "shard 0's shape"));
     std::size_t rank = options.global_shape ? options.global_shape->size() : shapes[0].size();
     if (sharding.kind() == ShardingKind::kTiled) rank = sharding.tiles_per_dim().size();
     if (options.global_shape) {
-      SHARDMATH_DETAIL_TRY(check_shape(*options.global_shape, "the global shape"));
-      SHARDMATH_DETAIL_TRY(check_rank("the global shape", *options.global_shape, rank));
+      SHARDMATH_TRY(check_shape(*options.global_shape, "the global shape"));
+      SHARDMATH_TRY(check_rank("the global shape", *options.global_shape, rank));
     }
     const Result<Dims> tiles = tiles_for_rank(sharding, rank);
-    SHARDMATH_DETAIL_TRY(tiles);
+    SHARDMATH_TRY(tiles);
     // With one element in each tile, a shard's offset is its tile's coordinates.
     Result<Layout> grid = make_layout(sharding, *tiles, device_count);
-    SHARDMATH_DETAIL_TRY(grid);
+    SHARDMATH_TRY(grid);
     CpuShards shards(std::move(*grid), shapes, options.padded);
-    SHARDMATH_DETAIL_TRY(shards.find_slots(options.local_devices));
+    SHARDMATH_TRY(shards.find_slots(options.local_devices));
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       if (shapes[i].size() == rank && check_shape(shapes[i]).ok()) continue;
-      SHARDMATH_DETAIL_TRY(check_shape(shapes[i], shards.name_of(i) + "'s shape"));
-      SHARDMATH_DETAIL_TRY(check_rank(shards.name_of(i) + "'s shape", shapes[i], rank));
+      SHARDMATH_TRY(check_shape(shapes[i], shards.name_of(i) + "'s shape"));
+      SHARDMATH_TRY(check_rank(shards.name_of(i) + "'s shape", shapes[i], rank));
     }
     return shards;
   }
@@ -71,11 +71,11 @@ class CpuShards {
     ShapeRange range;
     for (std::size_t dim = 0; dim < grid_.rank(); ++dim) {
       const Result<Sizes> sizes = infer_sizes(dim);
-      SHARDMATH_DETAIL_TRY(sizes);
+      SHARDMATH_TRY(sizes);
       range.smallest.push_back(sizes->smallest);
       range.largest.push_back(sizes->largest);
     }
-    SHARDMATH_DETAIL_TRY(check_shape(range.largest, "the inferred shape"));
+    SHARDMATH_TRY(check_shape(range.largest, "the inferred shape"));
     return range;
   }
 
@@ -112,7 +112,7 @@ class CpuShards {
       return invalid(shapes_.size(), " shards were given for ", wanted,
                      local_devices.empty() ? " devices" : " local devices");
     }
-    SHARDMATH_DETAIL_TRY(check_device_ids(local_devices));
+    SHARDMATH_TRY(check_device_ids(local_devices));
     for (std::size_t i = 0; i < wanted; ++i) {
       const std::int64_t device = local_devices.empty() ? all[i].device : local_devices[i];
       const Shard* slot = std::partition_point(
@@ -196,9 +196,9 @@ inline Result<ShapeRange> global_shape_range(const Sharding& sharding, ShardShap
                                              std::int64_t device_count,
                                              const CpuShardOptions& options = {}) {
   const auto shards = detail::CpuShards::make(sharding, shard_shapes, device_count, options);
-  SHARDMATH_DETAIL_TRY(shards);
+  SHARDMATH_TRY(shards);
   if (options.global_shape) {
-    SHARDMATH_DETAIL_TRY(shards->check_fit(*options.global_shape));
+    SHARDMATH_TRY(shards->check_fit(*options.global_shape));
     return ShapeRange{DimsView(*options.global_shape), DimsView(*options.global_shape)};
   }
   if (sharding.kind() == ShardingKind::kUnknown && device_count > 1) {
@@ -217,7 +217,7 @@ inline Result<Layout> layout_from_cpu_shards(const Sharding& sharding, ShardShap
                                              std::int64_t device_count,
                                              const CpuShardOptions& options = {}) {
   const auto range = global_shape_range(sharding, shard_shapes, device_count, options);
-  SHARDMATH_DETAIL_TRY(range);
+  SHARDMATH_TRY(range);
   if (!range->is_exact() && !(options.padded && options.shards_are_all_data)) {
     return detail::invalid("the global shape is ambiguous: these shards fit any from ",
                            range->smallest, " to ", range->largest,

@@ -6,10 +6,10 @@
 #include <numeric>
 #include <utility>
 
+#include "shardmath/detail/notations/xla/iota_axes.hpp"
 #include "shardmath/detail/support/checks.hpp"
 #include "shardmath/detail/support/sort.hpp"
 #include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/notations/xla/iota_axes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -51,7 +51,7 @@ SHARDMATH_DETAIL_NOINLINE inline Vector<std::uint32_t> positions_by_device(
 }
 
 inline Result<void> check_device_ids(Span<std::int64_t> devices) {
-  SHARDMATH_DETAIL_TRY(check_shard_count(to_int64(devices.size())));
+  SHARDMATH_TRY(check_shard_count(to_int64(devices.size())));
   std::int64_t previous = -1;
   for (const std::uint32_t position : positions_by_device(devices)) {
     const std::int64_t id = devices[position];
@@ -94,7 +94,7 @@ class DeviceOrder {
   }
 
   static Result<DeviceOrder> of_iota(DimsView reshape_dims, DimsView permutation) {
-    SHARDMATH_DETAIL_TRY(grid_size(reshape_dims, "iota dims"));
+    SHARDMATH_TRY(grid_size(reshape_dims, "iota dims"));
     if (!permutation.empty() && permutation.size() != reshape_dims.size()) {
       return invalid("a transpose of ", permutation.size(), " dims does not fit iota dims ",
                      reshape_dims);
@@ -157,7 +157,7 @@ class DeviceOrder {
     const DeviceOrder old_positions = of_axes(transposed_axes(dims, permutation));
     if (old_positions.axes_.size() <= 1) return {};
     if (is_iota() && transpose_iota(dims, permutation)) return {};
-    SHARDMATH_DETAIL_TRY(become_list());
+    SHARDMATH_TRY(become_list());
     *this = old_positions.pick_from(list_);
     return {};
   }
@@ -165,7 +165,7 @@ class DeviceOrder {
   // Sorts by id each run of `group_size` positions.
   Result<void> sort_groups(std::int64_t group_size) {
     if (is_iota() && (axes_.size() <= 1 || sort_iota_groups(group_size))) return {};
-    SHARDMATH_DETAIL_TRY(become_list());
+    SHARDMATH_TRY(become_list());
     for (std::int64_t first = 0; first < size_; first += group_size) {
       sort_ascending(list_.data() + first, to_size(group_size));
     }
@@ -183,7 +183,7 @@ class DeviceOrder {
 
  private:
   Result<void> become_list() {
-    SHARDMATH_DETAIL_TRY(check_shard_count(size_));
+    SHARDMATH_TRY(check_shard_count(size_));
     if (is_iota()) *this = of_list(expanded());
     return {};
   }

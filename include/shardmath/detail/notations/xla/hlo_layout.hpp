@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/notations/xla/sharding.hpp"
 #include "shardmath/detail/layout/grid_layout.hpp"
+#include "shardmath/detail/notations/xla/sharding.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -118,7 +118,7 @@ inline Result<Dims> tiles_for_rank(const Sharding& sharding, std::size_t rank) {
 inline Result<void> check_device_count(const Sharding& sharding, std::int64_t device_count) {
   if (device_count <= 0) return invalid("the device count ", device_count, " must be positive");
   if (sharding.device_count() == 0) return check_shard_count(device_count);
-  SHARDMATH_DETAIL_TRY(check_shard_count(sharding.device_count()));
+  SHARDMATH_TRY(check_shard_count(sharding.device_count()));
   const std::int64_t highest = ShardingAccess::order(sharding).highest_id();
   if (highest < device_count) return {};
   return invalid("the sharding names device ", highest, ", but the device count is ", device_count);
@@ -130,10 +130,10 @@ inline Result<void> check_device_count(const Sharding& sharding, std::int64_t de
 // none, in ascending device id. Every buffer has the padded shape: ceil(size / tiles) in each dim.
 inline Result<Layout> make_layout(const Sharding& sharding, DimsView shape,
                                   std::int64_t device_count) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
+  SHARDMATH_TRY(detail::check_shape(shape));
   const Result<Dims> tiles = detail::tiles_for_rank(sharding, shape.size());
   if (!tiles.ok()) return detail::invalid("shape ", shape, ": ", tiles.error().message());
-  SHARDMATH_DETAIL_TRY(detail::check_device_count(sharding, device_count));
+  SHARDMATH_TRY(detail::check_device_count(sharding, device_count));
 
   const TileGrid<CeilSplit> grid(shape, *tiles);
   const ShardValues values = detail::values_of(sharding);

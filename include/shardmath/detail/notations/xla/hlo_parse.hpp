@@ -6,11 +6,11 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/xla/hlo_metadata.hpp"
 #include "shardmath/detail/notations/xla/named_form_text.hpp"
 #include "shardmath/detail/notations/xla/reading.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -205,7 +205,7 @@ inline Result<Sharding> parse_hlo_sharding(std::string_view text) {
                                                 "unreduced=", "manual={"};
   const detail::Notation notation{"sharding", detail::starts_hlo_sharding,
                                   detail::starts_unlabelled_hlo, kParts};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/values/dims.hpp"
+#include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

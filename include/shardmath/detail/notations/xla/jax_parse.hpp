@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
 #include "shardmath/detail/notations/xla/axis_text.hpp"
 #include "shardmath/detail/notations/xla/named_sharding.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -247,7 +247,7 @@ inline Result<Mesh> parse_mesh(std::string_view text) {
   Mesh mesh;
   const auto read = [&](detail::Scanner& in) { mesh = detail::JaxMeshReader(in).read(); };
   const detail::Notation notation{"mesh", detail::starts_mesh, nullptr, detail::kMeshParts};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return mesh;
 }
 
@@ -257,7 +257,7 @@ inline Result<PartitionSpec> parse_partition_spec(std::string_view text) {
   const auto read = [&](detail::Scanner& in) { spec = detail::read_partition_spec(in); };
   const detail::Notation notation{"spec", detail::starts_partition_spec, nullptr,
                                   detail::kSpecParts};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return spec;
 }
 
@@ -268,7 +268,7 @@ inline Result<NamedSharding> parse_named_sharding(std::string_view text) {
   const auto read = [&](detail::Scanner& in) { sharding = detail::read_named_sharding(in); };
   const detail::Notation notation{"sharding", detail::starts_named_sharding, nullptr,
                                   detail::kMeshParts};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/notations/xla/mesh_cut.hpp"
-#include "shardmath/layout/layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -94,7 +94,7 @@ inline ShardValues values_of(const MeshCut& cut) {
 
 inline Result<Mesh> Mesh::make(std::vector<MeshAxis> axes, Span<std::int64_t> device_ids) {
   const detail::MeshAxes view = detail::axes_of(axes);
-  SHARDMATH_DETAIL_TRY(view.check(device_ids));
+  SHARDMATH_TRY(view.check(device_ids));
   Mesh mesh;
   mesh.data_ = detail::Shared<const Data>::make(
       Data{std::move(axes), element_count(view.sizes), {device_ids.begin(), device_ids.end()}});

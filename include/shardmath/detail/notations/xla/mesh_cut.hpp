@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/xla/sharding.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -47,8 +47,8 @@ struct MeshAxes {
   // No `device_ids` mean 0..n-1.
   SHARDMATH_DETAIL_COLD Result<void> check(Span<std::int64_t> device_ids) const {
     const Result<std::int64_t> count = grid_size(sizes, "mesh sizes");
-    SHARDMATH_DETAIL_TRY(count);
-    SHARDMATH_DETAIL_TRY(check_shard_count(*count));
+    SHARDMATH_TRY(count);
+    SHARDMATH_TRY(check_shard_count(*count));
     if (!device_ids.empty() && to_int64(device_ids.size()) != *count) {
       return invalid("mesh sizes ", sizes, " need ", *count, " devices, but ", device_ids.size(),
                      " were given");
@@ -62,7 +62,7 @@ struct MeshAxes {
 
   // In Shardy and the named form, only a mesh of no axes may name a device past its size.
   SHARDMATH_DETAIL_COLD Result<void> check_as_permutation(Span<std::int64_t> device_ids) const {
-    SHARDMATH_DETAIL_TRY(check(device_ids));
+    SHARDMATH_TRY(check(device_ids));
     const std::int64_t count = element_count(sizes);
     for (const std::int64_t id : device_ids) {
       if (id < count || sizes.empty()) continue;

@@ -19,10 +19,10 @@ struct NamedForm {
 
   SHARDMATH_DETAIL_COLD Result<void> finish_mesh() {
     cut = MeshCut(axes.sizes);
-    SHARDMATH_DETAIL_TRY(axes.check_as_permutation(device_ids));
+    SHARDMATH_TRY(axes.check_as_permutation(device_ids));
     if (iota_dims.empty()) return {};
     const Result<DeviceOrder> iota = DeviceOrder::of_iota(iota_dims, iota_permutation);
-    SHARDMATH_DETAIL_TRY(iota);
+    SHARDMATH_TRY(iota);
     if (device_ids.empty() && iota->size() == element_count(axes.sizes)) return {};
     return invalid("iota dims ", iota_dims, " must give the only device ids of mesh sizes ",
                    axes.sizes);

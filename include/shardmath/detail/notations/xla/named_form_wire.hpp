@@ -41,7 +41,7 @@ class NamedShardingFields {
     NamedShardingFields fields;
     NamedForm& form = fields.form_;
     for (WireReader pass = in; pass.next_field(kMesh);) fields.read_mesh(pass.message());
-    SHARDMATH_DETAIL_TRY(form.finish_mesh());
+    SHARDMATH_TRY(form.finish_mesh());
 
     for (WireReader pass = in; pass.next_field(kDims);) {
       if (form.cut.tiles_per_dim().size() == kMaxRank) return too_many_dims_error("the sharding");
@@ -128,7 +128,7 @@ class NamedShardingFields {
       const WireReader sub_axis = in.message();
       part.pre_size = last_number(sub_axis, kPreSize);
       part.size = last_number(sub_axis, kSubAxisSize);
-      SHARDMATH_DETAIL_TRY(check_sub_axis(axes, part));
+      SHARDMATH_TRY(check_sub_axis(axes, part));
     }
     return add_checked(axes, {part, role}, follows_another, form_.cut);
   }

@@ -69,7 +69,7 @@ inline Result<MeshCut> cut_mesh(const Mesh& mesh, const PartitionSpec& spec, std
     return invalid("the partition spec has ", spec.dims.size(), " dims, but the tensor has rank ",
                    rank);
   }
-  SHARDMATH_DETAIL_TRY(check_enum("Reduction", spec.reduction, Reduction::kMin));
+  SHARDMATH_TRY(check_enum("Reduction", spec.reduction, Reduction::kMin));
   const MeshAxes axes = axes_of(mesh.axes());
   MeshCut cut(axes.sizes);
   cut.set_reduction(spec.reduction);
@@ -78,14 +78,14 @@ inline Result<MeshCut> cut_mesh(const Mesh& mesh, const PartitionSpec& spec, std
     cut.start_dim();
     for (const std::string& name : dim.axes) {
       const Result<AxisPart> part = use_axis(axes, name, used);
-      SHARDMATH_DETAIL_TRY(part);
+      SHARDMATH_TRY(part);
       cut.add({*part, AxisRole::kCuts});
     }
   }
   while (cut.tiles_per_dim().size() < rank) cut.start_dim();
 
   const std::uint64_t cutting = used;
-  for (const std::string& name : spec.unreduced) SHARDMATH_DETAIL_TRY(use_axis(axes, name, used));
+  for (const std::string& name : spec.unreduced) SHARDMATH_TRY(use_axis(axes, name, used));
   for (std::size_t axis = 0; axis < mesh.axes().size(); ++axis) {
     if (((used ^ cutting) >> axis & 1U) == 0) continue;
     cut.add({{axis, 1, axes.sizes[axis]}, AxisRole::kUnreduced});
@@ -110,10 +110,10 @@ inline Result<void> check_device_ids_are_known(const Mesh& mesh, const MeshCut& 
 // order, as in JAX. Sizes that do not divide are padded as XLA pads them. Fails if the mesh hides
 // its device ids and their order matters.
 inline Result<Layout> make_layout(const NamedSharding& sharding, DimsView shape) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
+  SHARDMATH_TRY(detail::check_shape(shape));
   const Result<detail::MeshCut> cut = detail::cut_mesh(sharding.mesh, sharding.spec, shape.size());
-  SHARDMATH_DETAIL_TRY(cut);
-  SHARDMATH_DETAIL_TRY(detail::check_device_ids_are_known(sharding.mesh, *cut));
+  SHARDMATH_TRY(cut);
+  SHARDMATH_TRY(detail::check_device_ids_are_known(sharding.mesh, *cut));
   return detail::layout_of_order({shape, cut->tiles_per_dim()},
                                  detail::devices_of(*cut, sharding.mesh), cut->replica_count(),
                                  detail::values_of(*cut));
@@ -124,9 +124,9 @@ inline Result<Sharding> to_hlo_sharding(const NamedSharding& sharding, std::size
                                         const HloShardingOptions& options = {}) {
   const Mesh& mesh = sharding.mesh;
   const Result<detail::MeshCut> cut = detail::cut_mesh(mesh, sharding.spec, rank);
-  SHARDMATH_DETAIL_TRY(cut);
+  SHARDMATH_TRY(cut);
   if (!options.use_device_ids) return cut->to_sharding(cut->positions());
-  SHARDMATH_DETAIL_TRY(detail::check_device_ids_are_known(mesh, *cut));
+  SHARDMATH_TRY(detail::check_device_ids_are_known(mesh, *cut));
   return cut->to_sharding(detail::DeviceOrder::of_list(detail::devices_of(*cut, mesh).expanded()));
 }
 

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <utility>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/xla/named_form_wire.hpp"
 #include "shardmath/detail/notations/xla/reading.hpp"
 #include "shardmath/detail/notations/xla/wire_format.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -103,7 +103,7 @@ class OpShardingFields {
 
   Result<Sharding> build(TupleBuilder* tuple) const {
     const Result<ShardingKind> kind = kind_of(scalars_[kType]);
-    SHARDMATH_DETAIL_TRY(kind);
+    SHARDMATH_TRY(kind);
     if (*kind == ShardingKind::kTuple) {
       return tuple != nullptr ? std::move(*tuple).build() : nested_tuple_error();
     }
@@ -126,7 +126,7 @@ class OpShardingFields {
     Vector<ShardingKind> subgroups;
     for (const std::int64_t type : last_tile_dims_) {
       const Result<ShardingKind> kind = kind_of(type);
-      SHARDMATH_DETAIL_TRY(kind);
+      SHARDMATH_TRY(kind);
       subgroups.push_back(*kind);
     }
     if (scalars_[kReplicateOnLastDim] != 0) {
@@ -182,7 +182,7 @@ inline Result<Sharding> parse_op_sharding(ConstBytes bytes) {
                         "position 0: expected a serialized message, found text, such as protobuf's "
                         "text format; give what SerializeAsString() returns");
   }
-  SHARDMATH_DETAIL_TRY(status);
+  SHARDMATH_TRY(status);
   return sharding;
 }
 

@@ -8,9 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "shardmath/detail/support/format_hash.hpp"
+#include "shardmath/detail/support/text.hpp"
 #include "shardmath/values/buffer_format.hpp"
 #include "shardmath/values/dtype.hpp"
-#include "shardmath/detail/support/text.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/checks.hpp"
-#include "shardmath/detail/support/tile_check.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/xla/shape.hpp"
+#include "shardmath/detail/support/checks.hpp"
+#include "shardmath/detail/support/tile_check.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -233,7 +233,7 @@ inline Result<XlaShape> parse_xla_shape(std::string_view text) {
   static constexpr std::string_view kParts[] = {"T(", "L(", "E(", ":T(", ":L(", ":E(", ":S("};
   XlaShape shape;
   const auto read = [&](detail::Scanner& in) { shape = detail::XlaShapeReader(in).read(); };
-  SHARDMATH_DETAIL_TRY(
+  SHARDMATH_TRY(
       detail::read_pasted(text, {"shape", detail::starts_xla_shape, nullptr, kParts}, read));
   return shape;
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/support/errors.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 

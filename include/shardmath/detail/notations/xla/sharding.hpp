@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/notations/xla/device_order.hpp"
 #include "shardmath/detail/support/hash.hpp"
 #include "shardmath/detail/support/vector.hpp"
-#include "shardmath/detail/notations/xla/device_order.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -101,7 +101,7 @@ class Sharding {
   static Sharding unreduced() { return Sharding(ShardingKind::kUnreduced); }
 
   static Result<Sharding> maximal(std::int64_t device) {
-    SHARDMATH_DETAIL_TRY(detail::check_device_ids({device}));
+    SHARDMATH_TRY(detail::check_device_ids({device}));
     Sharding sharding(ShardingKind::kMaximal);
     sharding.order_ = detail::DeviceOrder::of_list({device});
     return sharding;
@@ -112,8 +112,8 @@ class Sharding {
   static Result<Sharding> tiled(DimsView tile_dims, Span<std::int64_t> devices,
                                 Span<ShardingKind> subgroups = {}) {
     if (devices.empty()) return detail::invalid("a tiled sharding needs at least one device");
-    SHARDMATH_DETAIL_TRY(detail::check_device_ids(devices));
-    SHARDMATH_DETAIL_TRY(check_grid(tile_dims, detail::to_int64(devices.size()), subgroups));
+    SHARDMATH_TRY(detail::check_device_ids(devices));
+    SHARDMATH_TRY(check_grid(tile_dims, detail::to_int64(devices.size()), subgroups));
     if (devices.size() == 1) return maximal(devices[0]);
     return canonical(tile_dims, detail::DeviceOrder::of_list({devices.begin(), devices.end()}),
                      subgroups);
@@ -124,8 +124,8 @@ class Sharding {
                                DimsView permutation = {}, Span<ShardingKind> subgroups = {}) {
     Result<detail::DeviceOrder> order =
         detail::DeviceOrder::of_iota(reshape_dims.empty() ? tile_dims : reshape_dims, permutation);
-    SHARDMATH_DETAIL_TRY(order);
-    SHARDMATH_DETAIL_TRY(check_grid(tile_dims, order->size(), subgroups));
+    SHARDMATH_TRY(order);
+    SHARDMATH_TRY(check_grid(tile_dims, order->size(), subgroups));
     return canonical(tile_dims, std::move(*order), subgroups);
   }
 
@@ -155,7 +155,7 @@ class Sharding {
 
   // A sharding with no unreduced part has nothing to reduce, and stays as it is.
   Result<Sharding> with_reduction(Reduction reduction) const {
-    SHARDMATH_DETAIL_TRY(detail::check_enum("Reduction", reduction, Reduction::kMin));
+    SHARDMATH_TRY(detail::check_enum("Reduction", reduction, Reduction::kMin));
     if (kind_ == ShardingKind::kTuple) return detail::invalid("a tuple has no reduction");
     Sharding reducing = *this;
     reducing.set_reduction(reduction);
@@ -222,7 +222,7 @@ class Sharding {
   static Result<void> check_grid(DimsView tile_dims, std::int64_t device_count,
                                  Span<ShardingKind> subgroups) {
     const Result<std::int64_t> size = detail::grid_size(tile_dims, "tile dims");
-    SHARDMATH_DETAIL_TRY(size);
+    SHARDMATH_TRY(size);
     if (tile_dims.empty()) return detail::invalid("a tiled sharding needs at least one tile dim");
     if (*size != device_count) {
       return detail::invalid("tile dims ", tile_dims, " need ", *size, " devices, but ",
@@ -256,14 +256,14 @@ class Sharding {
     for (const ShardingKind kind : subgroups) is_one_kind = is_one_kind && kind == subgroups[0];
     if (is_uncut && is_one_kind) return Sharding(subgroups[0]);
 
-    SHARDMATH_DETAIL_TRY(sharding.add_subgroups(tile_dims, subgroups));
+    SHARDMATH_TRY(sharding.add_subgroups(tile_dims, subgroups));
     const Span<ShardingKind> merged = sharding.subgroups_;
     // XLA does not shorten a lone unreduced subgroup at this stage.
     if (is_uncut && merged.size() == 1 && merged[0] != ShardingKind::kUnreduced) {
       return Sharding(merged[0]);
     }
     if (!merged.empty() && merged.back() == ShardingKind::kReplicated) {
-      SHARDMATH_DETAIL_TRY(sharding.order_.sort_groups(sharding.tile_dims_.back()));
+      SHARDMATH_TRY(sharding.order_.sort_groups(sharding.tile_dims_.back()));
     }
     return sharding;
   }

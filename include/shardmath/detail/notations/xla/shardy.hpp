@@ -51,14 +51,14 @@ inline Result<ShardySharding> parse_shardy_sharding(std::string_view text) {
   };
   static constexpr std::string_view kParts[] = {"unreduced="};
   const detail::Notation notation{"sharding", detail::starts_shardy_sharding, nullptr, kParts};
-  SHARDMATH_DETAIL_TRY(detail::read_pasted(text, notation, read));
+  SHARDMATH_TRY(detail::read_pasted(text, notation, read));
   return sharding;
 }
 
 // One shard for each device of the mesh, in ascending device id. Replicas are numbered by device
 // id, and sizes that do not divide are padded, as they are once XLA has converted the sharding.
 inline Result<Layout> make_layout(const ShardySharding& sharding, DimsView shape) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(shape));
+  SHARDMATH_TRY(detail::check_shape(shape));
   const Mesh& mesh = sharding.mesh_;
   const detail::MeshCut& cut = sharding.cut_;
   const Dims tiles =
@@ -68,7 +68,7 @@ inline Result<Layout> make_layout(const ShardySharding& sharding, DimsView shape
                            " has rank ", shape.size());
   }
   detail::DeviceOrder devices = detail::devices_of(cut, mesh);
-  SHARDMATH_DETAIL_TRY(devices.sort_groups(cut.replica_count()));
+  SHARDMATH_TRY(devices.sort_groups(cut.replica_count()));
   return detail::layout_of_order({shape, tiles}, devices, cut.replica_count(),
                                  detail::values_of(cut));
 }

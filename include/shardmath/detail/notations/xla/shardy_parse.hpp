@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/support/vector.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/xla/axis_text.hpp"
 #include "shardmath/detail/notations/xla/mesh.hpp"
+#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -73,7 +73,7 @@ class DeclaredMeshes {
       in.expect("=");
       in.accept("#sdy.mesh");
       meshes_.emplace_back(std::move(name), read_shardy_mesh(in));
-      SHARDMATH_DETAIL_TRY(in.status());
+      SHARDMATH_TRY(in.status());
       at = find_value(text, in.position(), starts_mesh_declaration);
     }
     return {};

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "shardmath/detail/layout/grid_layout.hpp"
 #include "shardmath/detail/notations/xla/hlo_print.hpp"
 #include "shardmath/detail/notations/xla/op_sharding.hpp"
-#include "shardmath/detail/layout/grid_layout.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -45,8 +45,8 @@ struct Minibatch {
 
 inline Result<Minibatch> make_minibatch(DimsView local_shape, Span<std::int64_t> local_devices,
                                         std::int64_t device_count) {
-  SHARDMATH_DETAIL_TRY(detail::check_shape(local_shape, "the local shape"));
-  SHARDMATH_DETAIL_TRY(detail::check_device_ids(local_devices));
+  SHARDMATH_TRY(detail::check_shape(local_shape, "the local shape"));
+  SHARDMATH_TRY(detail::check_device_ids(local_devices));
   if (local_shape.empty()) return detail::invalid("a minibatch needs a dim 0, but has rank 0");
   for (const std::int64_t device : local_devices) {
     if (device < device_count) continue;

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "shardmath/values/bytes.hpp"
-#include "shardmath/values/result.hpp"
+#include "shardmath/detail/support/errors.hpp"
 #include "shardmath/detail/support/vector.hpp"
+#include "shardmath/values/bytes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

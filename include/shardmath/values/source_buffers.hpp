@@ -28,13 +28,9 @@ class SourceBuffers {
     return writable_.empty() ? constant_[index] : ConstBytes(writable_[index]);
   }
 
-  // Calls use(span) with the Span of ConstBytes or of Bytes that it was given.
-  template <class Use>
-  auto visit(Use use) const {
-    return writable_.empty() ? use(constant_) : use(writable_);
-  }
-
  private:
+  friend struct detail::BytesAccess;
+
   Span<ConstBytes> constant_;
   Span<Bytes> writable_;
 };

@@ -9,12 +9,13 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/plans/executor.hpp"
+#include "shardmath/detail/base/null_callable.hpp"
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/layout/placement.hpp"
+#include "shardmath/options/executor.hpp"
 #include "shardmath/values/bytes.hpp"
 #include "shardmath/values/function_ref.hpp"
 #include "shardmath/values/result.hpp"
-#include "shardmath/detail/base/shared.hpp"
-#include "shardmath/layout/placement.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -49,48 +50,7 @@ struct WriteRequest : DeviceRequest {
 };
 
 namespace detail {
-
-// A callable that is borrowed if it was given as a variable, and kept if it was a temporary.
-template <class Request>
-class DeviceCallback {
- public:
-  template <class Callable>
-  DeviceCallback(std::in_place_t /*unused*/, Callable&& callable)
-      : is_null_(is_null(callable)), call_(keep(std::forward<Callable>(callable))) {}
-
-  bool is_null() const { return is_null_; }
-  Result<void> operator()(const Request& request) const { return call_(request); }
-
- private:
-  // A pointer, or a wrapper with an explicit operator bool, such as std::function.
-  template <class Callable>
-  static bool is_null([[maybe_unused]] Callable& callable) {
-    if constexpr (std::is_pointer_v<Callable> || (std::is_constructible_v<bool, Callable&> &&
-                                                  !std::is_convertible_v<Callable&, bool>)) {
-      return !callable;
-    } else {
-      return false;
-    }
-  }
-
-  template <class Callable>
-  Callable& keep(Callable&& callable) {
-    if constexpr (std::is_lvalue_reference_v<Callable>) {
-      return callable;
-    } else {
-      auto kept = Shared<Callable>::make(std::forward<Callable>(callable));
-      kept_ = kept;
-      return *kept;
-    }
-  }
-
-  bool is_null_;
-  Kept<const void> kept_;
-  FunctionRef<Result<void>(const Request&)> call_;
-};
-
 struct CallbacksAccess;
-
 }  // namespace detail
 
 // A backend's callbacks for one direction. It borrows those that are variables, and keeps those
@@ -115,32 +75,40 @@ class DeviceCallbacks {
         wait_(Callback(std::in_place, std::forward<Wait>(wait))) {}
 
   bool is_asynchronous() const { return wait_.has_value(); }
-  Result<void> start(const Request& request) const { return start_(request); }
+  Result<void> start(const Request& request) const { return start_.call(request); }
   Result<void> wait(const Request& request) const {
-    return wait_ ? (*wait_)(request) : Result<void>();
+    return wait_ ? wait_->call(request) : Result<void>();
   }
 
  private:
   friend struct detail::CallbacksAccess;
-  using Callback = detail::DeviceCallback<Request>;
+
+  // A callable that is borrowed if it was given as a variable, and kept if it was a temporary.
+  struct Callback {
+    template <class Callable>
+    Callback(std::in_place_t /*unused*/, Callable&& callable)
+        : is_null(detail::is_null_callable(callable)),
+          call(keep(std::forward<Callable>(callable))) {}
+
+    template <class Callable>
+    Callable& keep(Callable&& callable) {
+      if constexpr (std::is_lvalue_reference_v<Callable>) {
+        return callable;
+      } else {
+        auto made = detail::Shared<Callable>::make(std::forward<Callable>(callable));
+        kept = made;
+        return *made;
+      }
+    }
+
+    bool is_null;
+    detail::Kept<const void> kept;
+    FunctionRef<Result<void>(const Request&)> call;
+  };
 
   Callback start_;
   std::optional<Callback> wait_;
 };
-
-namespace detail {
-
-struct CallbacksAccess {
-  // A side that is the host buffer has no callbacks, which is fine.
-  template <class Request>
-  static Result<void> check(const char* role, const DeviceCallbacks<Request>* given) {
-    if (given == nullptr) return {};
-    if (!given->start_.is_null() && !(given->wait_ && given->wait_->is_null())) return {};
-    return invalid("the ", role, " has a null callback");
-  }
-};
-
-}  // namespace detail
 
 using DeviceReader = DeviceCallbacks<ReadRequest>;
 using DeviceWriter = DeviceCallbacks<WriteRequest>;
@@ -152,8 +120,14 @@ enum class RequestKind {
   kWholeBuffer,  // only all of a buffer
 };
 
+// "byte_range", "pitched" or "whole_buffer".
+const char* to_string(RequestKind kind);
+
 // Where one side of a run lies, and how it is reached.
 enum class Reach { kMemory, kBlocking, kAsynchronous };
+
+// "memory", "blocking" or "asynchronous".
+const char* to_string(Reach reach);
 
 // Where a buffer starts, in a file that it may share with others.
 struct FilePlace {

@@ -4,10 +4,9 @@
 #include <optional>
 #include <type_traits>
 
+#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/values/bytes.hpp"
 #include "shardmath/values/dtype.hpp"
-#include "shardmath/detail/support/hash.hpp"
-#include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -24,11 +23,7 @@ class Padding {
   }
 
   // One element's bytes. For an element under a byte, one byte with the value in its low bits.
-  static Padding bytes(ConstBytes element) {
-    Padding padding;
-    padding.value_.assign(element.data(), element.data() + element.size());
-    return padding;
-  }
+  static Padding bytes(ConstBytes element);
 
   // A plan with a built-in Conversion converts a number to its target's type. One with an Element
   // takes the value's bytes, and refuses a number whose type is not that of Element::type(). An
@@ -48,23 +43,14 @@ class Padding {
   // That of the number which of() was given.
   std::optional<DType> type() const { return type_; }
 
-  friend bool operator==(const Padding& a, const Padding& b) {
-    return a.is_kept_ == b.is_kept_ && a.value_ == b.value_ && a.type_ == b.type_;
-  }
-  friend bool operator!=(const Padding& a, const Padding& b) { return !(a == b); }
-
  private:
   bool is_kept_ = false;
   std::optional<DType> type_;
-  detail::Vector<std::byte> value_;
+  ConstBytes value_;
+  detail::Kept<const void> owner_;  // of the value
 };
 
-namespace detail {
+bool operator==(const Padding& a, const Padding& b);
+inline bool operator!=(const Padding& a, const Padding& b) { return !(a == b); }
 
-inline void add_to_hash(Hasher& hasher, const Padding& padding) {
-  hasher.add(padding.is_kept());
-  for (std::size_t i = 0; i < padding.value().size(); ++i) hasher.add(padding.value().data()[i]);
-}
-
-}  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -1,0 +1,2 @@
+include(${CMAKE_CURRENT_LIST_DIR}/shardmathTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)

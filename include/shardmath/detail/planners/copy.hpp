@@ -1,0 +1,56 @@
+// A copy is a plan of one transfer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "shardmath/detail/plans/option_hashes.hpp"
+#include "shardmath/detail/plans/plan_access.hpp"
+#include "shardmath/plans/copy.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+
+SHARDMATH_DETAIL_API Result<CopyPlan> plan_copy(const IntegerList& shape,
+                                                const ElementOrConversion& element,
+                                                const BufferFormat& source,
+                                                const BufferFormat& target,
+                                                const CopyPlanOptions& options) {
+  using namespace detail;
+  SHARDMATH_TRY(check_shape(shape));
+  auto plan = Shared<PlanData>::make(
+      "copy", Side(shape, source, element.source_element(), Access::kRead, "the source"),
+      Side(shape, target, element.target_element(), Access::kWrite, "the target"));
+  plan->padding = options.padding;
+  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
+  const BoxView whole = whole_box(shape);
+  if (!whole.empty()) plan->transfers.add({0, 0, whole, whole.offset, whole.offset});
+  SHARDMATH_TRY(finish_plan(*plan));
+  return PlanAccess::as<CopyPlan>(PlanAccess::of_one_tensor(std::move(plan)));
+}
+
+SHARDMATH_DETAIL_API std::int64_t CopyPlan::source_origin_bytes() const {
+  return detail::PlanAccess::data(*this).source.origin_and_size(0).offset_bytes;
+}
+
+SHARDMATH_DETAIL_API std::int64_t CopyPlan::target_origin_bytes() const {
+  return detail::PlanAccess::data(*this).target.origin_and_size(0).offset_bytes;
+}
+
+SHARDMATH_DETAIL_API Result<CopyPlan> CopyPlan::with_pages(const PageTables& tables) const {
+  return detail::PlanAccess::with_pages<CopyPlan>(*this, tables);
+}
+
+SHARDMATH_DETAIL_API bool operator==(const CopyPlanOptions& a, const CopyPlanOptions& b) {
+  return a.padding == b.padding && a.copy == b.copy;
+}
+
+SHARDMATH_NAMESPACE_END
+
+SHARDMATH_DETAIL_API std::size_t std::hash<shardmath::CopyPlanOptions>::operator()(
+    const shardmath::CopyPlanOptions& options) const {
+  shardmath::detail::Hasher hasher;
+  shardmath::detail::add_to_hash(hasher, options.padding);
+  shardmath::detail::add_to_hash(hasher, options.copy);
+  return hasher.value();
+}
