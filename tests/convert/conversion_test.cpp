@@ -6,6 +6,7 @@
 
 #include "convert/comparison.hpp"
 #include "support/test.hpp"
+#include "shardmath/plans.hpp"
 
 namespace convert_test {
 namespace {
@@ -108,9 +109,9 @@ TEST_CASE("bad enum values, bad elements and null converters are refused") {
   test::must_fail(converter_of({sm::DType::kF32, static_cast<sm::DType>(-1)}), kInvalid, {"-1"});
   test::must_fail(converter_of({sm::DType::kF32, sm::DType::kF16, {static_cast<sm::Overflow>(2)}}),
                   kInvalid, {"2", "Overflow"});
-  test::must_fail(sm::detail::ConversionAccess::find_converter({sm::DType::kF32, sm::DType::kF16},
-                                                               static_cast<sm::InstructionSet>(9)),
-                  kInvalid, {"9", "InstructionSet"});
+  sm::CopyPlanOptions options;
+  options.copy.instruction_set = static_cast<sm::InstructionSet>(9);
+  test::must_fail(sm::plan_copy({1}, {sm::DType::kF32, sm::DType::kF16}, {}, {}, options), kInvalid, {"9", "InstructionSet"});
 
   const auto nothing = [](sm::ConstBytes, sm::Bytes) {};
   test::must_fail(converter_of(sm::Conversion::custom(sm::Element::bits(3), kNibble, nothing)),
