@@ -73,7 +73,11 @@ class GatherPlan : public Plan {
 // invalid element or format, shards of partial sums or manual values (kUnsupported), and a part of
 // the window that no addressable shard holds (kGap).
 Result<GatherPlan> plan_gather(const Layout& layout, const ElementOrConversion& element,
-                               const GatherOptions& options = {});
+                               const GatherOptions& options);
+
+// The same with the default options. In the header-only mode it compiles less, as it leaves out the
+// code for formats, windows and missing parts.
+Result<GatherPlan> plan_gather(const Layout& layout, const ElementOrConversion& element);
 
 SHARDMATH_NAMESPACE_END
 

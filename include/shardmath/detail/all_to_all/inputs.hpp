@@ -105,8 +105,7 @@ inline Result<void> check_all_to_all(Span<TensorMove> tensors, std::int64_t rank
     return invalid("max_buffer_bytes is ", options.max_buffer_bytes, "; it must be positive");
   }
   SHARDMATH_TRY(check_enum("WireOrder", options.wire_order, WireOrder::kTorchRec));
-  Engine engine;
-  SHARDMATH_TRY(make_engine(options.copy, engine));
+  SHARDMATH_TRY(make_engine(options.copy));
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Result<void> checked = check_move(tensors[i], tensors[0], world_size, options.wire_order);
     if (!checked.ok()) return tensor_error(i, checked.error());

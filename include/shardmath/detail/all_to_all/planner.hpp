@@ -48,9 +48,8 @@ class AllToAllPlanner {
 
   // One tensor, and what has been lowered for it in the round being added.
   struct Move {
-    explicit Move(const TensorMove& move)
-        : plan(reshard_data(move.source, move.source_formats, move.target, move.target_formats,
-                            types_of(move), move.padding)),
+    Move(const TensorMove& move, const ElementOrConversion& element)
+        : plan("all-to-all", source_side(move.source, element), target_side(move.target, element)),
           sources(plan.source),
           targets(plan.target) {}
 
@@ -75,9 +74,13 @@ class AllToAllPlanner {
 
   Result<void> add_tensor(const TensorMove& move) {
     const std::size_t index = tensors_.size();
-    Move& added = *tensors_.emplace_back(Shared<Move>::make(move));
+    const ElementOrConversion types = types_of(move);
+    Move& added = *tensors_.emplace_back(Shared<Move>::make(move, types));
     PlanData& tensor = added.plan;
-    SHARDMATH_TRY(begin_plan(tensor, types_of(move), options_.copy));
+    SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options_.copy));
+    SHARDMATH_TRY(begin_plan(tensor, types, engine));
+    SHARDMATH_TRY(set_formats(tensor, move.source_formats, move.target_formats));
+    SHARDMATH_TRY(set_padding(tensor, move.padding, types));
     added.pack = added.unpack = ListBuilder(tensor.padding.value(), tensor.converter);
     const Element element = wire_element(move);
     const Result<Matching> matching =

@@ -51,8 +51,7 @@ SHARDMATH_DETAIL_API Result<void> strided_copy(const IntegerList& shape, Element
                                                const StridedCopyOptions& options) {
   SHARDMATH_TRY(detail::check_shape(shape));
   SHARDMATH_TRY(detail::check_element(element));
-  detail::Engine engine;
-  SHARDMATH_TRY(detail::make_engine(options.copy, engine));
+  SHARDMATH_ASSIGN_OR_RETURN(const detail::Engine engine, detail::make_engine(options.copy));
   if (element.is_packed()) {
     return detail::invalid("byte strides cannot describe packed elements of ", element.size(),
                            " bits");

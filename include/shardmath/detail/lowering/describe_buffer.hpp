@@ -35,7 +35,7 @@ inline void set_strides(Addressing& addressing, DimsView shape, DimsView strides
 
 // Applies XLA's rules to an addressing of one digit for each dim: each tile splits the fastest
 // entries of the list of dims, and adds its own sizes to that list. Their product fits in 62 bits.
-SHARDMATH_DETAIL_NOINLINE inline void split_into_tiles(Addressing& addressing, DimsView order,
+SHARDMATH_DETAIL_NOINLINE inline void split_into_tiles(Addressing& addressing,
                                                        const BufferFormat& format) {
   struct Entry {
     std::size_t dim;
@@ -44,8 +44,10 @@ SHARDMATH_DETAIL_NOINLINE inline void split_into_tiles(Addressing& addressing, D
   };
   const std::size_t rank = addressing.rank;
   Vector<Entry> list;  // fastest first
-  for (const std::int64_t dim : order) {
-    list.push_back({to_size(dim), 1, addressing.digits[dim]});
+  for (std::size_t i = 0; i < rank; ++i) {
+    const std::size_t dim =
+        format.minor_to_major.empty() ? rank - 1 - i : to_size(format.minor_to_major[i]);
+    list.push_back({dim, 1, addressing.digits[dim]});
   }
   for (const std::vector<std::int64_t>& tile : format.tiles) {
     while (list.size() < tile.size()) list.push_back({rank, 1, {1, 0}});
@@ -91,30 +93,26 @@ SHARDMATH_DETAIL_NOINLINE inline void split_into_tiles(Addressing& addressing, D
   }
 }
 
-inline Result<void> describe_dense(Addressing& addressing, DimsView shape,
-                                   const BufferFormat& format, std::string_view what) {
+// One digit for each dim, with no gaps. `order` has the fastest dim first, or is empty for
+// row-major. Returns the size in units, or kOverflow.
+SHARDMATH_DETAIL_NOINLINE inline std::int64_t set_dense_strides(Addressing& addressing,
+                                                                DimsView shape, DimsView order) {
   const std::size_t rank = shape.size();
-  const DimsView given = format.minor_to_major;
-  if (!given.empty() && !is_permutation_of_dims(given, rank)) {
-    return invalid(what, " has minor_to_major ", given, ", which does not name each of the ", rank,
-                   " dims once");
-  }
-  const Element slot = addressing.slot;
-  std::int64_t order[kMaxRank];
-  std::int64_t size = element_count(shape) == 0 ? 0 : checked_add(slot.size(), 0);
+  std::int64_t size = element_count(shape) == 0 ? 0 : checked_add(addressing.slot.size(), 0);
   set_strides(addressing, shape, zeros(rank));
   for (std::size_t i = 0; i < rank; ++i) {
-    order[i] = given.empty() ? to_int64(rank - 1 - i) : given[i];
-    addressing.digits[order[i]].stride = size;
-    size = checked_multiply(size, shape[to_size(order[i])]);
+    const std::size_t dim = order.empty() ? rank - 1 - i : to_size(order[i]);
+    addressing.digits[dim].stride = size;
+    size = checked_multiply(size, shape[dim]);
   }
   addressing.tail_begin = size;
-  if (size > 0 && !format.tiles.empty()) {
-    const Result<std::int64_t> slot_count = count_slots(shape, format, what);
-    SHARDMATH_TRY(slot_count);
-    size = checked_multiply(*slot_count, slot.size());
-    if (size != kOverflow) split_into_tiles(addressing, {order, rank}, format);
-  }
+  return size;
+}
+
+// `size` is in units, or kOverflow.
+inline Result<void> set_size(Addressing& addressing, std::int64_t size, DimsView shape,
+                             std::string_view what) {
+  const Element slot = addressing.slot;
   if (size == kOverflow) {
     const char* const unit = slot.is_packed() ? " bits" : " bytes";
     return fail(ErrorCode::kLimitExceeded, what, " of shape ", shape, " and elements of ",
@@ -123,6 +121,31 @@ inline Result<void> describe_dense(Addressing& addressing, DimsView shape,
   addressing.tail_end = size;
   addressing.size_bytes = slot.is_packed() ? ceil_div(size, 8) : size;
   return {};
+}
+
+// As describe_buffer with the default format.
+inline Result<void> describe_row_major(Addressing& addressing, DimsView shape, Element element,
+                                       std::string_view what) {
+  addressing.slot = element;
+  addressing.origin = 0;
+  addressing.has_tail = true;
+  return set_size(addressing, set_dense_strides(addressing, shape, {}), shape, what);
+}
+
+inline Result<void> describe_dense(Addressing& addressing, DimsView shape,
+                                   const BufferFormat& format, std::string_view what) {
+  const DimsView order = format.minor_to_major;
+  if (!order.empty() && !is_permutation_of_dims(order, shape.size())) {
+    return invalid(what, " has minor_to_major ", order, ", which does not name each of the ",
+                   shape.size(), " dims once");
+  }
+  std::int64_t size = set_dense_strides(addressing, shape, order);
+  if (size > 0 && !format.tiles.empty()) {
+    SHARDMATH_ASSIGN_OR_RETURN(const std::int64_t slot_count, count_slots(shape, format, what));
+    size = checked_multiply(slot_count, addressing.slot.size());
+    if (size != kOverflow) split_into_tiles(addressing, format);
+  }
+  return set_size(addressing, size, shape, what);
 }
 
 inline Result<void> describe_strided(Addressing& addressing, DimsView shape, DimsView byte_strides,

@@ -19,10 +19,12 @@ SHARDMATH_DETAIL_API Result<CopyPlan> plan_copy(const IntegerList& shape,
   using namespace detail;
   SHARDMATH_TRY(check_shape(shape));
   auto plan = Shared<PlanData>::make(
-      "copy", Side(shape, source, element.source_element(), Access::kRead, "the source"),
-      Side(shape, target, element.target_element(), Access::kWrite, "the target"));
-  plan->padding = options.padding;
-  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
+      "copy", Side(shape, element.source_element(), Access::kRead, "the source"),
+      Side(shape, element.target_element(), Access::kWrite, "the target"));
+  SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options.copy));
+  SHARDMATH_TRY(begin_plan(*plan, element, engine));
+  SHARDMATH_TRY(set_formats(*plan, source, target));
+  SHARDMATH_TRY(set_padding(*plan, options.padding, element));
   const BoxView whole = whole_box(shape);
   if (!whole.empty()) plan->transfers.add({0, 0, whole, whole.offset, whole.offset});
   SHARDMATH_TRY(finish_plan(*plan));

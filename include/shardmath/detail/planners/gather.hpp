@@ -14,53 +14,37 @@ SHARDMATH_NAMESPACE_BEGIN
 
 namespace detail {
 
-class ReplicaPicker {
- public:
-  ReplicaPicker(const Layout& layout, const GatherOptions& options)
-      : shards_(layout.shards()), options_(options), addressable_(options) {}
-
-  // Null if no holder is addressable.
-  const Holder* pick(Span<Holder> holders) {
-    candidates_.clear();
-    for (const Holder& holder : holders) {
-      if (addressable_.contain(shards_[holder.shard])) candidates_.push_back(&holder);
-    }
-    if (candidates_.empty()) return nullptr;
-    if (options_.spread_over_replicas) return candidates_[turn_++ % candidates_.size()];
-    const Holder* best = candidates_[0];
-    for (const Holder* holder : candidates_) {
-      if (precedence(*holder) < precedence(*best)) best = holder;
-    }
-    return best;
+// The holder of the preferred replica or, failing that, of the lowest.
+inline Holder preferred_holder(Span<Shard> shards, Span<Holder> holders,
+                               std::int64_t preferred_replica) {
+  const auto precedence = [&](Holder holder) {
+    const std::int64_t replica = shards[holder.shard].replica;
+    return replica == preferred_replica ? -1 : replica;
+  };
+  Holder best = holders[0];
+  for (const Holder holder : holders.subspan(1, holders.size() - 1)) {
+    if (precedence(holder) < precedence(best)) best = holder;
   }
+  return best;
+}
 
-  // The addressable holders that the last pick() chose from.
-  Span<const Holder*> candidates() const { return candidates_; }
+// Reads the part of the holder's piece that lies in the window, and returns how many elements.
+SHARDMATH_DETAIL_NOINLINE inline std::int64_t add_read(PlanData& plan, Holder holder) {
+  plan.transfers.add(holder.shard, piece_of(plan.source.layout(), holder), 0, host_piece(plan));
+  return element_count(plan.transfers[plan.transfers.size() - 1].box.extent);
+}
 
- private:
-  std::int64_t precedence(const Holder& holder) const {
-    const std::int64_t replica = shards_[holder.shard].replica;
-    return replica == options_.preferred_replica ? -1 : replica;
-  }
-
-  Span<Shard> shards_;
-  const GatherOptions& options_;
-  AddressableDevices addressable_;
-  Vector<const Holder*> candidates_;
-  std::size_t turn_ = 0;
-};
-
-// Adds the check of each of `replicas` but the one that the plan's last transfer reads.
-SHARDMATH_DETAIL_COLD inline void add_checks(const PlanData& plan, Span<const Holder*> replicas,
-                                             const Holder* read, PlanData& checks) {
+// Adds the check of each of `replicas` but `read`, which the plan's last transfer reads.
+SHARDMATH_DETAIL_COLD inline void add_checks(const PlanData& plan, Span<Holder> replicas,
+                                             Holder read, PlanData& checks) {
   const Transfer transfer = plan.transfers[plan.transfers.size() - 1];
   const bool with_host = !checks.target.has_layout();
   const Piece other{transfer.box, with_host ? transfer.target_offset : transfer.source_offset};
-  for (const Holder* replica : replicas) {
-    if (replica == read) continue;
-    checks.transfers.add(replica->shard, piece_of(plan.source.layout(), *replica),
-                         with_host ? 0 : read->shard, other);
-    checks.read_replicas.push_back(read->shard);
+  for (const Holder replica : replicas) {
+    if (replica.shard == read.shard && replica.piece == read.piece) continue;
+    checks.transfers.add(replica.shard, piece_of(plan.source.layout(), replica),
+                         with_host ? 0 : read.shard, other);
+    checks.read_replicas.push_back(read.shard);
   }
 }
 
@@ -70,40 +54,89 @@ SHARDMATH_DETAIL_COLD inline Error unheld_error(const PlanData& plan, bool is_re
   return gap_error(is_restricted ? "addressable shard" : "shard", plan.window, held);
 }
 
-// `checks` is null unless replicas are to be checked.
-inline Result<void> choose_reads(PlanData& plan, const GatherOptions& options, PlanData* checks) {
+// What choose_reads does with the default options.
+inline Result<void> read_lowest_replicas(PlanData& plan) {
   const Layout& layout = plan.source.layout();
   OverlapSearch search(layout);
   const Span<std::uint32_t> found = search.find(plan.window);
   plan.transfers.reserve(found.size());
-  ReplicaPicker picker(layout, options);
   std::int64_t elements_left = element_count(plan.window.extent);
   for (const std::uint32_t patch : found) {
-    if (const Holder* holder = picker.pick(search.patches.holders_of(patch))) {
-      plan.transfers.add(holder->shard, piece_of(layout, *holder), 0, host_piece(plan));
-      elements_left -= element_count(plan.transfers[plan.transfers.size() - 1].box.extent);
-      if (checks != nullptr) add_checks(plan, picker.candidates(), holder, *checks);
-    } else if (options.allow_missing) {
-      plan.missing.push_back(intersect(search.patches.box(patch), plan.window));
+    elements_left -=
+        add_read(plan, preferred_holder(layout.shards(), search.patches.holders_of(patch), 0));
+  }
+  return elements_left == 0 ? Result<void>() : unheld_error(plan, /*is_restricted=*/false);
+}
+
+// `checks` is null unless replicas are to be checked.
+inline Result<void> choose_reads(PlanData& plan, const GatherOptions& options, PlanData* checks) {
+  const Layout& layout = plan.source.layout();
+  const AddressableDevices addressable(options);
+  OverlapSearch search(layout);
+  const Span<std::uint32_t> found = search.find(plan.window);
+  plan.transfers.reserve(found.size());
+  Vector<Holder> candidates;
+  std::int64_t elements_left = element_count(plan.window.extent);
+  for (const std::uint32_t patch : found) {
+    candidates.clear();
+    for (const Holder holder : search.patches.holders_of(patch)) {
+      if (addressable.contain(layout.shards()[holder.shard])) candidates.push_back(holder);
     }
+    if (candidates.empty()) {
+      if (options.allow_missing)
+        plan.missing.push_back(intersect(search.patches.box(patch), plan.window));
+      continue;
+    }
+    const Holder read =
+        options.spread_over_replicas
+            ? candidates[plan.transfers.size() % candidates.size()]
+            : preferred_holder(layout.shards(), candidates, options.preferred_replica);
+    elements_left -= add_read(plan, read);
+    if (checks != nullptr) add_checks(plan, candidates, read, *checks);
   }
   if (elements_left == 0) return {};
   if (options.allow_missing) return search.add_gaps(plan.window, plan.missing);
   return unheld_error(plan, options.addressable_devices.has_value());
 }
 
+inline Shared<PlanData> gather_data(const Layout& layout, const ElementOrConversion& element,
+                                    BoxView window) {
+  auto plan =
+      Shared<PlanData>::make("gather", shard_side(layout, element.source_element(), Access::kRead),
+                             host_side(window, element.target_element(), Access::kWrite));
+  plan->window = window;
+  return plan;
+}
+
+// A plan that checks every replica has the scales among them.
+inline Result<GatherPlan> finish_gather(Shared<PlanData> plan) {
+  SHARDMATH_TRY(finish_plan(*plan));
+  if (plan->checks == nullptr && plan->has_scales_to_compare()) {
+    SHARDMATH_TRY(add_scale_checks(*plan));
+  }
+  return PlanAccess::as<GatherPlan>(PlanAccess::of_one_tensor(std::move(plan)));
+}
+
 }  // namespace detail
+
+SHARDMATH_DETAIL_API Result<GatherPlan> plan_gather(const Layout& layout,
+                                                    const ElementOrConversion& element) {
+  using namespace detail;
+  Shared<PlanData> plan = gather_data(layout, element, whole_box(layout.shape()));
+  SHARDMATH_TRY(begin_plan(*plan, element, default_engine()));
+  SHARDMATH_TRY(read_lowest_replicas(*plan));
+  return finish_gather(std::move(plan));
+}
 
 SHARDMATH_DETAIL_API Result<GatherPlan> plan_gather(const Layout& layout,
                                                     const ElementOrConversion& element,
                                                     const GatherOptions& options) {
   using namespace detail;
   SHARDMATH_ASSIGN_OR_RETURN(const BoxView window, checked_window(layout, options));
-  auto plan = Shared<PlanData>::make(
-      "gather", shard_side(layout, options, element.source_element(), Access::kRead),
-      host_side(window, options, element.target_element(), Access::kWrite));
-  plan->window = window;
-  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
+  Shared<PlanData> plan = gather_data(layout, element, window);
+  SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options.copy));
+  SHARDMATH_TRY(begin_plan(*plan, element, engine));
+  SHARDMATH_TRY(set_formats(*plan, options.shards, options.host));
   Shared<PlanData> checks;
   if (options.check_replicas) {
     checks = begin_checks(*plan, plan->converter.convert != nullptr ? plan->source : plan->target);
@@ -113,11 +146,7 @@ SHARDMATH_DETAIL_API Result<GatherPlan> plan_gather(const Layout& layout,
     SHARDMATH_TRY(finish_plan(*checks));
     plan->checks = std::move(checks);
   }
-  SHARDMATH_TRY(finish_plan(*plan));
-  if (!options.check_replicas && plan->has_scales_to_compare()) {
-    SHARDMATH_TRY(add_scale_checks(*plan));
-  }
-  return PlanAccess::as<GatherPlan>(PlanAccess::of_one_tensor(std::move(plan)));
+  return finish_gather(std::move(plan));
 }
 
 SHARDMATH_DETAIL_API SharedSpan<Box> GatherPlan::missing() const {

@@ -58,13 +58,12 @@ inline const Side& shards_of(const PlanData& plan) {
 }
 inline Piece host_piece(const PlanData& plan) { return {plan.window, zeros(plan.window.rank())}; }
 
-inline Side host_side(BoxView window, const HostOptions& options, Element element, Access access) {
-  return {window.extent, options.host, element, access, "the host buffer"};
+inline Side host_side(BoxView window, Element element, Access access) {
+  return {window.extent, element, access, "the host buffer"};
 }
 
-inline Side shard_side(const Layout& layout, const HostOptions& options, Element element,
-                       Access access) {
-  return {layout, options.shards, element, access, "shard"};
+inline Side shard_side(const Layout& layout, Element element, Access access) {
+  return {layout, element, access, "shard"};
 }
 
 inline Result<BoxView> checked_window(const Layout& layout, const HostOptions& options) {

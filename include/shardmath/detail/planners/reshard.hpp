@@ -61,9 +61,12 @@ SHARDMATH_DETAIL_API Result<ReshardPlan> plan_reshard(const Layout& source, cons
                                                       const ElementOrConversion& element,
                                                       const ReshardOptions& options) {
   using namespace detail;
-  auto plan = Shared<PlanData>::make(
-      reshard_data(source, options.source, target, options.target, element, options.padding));
-  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
+  auto plan =
+      Shared<PlanData>::make("reshard", source_side(source, element), target_side(target, element));
+  SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options.copy));
+  SHARDMATH_TRY(begin_plan(*plan, element, engine));
+  SHARDMATH_TRY(set_formats(*plan, options.source, options.target));
+  SHARDMATH_TRY(set_padding(*plan, options.padding, element));
   SHARDMATH_TRY(choose_transfers(*plan, options));
   SHARDMATH_TRY(finish_plan(*plan));
   if (plan->has_scales_to_compare()) SHARDMATH_TRY(add_scale_checks(*plan));

@@ -56,12 +56,14 @@ SHARDMATH_DETAIL_API Result<ScatterPlan> plan_scatter(const Layout& layout,
                                                       const ScatterOptions& options) {
   using namespace detail;
   SHARDMATH_ASSIGN_OR_RETURN(const BoxView window, checked_window(layout, options));
-  auto plan = Shared<PlanData>::make(
-      "scatter", host_side(window, options, element.source_element(), Access::kRead),
-      shard_side(layout, options, element.target_element(), Access::kWrite));
+  auto plan =
+      Shared<PlanData>::make("scatter", host_side(window, element.source_element(), Access::kRead),
+                             shard_side(layout, element.target_element(), Access::kWrite));
   plan->window = window;
-  plan->padding = options.padding;
-  SHARDMATH_TRY(begin_plan(*plan, element, options.copy));
+  SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options.copy));
+  SHARDMATH_TRY(begin_plan(*plan, element, engine));
+  SHARDMATH_TRY(set_formats(*plan, options.host, options.shards));
+  SHARDMATH_TRY(set_padding(*plan, options.padding, element));
   choose_writes(*plan, options);
   SHARDMATH_TRY(finish_plan(*plan));
   return PlanAccess::as<ScatterPlan>(PlanAccess::of_one_tensor(std::move(plan)));

@@ -35,10 +35,10 @@ inline Element wire_element(Element source, Element target) {
 }
 
 struct PlanData {
-  PlanData(const char* plan_kind, Side source_side, Side target_side)
+  SHARDMATH_DETAIL_NOINLINE PlanData(const char* plan_kind, const Side& from, const Side& to)
       : kind(plan_kind),
-        source(std::move(source_side)),
-        target(std::move(target_side)),
+        source(from),
+        target(to),
         transfers(source.shape().size()),
         holes(transfers.rank()),
         outgoing(transfers.rank()) {}
@@ -96,16 +96,18 @@ SHARDMATH_DETAIL_COLD inline Error uncompared_scales_error(const char* transport
               "rows, set QuantizedOptions::compare_scales = false");
 }
 
-// To be called before the transfers are chosen.
+// A plan is made in this order. A step that its maker has no options for is left out, and so is not
+// compiled.
+//
+//   begin_plan, set_formats, set_padding, the choice of the transfers, finish_plan
 SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan,
                                                          const ElementOrConversion& element,
-                                                         const CopyOptions& options) {
-  SHARDMATH_TRY(make_engine(options, plan.engine));
-  const Conversion* const conversion = element.conversion() ? &*element.conversion() : nullptr;
-  if (conversion != nullptr) {
+                                                         const Engine& engine) {
+  plan.engine = engine;
+  if (element.conversion()) {
     SHARDMATH_ASSIGN_OR_RETURN(
         plan.converter,
-        ConversionAccess::find_converter(*conversion, plan.engine.kernels->instruction_set));
+        ConversionAccess::find_converter(*element.conversion(), engine.kernels->instruction_set));
   }
   SHARDMATH_TRY(plan.source.check());
   SHARDMATH_TRY(plan.target.check());
@@ -113,7 +115,22 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan,
     if (!side->has_layout() || !LayoutAccess::is_quantized(side->layout())) continue;
     plan.source.has_quantized_rows = plan.target.has_quantized_rows = true;
   }
+  return {};
+}
 
+// Those of one side, borrowed.
+struct Formats {
+  Formats(const ShardFormats& shards) : list(shards.formats), is_padded(shards.padded) {}
+  Formats(const BufferFormat& only) : list(&only, 1) {}
+
+  Span<BufferFormat> list;
+  bool is_padded = true;
+};
+
+SHARDMATH_DETAIL_NOINLINE inline Result<void> set_formats(PlanData& plan, Formats source,
+                                                          Formats target) {
+  SHARDMATH_TRY(plan.source.set_formats(source.list, source.is_padded));
+  SHARDMATH_TRY(plan.target.set_formats(target.list, target.is_padded));
   const Paging* const from = plan.source.paging();
   const Paging* const to = plan.target.paging();
   if (from != nullptr && to != nullptr && from->dim != to->dim) {
@@ -123,8 +140,14 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan,
   if (from != nullptr || to != nullptr) {
     plan.source.paged_dim = plan.target.paged_dim = to_size((from != nullptr ? from : to)->dim);
   }
+  return {};
+}
+
+inline Result<void> set_padding(PlanData& plan, const Padding& padding,
+                                const ElementOrConversion& element) {
+  const Conversion* const conversion = element.conversion() ? &*element.conversion() : nullptr;
   SHARDMATH_ASSIGN_OR_RETURN(plan.padding,
-                             padding_for(plan.padding, element.target_element(), conversion));
+                             padding_for(padding, element.target_element(), conversion));
   return {};
 }
 

@@ -9,14 +9,12 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-inline PlanData reshard_data(const Layout& source, const ShardFormats& source_formats,
-                             const Layout& target, const ShardFormats& target_formats,
-                             const ElementOrConversion& element, const Padding& padding) {
-  PlanData plan("reshard",
-                {source, source_formats, element.source_element(), Access::kRead, "source shard"},
-                {target, target_formats, element.target_element(), Access::kWrite, "target shard"});
-  plan.padding = padding;
-  return plan;
+inline Side source_side(const Layout& layout, const ElementOrConversion& element) {
+  return {layout, element.source_element(), Access::kRead, "source shard"};
+}
+
+inline Side target_side(const Layout& layout, const ElementOrConversion& element) {
+  return {layout, element.target_element(), Access::kWrite, "target shard"};
 }
 
 inline void add_transfers(TransferList& list, const PlanData& plan, Span<Match> matches) {

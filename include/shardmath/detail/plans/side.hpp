@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/lowering/describe_buffer.hpp"
@@ -14,20 +15,15 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
+// Its buffers are dense and row-major until set_formats says otherwise.
 class Side {
  public:
-  SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Side);
-
   // `role` is what messages call one of the buffers: "shard", "source shard", "the host buffer".
-  SHARDMATH_DETAIL_NOINLINE Side(const Layout& layout, const ShardFormats& formats, Element type,
-                                 Access access, const char* role)
-      : element(type), layout_(layout), formats_(formats), access_(access), role_(role) {}
+  Side(const Layout& layout, Element type, Access access, const char* role)
+      : element(type), layout_(layout), access_(access), role_(role) {}
 
-  SHARDMATH_DETAIL_NOINLINE Side(DimsView shape, const BufferFormat& format, Element type,
-                                 Access access, const char* role)
-      : element(type), shape_(shape), access_(access), role_(role) {
-    if (format != BufferFormat{}) formats_.formats = std::vector<BufferFormat>(1, format);
-  }
+  Side(DimsView shape, Element type, Access access, const char* role)
+      : element(type), shape_(shape), access_(access), role_(role) {}
 
   Element element;
   bool has_quantized_rows = false;  // as this side or the other says
@@ -44,23 +40,22 @@ class Side {
     return layout_ ? layout_->shards()[buffer].data_shape() : DimsView(shape_);
   }
   DimsView buffer_shape(std::size_t buffer) const {
-    return layout_ && formats_.padded ? layout_->shards()[buffer].buffer_shape : data_shape(buffer);
+    return layout_ && is_padded_ ? layout_->shards()[buffer].buffer_shape : data_shape(buffer);
   }
 
   bool is_written() const { return access_ == Access::kWrite; }
-  bool is_padded() const { return formats_.padded; }
+  bool is_padded() const { return is_padded_; }
 
   // Whether the buffer's format has byte strides or a page stride.
   bool has_strides(std::size_t buffer) const {
-    if (formats_.formats.empty()) return false;
-    const BufferFormat& format = formats_.formats[formats_.formats.size() == 1 ? 0 : buffer];
+    if (formats_.empty()) return false;
+    const BufferFormat& format = format_of(buffer);
     return !format.byte_strides.empty() || (format.paging && format.paging->page_stride_bytes > 0);
   }
 
-  // That of every buffer, after check(). Null if they have no pages.
+  // That of every buffer. Null if they have no pages.
   const Paging* paging() const {
-    return formats_.formats.empty() || !formats_.formats[0].paging ? nullptr
-                                                                   : &*formats_.formats[0].paging;
+    return formats_.empty() || !formats_[0].paging ? nullptr : &*formats_[0].paging;
   }
 
   SHARDMATH_DETAIL_COLD std::string name(std::size_t buffer) const {
@@ -68,24 +63,31 @@ class Side {
     return concat(role_, " ", buffer, " (device ", layout_->shards()[buffer].device, ")");
   }
 
-  // What does not depend on any one buffer.
-  SHARDMATH_DETAIL_NOINLINE Result<void> check() const {
-    SHARDMATH_TRY(check_element(element));
-    const std::size_t count = formats_.formats.size();
-    if (count > 1 && count != buffer_count()) {
-      return invalid(count, " buffer formats were given for ", buffer_count(), " ", role_,
+  // Checks what does not depend on any one buffer.
+  SHARDMATH_DETAIL_NOINLINE Result<void> set_formats(Span<BufferFormat> formats, bool is_padded) {
+    is_padded_ = is_padded;
+    if (formats.empty() || (formats.size() == 1 && formats[0] == BufferFormat{})) return {};
+    if (formats.size() > 1 && formats.size() != buffer_count()) {
+      return invalid(formats.size(), " buffer formats were given for ", buffer_count(), " ", role_,
                      "s; give none, one for all, or one for each");
     }
-    for (std::size_t i = 1; i < count; ++i) {
-      std::optional<Paging> other = formats_.formats[i].paging;
+    auto kept = Shared<std::vector<BufferFormat>>::make(formats.begin(), formats.end());
+    formats_ = *kept;
+    formats_owner_ = std::move(kept);
+    describe_formatted_ = describe_formatted;
+    for (std::size_t i = 1; i < formats.size(); ++i) {
+      std::optional<Paging> other = formats[i].paging;
       if (other && paging() != nullptr) other->page_stride_bytes = paging()->page_stride_bytes;
-      if (other == formats_.formats[0].paging) continue;
+      if (other == formats[0].paging) continue;
       return invalid(name(i), " is not paged as ", name(0),
                      " is: they share a table, so only their page_stride_bytes may differ");
     }
-    if (const Paging* const pages = paging()) {
-      SHARDMATH_TRY(check_paging(*pages, shape().size(), name(0)));
-    }
+    return paging() != nullptr ? check_paging(*paging(), shape().size(), name(0)) : Result<void>();
+  }
+
+  // Whether its element and its values can be copied at all.
+  SHARDMATH_DETAIL_NOINLINE Result<void> check() const {
+    SHARDMATH_TRY(check_element(element));
     if (!layout_ || layout_->values() == ShardValues::kReplicas) return {};
     return fail(ErrorCode::kUnsupported, "the ", buffer_count(), " ", role_, "s of shape ",
                 layout_->shape(),
@@ -115,8 +117,7 @@ class Side {
 
   // Whether the two differ at most in their data_shape().
   bool are_alike(std::size_t a, std::size_t b) const {
-    return a == b ||
-           (formats_.formats.size() <= 1 && buffer_shape(a) == buffer_shape(b) && !flat_range(a));
+    return a == b || (formats_.size() <= 1 && buffer_shape(a) == buffer_shape(b) && !flat_range(a));
   }
 
   void set_data_shape(std::size_t buffer, Addressing& addressing) const {
@@ -131,25 +132,34 @@ class Side {
     return layout_ ? layout_->shards()[buffer].flat_range() : std::nullopt;
   }
 
-  Result<void> describe(std::size_t buffer, Addressing& addressing, std::string_view what) const {
-    const std::size_t count = formats_.formats.size();
-    const BufferFormat dense;
-    const BufferFormat& format = count == 0 ? dense : formats_.formats[count == 1 ? 0 : buffer];
-    SHARDMATH_TRY(
-        describe_buffer(addressing, buffer_shape(buffer), element, format, access_, what));
+  const BufferFormat& format_of(std::size_t buffer) const {
+    return formats_[formats_.size() == 1 ? 0 : buffer];
+  }
+
+  static Result<void> describe_formatted(const Side& side, std::size_t buffer,
+                                         Addressing& addressing, std::string_view what) {
+    const BufferFormat& format = side.format_of(buffer);
+    SHARDMATH_TRY(describe_buffer(addressing, side.buffer_shape(buffer), side.element, format,
+                                  side.access_, what));
+    const bool is_row_major = format.byte_strides.empty() && format.minor_to_major.empty() &&
+                              format.tiles.empty() && !format.paging;
+    if (is_row_major || !side.flat_range(buffer)) return {};
+    return invalid(what, " holds a flat range, which takes no strides, order, tiles or pages");
+  }
+
+  SHARDMATH_DETAIL_NOINLINE Result<void> describe(std::size_t buffer, Addressing& addressing,
+                                                  std::string_view what) const {
+    SHARDMATH_TRY(formats_.empty()
+                      ? describe_row_major(addressing, buffer_shape(buffer), element, what)
+                      : describe_formatted_(*this, buffer, addressing, what));
     set_data_shape(buffer, addressing);
     addressing.has_tail = !paged_dim;
     const std::optional<FlatRange> flat = flat_range(buffer);
     if (!flat) return {};
-    if (!format.byte_strides.empty() || !format.minor_to_major.empty() || !format.tiles.empty() ||
-        format.paging) {
-      return invalid(what, " holds a flat range, which takes no strides, order, tiles or pages");
-    }
     const std::int64_t pitch = addressing.slot.size();
     addressing.origin = -flat->offset * pitch;
     addressing.tail_begin = flat->extent * pitch;
-    addressing.tail_end =
-        checked_multiply(formats_.padded ? flat->padded_extent : flat->extent, pitch);
+    addressing.tail_end = checked_multiply(is_padded_ ? flat->padded_extent : flat->extent, pitch);
     if (addressing.tail_end == kOverflow) {
       return fail(ErrorCode::kLimitExceeded, what, " of ", flat->padded_extent,
                   " elements is past the limit of 2^62 bytes");
@@ -160,7 +170,11 @@ class Side {
 
   std::optional<Layout> layout_;
   Dims shape_;
-  ShardFormats formats_;
+  bool is_padded_ = true;
+  Span<BufferFormat> formats_;  // none, one for all, or one for each
+  Shared<const void> formats_owner_;
+  // Only set_formats names the function, so a file that gives no format compiles none of them.
+  decltype(&describe_formatted) describe_formatted_ = nullptr;
   Access access_;
   const char* role_;
 };

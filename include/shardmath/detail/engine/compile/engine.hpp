@@ -59,8 +59,26 @@ inline const Tuning& find_tuning(Span<TuningRow> rows, std::string_view processo
   return found->tuning;
 }
 
-SHARDMATH_DETAIL_NOINLINE inline Result<void> make_engine(const CopyOptions& options,
-                                                          Engine& engine) {
+// `tuning` is null for this processor's.
+SHARDMATH_DETAIL_NOINLINE inline Engine engine_of(const Kernels& kernels, Streaming streaming,
+                                                  const Tuning* tuning) {
+  const Processor processor = kernels.identify_processor();
+  Engine engine{&kernels, streaming,
+                tuning != nullptr ? *tuning : find_tuning(tuning_rows(), processor.name)};
+  if (engine.tuning.streaming_bytes == 0) {
+    constexpr std::int64_t kLeast = 1 << 20;
+    constexpr std::int64_t kMost = 12 << 20;
+    const std::int64_t share = processor.cache_bytes / 8 * 3;
+    engine.tuning.streaming_bytes = share == 0 ? kMost : smaller(larger(share, kLeast), kMost);
+  }
+  return engine;
+}
+
+inline Engine default_engine() {
+  return engine_of(*select_kernels(InstructionSet::kBest), Streaming::kBySize, nullptr);
+}
+
+SHARDMATH_DETAIL_NOINLINE inline Result<Engine> make_engine(const CopyOptions& options) {
   const InstructionSet set = options.instruction_set;
   SHARDMATH_TRY(check_enum("InstructionSet", set, InstructionSet::kNeon));
   SHARDMATH_TRY(check_enum("Streaming", options.streaming, Streaming::kNever));
@@ -71,16 +89,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> make_engine(const CopyOptions& opt
     return fail(ErrorCode::kUnsupported, "the ", to_string(set),
                 " kernels are not available in this build or on this processor");
   }
-  const Processor processor = kernels->identify_processor();
-  engine = {kernels, options.streaming,
-            tuning != nullptr ? *tuning : find_tuning(tuning_rows(), processor.name)};
-  if (engine.tuning.streaming_bytes == 0) {
-    constexpr std::int64_t kLeast = 1 << 20;
-    constexpr std::int64_t kMost = 12 << 20;
-    const std::int64_t share = processor.cache_bytes / 8 * 3;
-    engine.tuning.streaming_bytes = share == 0 ? kMost : smaller(larger(share, kLeast), kMost);
-  }
-  return {};
+  return engine_of(*kernels, options.streaming, tuning);
 }
 
 }  // namespace detail
