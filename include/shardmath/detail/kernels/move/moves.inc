@@ -76,14 +76,7 @@ inline Kernel find_move(std::int64_t run_bytes) {
   if (run_bytes > 48) return move_runs<32, 32>;
   if (run_bytes > 32) return move_runs<32, 16>;
   if (run_bytes == 32) return move_runs<32, 0>;
-  if (run_bytes > 16) return move_runs<16, 16>;
-  if (run_bytes == 16) return move_runs<16, 0>;
-  if (run_bytes > 8) return move_runs<8, 8>;
-  if (run_bytes == 8) return move_runs<8, 0>;
-  if (run_bytes > 4) return move_runs<4, 4>;
-  if (run_bytes == 4) return move_runs<4, 0>;
-  if (run_bytes == 3) return move_runs<2, 1>;
-  return run_bytes == 2 ? move_runs<2, 0> : move_runs<1, 0>;
+  return portable::find_short_move(run_bytes);
 }
 
 // Moves Bytes for each run but the last of a column, though the runs are shorter.
@@ -101,8 +94,5 @@ inline void overrun(const Matrix& matrix, Address source, Address target,
 }
 
 inline Kernel find_overrun(std::int64_t run_bytes) {
-  return run_bytes > 16  ? overrun<32>
-         : run_bytes > 8 ? overrun<16>
-         : run_bytes > 4 ? overrun<8>
-                         : overrun<4>;
+  return run_bytes > 16 ? overrun<32> : portable::find_short_overrun(run_bytes);
 }

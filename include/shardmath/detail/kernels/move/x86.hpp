@@ -3,7 +3,7 @@
 // because <immintrin.h> takes longer to read than the kernels take to compile.
 #pragma once
 
-#include "shardmath/detail/kernels/move/kernels.hpp"
+#include "shardmath/detail/kernels/move/portable.hpp"
 
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
 
