@@ -154,7 +154,7 @@ inline Result<void> run_schedule(const Schedule& schedule, const ObjectVector<St
   Staging staging(run);
   SHARDMATH_TRY(staging.reserve());
   run.carries.resize(schedule.phases[kCopyPhase].carry_count);
-  if (ends.reader == nullptr) {
+  if (ends.reader == nullptr && has_checks(schedule.members)) {
     SHARDMATH_TRY(compare_in_memory(schedule.members, ends.sources, {}, /*is_first=*/true));
   }
   for (std::size_t i = 0; i < kPhaseCount; ++i) {

@@ -17,7 +17,7 @@ class DistinctBoxes {
  public:
   explicit DistinctBoxes(std::size_t rank) : boxes_(rank) {}
 
-  std::uint32_t number_of(BoxView box) {
+  SHARDMATH_DETAIL_NOINLINE std::uint32_t number_of(BoxView box) {
     const std::size_t hash = Hasher().add(box.offset).add(box.extent).value();
     const std::uint32_t number =
         numbers_.number_of(hash, [&](std::uint32_t seen) { return boxes_[seen] == box; });

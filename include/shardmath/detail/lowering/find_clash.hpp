@@ -116,7 +116,7 @@ class ClashFinder {
   }
 
   // The periods to try are the strides of one set, each cut down to what all the sets share.
-  void search_chain(ClaimRange* chain, std::size_t count, int folds) {
+  SHARDMATH_DETAIL_COLD void search_chain(ClaimRange* chain, std::size_t count, int folds) {
     const std::uint64_t origin = chain[0].begin;
     const ByteSet* deepest = &chain[0].claim->bytes;
     for (std::size_t i = 1; i < count; ++i) {

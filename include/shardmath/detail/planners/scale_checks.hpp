@@ -13,7 +13,8 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 // The checks of `plan`, with no transfers yet. Replicas are compared with the buffers of `other`.
-inline Shared<PlanData> begin_checks(const PlanData& plan, const Side& other) {
+SHARDMATH_DETAIL_COLD inline Shared<PlanData> begin_checks(const PlanData& plan,
+                                                           const Side& other) {
   auto checks = Shared<PlanData>::make("check", plan.source, other);
   checks->compares = true;
   checks->padding = Padding::keep();

@@ -44,7 +44,7 @@ class OverlapCheck {
 
  private:
   // Calls visit(tensor, is_target) for each side of each tensor that takes part.
-  void for_each_side(FunctionRef<void(const Tensor&, bool)> visit) const {
+  SHARDMATH_DETAIL_NOINLINE void for_each_side(FunctionRef<void(const Tensor&, bool)> visit) const {
     for_each_tensor(members_, [&](const Tensor& tensor) {
       for (const bool is_target : {false, true}) {
         if (has_side_[is_target ? 1 : 0]) visit(tensor, is_target);
@@ -52,7 +52,8 @@ class OverlapCheck {
     });
   }
 
-  Claim claim(const Tensor& tensor, bool is_target, std::size_t buffer, ByteSet within) const {
+  SHARDMATH_DETAIL_NOINLINE Claim claim(const Tensor& tensor, bool is_target, std::size_t buffer,
+                                        ByteSet within) const {
     const std::size_t position = tensor.first_buffer(is_target) + buffer;
     const BufferStart start = locate_(is_target, position);
     within.begin += start.position;
@@ -101,8 +102,11 @@ class OverlapCheck {
     Vector<Digit> loops;
   };
 
-  void add_copies(const Tensor& tensor, bool is_target, const CopyList& list, PageShift shift,
-                  Touched& touched) const {
+  SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE void add_copies(const Tensor& tensor,
+                                                                  bool is_target,
+                                                                  const CopyList& list,
+                                                                  PageShift shift,
+                                                                  Touched& touched) const {
     for (const Copy& copy : list.copies) {
       const CopyEnd& end = is_target ? copy.target : copy.source;
       if (end.pitch == 0) continue;

@@ -202,8 +202,8 @@ class TransferLowering {
 };
 
 // Every page has the same transfers, so none may start or stop inside the paged dim.
-SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(const PlanData& plan,
-                                                          const Transfer& transfer) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(
+    const PlanData& plan, const Transfer& transfer) {
   const std::size_t dim = *plan.source.paged_dim;
   const std::int64_t extent = larger(plan.source.shape()[dim], plan.target.shape()[dim]);
   if (transfer.box.extent[dim] >= extent && transfer.source_offset[dim] == 0 &&

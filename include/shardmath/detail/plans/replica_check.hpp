@@ -47,7 +47,7 @@ inline constexpr const char* kScalesDifferHint =
     ". Those are scales and biases: column shards that were quantized apart cannot be joined, so "
     "quantize the table on whole rows";
 
-inline bool is_compared_scale(const Layout& layout, BoxView box) {
+SHARDMATH_DETAIL_COLD inline bool is_compared_scale(const Layout& layout, BoxView box) {
   for (const Box& scales : LayoutAccess::compared_scales(layout)) {
     if (overlaps(scales, box)) return true;
   }
@@ -55,10 +55,9 @@ inline bool is_compared_scale(const Layout& layout, BoxView box) {
 }
 
 // `part` is all or some of check number `check`. The error names the first element that differs.
-SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replica(const PlanData& checks,
-                                                              std::size_t check,
-                                                              const Transfer& part,
-                                                              Compared replica, Compared read) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replica(
+    const PlanData& checks, std::size_t check, const Transfer& part, Compared replica,
+    Compared read) {
   const Element element = checks.source.element;
   const auto agree = [&](const Nest& nest) {
     bool same = true;
@@ -97,8 +96,8 @@ inline Segment checked_segment(const PlanData& checks, Segment segment) {
 }
 
 // The check of the buffers' sizes takes in the replicas.
-SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(const Member& member,
-                                                               const Binding& binding) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(
+    const Member& member, const Binding& binding) {
   const PlanData& checks = *member.plan->checks;
   AddressingCache replicas(checks.source);
   AddressingCache others(checks.target);
@@ -122,9 +121,17 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(const Member& mem
   return {};
 }
 
+inline bool has_checks(Span<Member> members) {
+  for (const Member& member : members) {
+    if (member.plan->checks != nullptr) return true;
+  }
+  return false;
+}
+
 // Makes the checks that come before the copy, or those that come after it.
-inline Result<void> compare_in_memory(Span<Member> members, SourceBuffers sources,
-                                      Span<Bytes> targets, bool is_first) {
+SHARDMATH_DETAIL_COLD inline Result<void> compare_in_memory(Span<Member> members,
+                                                            SourceBuffers sources,
+                                                            Span<Bytes> targets, bool is_first) {
   Result<void> result;
   for_each_tensor(members, [&](const Tensor& tensor) {
     const Member& member = members[tensor.member];

@@ -30,7 +30,8 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> run_in_memory(Span<Member> members
                                                             const RunOptions& options) {
   SHARDMATH_TRY(check_has_tables(members));
   SHARDMATH_TRY(check_run_buffers(members, sources, targets));
-  SHARDMATH_TRY(compare_in_memory(members, sources, targets, /*is_first=*/true));
+  const bool compares = has_checks(members);
+  if (compares) SHARDMATH_TRY(compare_in_memory(members, sources, targets, /*is_first=*/true));
   if (members.empty()) return {};
   const Engine& engine = members[0].plan->engine;
   const Load load = load_of(members);
@@ -47,7 +48,8 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> run_in_memory(Span<Member> members
               }
             });
           });
-  return compare_in_memory(members, sources, targets, /*is_first=*/false);
+  return compares ? compare_in_memory(members, sources, targets, /*is_first=*/false)
+                  : Result<void>();
 }
 
 }  // namespace detail

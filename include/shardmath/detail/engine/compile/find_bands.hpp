@@ -103,8 +103,8 @@ class BandFinder {
   }
 
   // Whether each run of `b` starts where that of `a` ends, or is a replica's read of the same run.
-  bool follows(std::uint32_t a, std::uint32_t b, CopyEnd Copy::*side,
-               std::int64_t Loop::*stride) const {
+  SHARDMATH_DETAIL_NOINLINE bool follows(std::uint32_t a, std::uint32_t b, CopyEnd Copy::*side,
+                                         std::int64_t Loop::*stride) const {
     const Copy& x = copies_[a];
     const Copy& y = copies_[b];
     const CopyEnd& before = x.*side;

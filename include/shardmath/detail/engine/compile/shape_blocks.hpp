@@ -125,7 +125,7 @@ class BlockShaper {
   }
 
   // A gap within a cache line does not end a range of the source.
-  Range source_range() const {
+  SHARDMATH_DETAIL_NOINLINE Range source_range() const {
     const std::int64_t per_byte = leader_.source.is_packed ? 8 : 1;
     std::int64_t size = source_width_;
     for (std::size_t i = 0; i < loops_.size(); ++i) {
@@ -148,7 +148,7 @@ class BlockShaper {
     return {size / per_byte, kNone, loop};
   }
 
-  bool double_count(std::size_t loop) {
+  SHARDMATH_DETAIL_NOINLINE bool double_count(std::size_t loop) {
     if (loop == kNone || counts_[loop] == loops_[loop].count) return false;
     const std::int64_t count = smaller(2 * counts_[loop], loops_[loop].count);
     const std::int64_t size_bytes =

@@ -23,8 +23,9 @@ inline constexpr std::uint8_t kTargetOrder[kBlockLoops] = {0, 1, 2, 3};
 // only lengthen a range are taken into it.
 struct Ranges {
   // `order` lists the loops from this side's fastest up. A range may include gaps under `slack`.
-  Ranges(const Recipe& recipe, const Loop* all, std::int64_t Loop::*side, const std::uint8_t* order,
-         std::int64_t run_size, std::int64_t slack = 0)
+  SHARDMATH_DETAIL_NOINLINE Ranges(const Recipe& recipe, const Loop* all, std::int64_t Loop::*side,
+                                   const std::uint8_t* order, std::int64_t run_size,
+                                   std::int64_t slack = 0)
       : size(run_size) {
     std::size_t left = 0;
     for (std::size_t i = 0; i < recipe.band->block_loop_count; ++i) {
@@ -200,8 +201,9 @@ class RecipeWriter {
     return true;
   }
 
-  Action& add_action(Action::Kind kind, std::size_t strip, const End& source, const End& target,
-                     std::int64_t run) {
+  SHARDMATH_DETAIL_NOINLINE Action& add_action(Action::Kind kind, std::size_t strip,
+                                               const End& source, const End& target,
+                                               std::int64_t run) {
     Action& action = recipe_.actions[recipe_.action_count++];
     Loop* const loops[] = {&action.matrix.inner, &action.matrix.outer, &action.third,
                            &action.fourth};

@@ -202,8 +202,9 @@ struct Kernels {
 
   // Null if there is none. The columns must fill a register, and the rows a lane, unless they are
   // dense and a power of two long.
-  Kernel find_weave(bool interleaves, std::int64_t cell_bytes, std::int64_t columns,
-                    std::int64_t rows, bool has_dense_rows) const {
+  SHARDMATH_DETAIL_NOINLINE Kernel find_weave(bool interleaves, std::int64_t cell_bytes,
+                                              std::int64_t columns, std::int64_t rows,
+                                              bool has_dense_rows) const {
     static constexpr int kLog2[] = {-1, 0, 1, -1, 2, -1, -1, -1, 3, -1, -1, -1, -1, -1, -1, -1, 4};
     if (weaves == nullptr || cell_bytes > 8 || kLog2[cell_bytes] < 0) return nullptr;
     const std::int64_t most_ways = kLaneBytes >> kLog2[cell_bytes];
