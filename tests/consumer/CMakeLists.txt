@@ -35,3 +35,10 @@ target_link_libraries(consumer PRIVATE shardmath::shardmath)
 # Too old on purpose: the target must raise it.
 set_target_properties(consumer PROPERTIES CXX_STANDARD 11)
 add_test(NAME consumer COMMAND consumer)
+
+if(ALSO_COMPILED)
+  add_executable(compiled_consumer main.cpp round_trip.cpp)
+  target_link_libraries(compiled_consumer PRIVATE shardmath::compiled)
+  set_target_properties(compiled_consumer PROPERTIES CXX_STANDARD 11)
+  add_custom_command(TARGET compiled_consumer POST_BUILD COMMAND compiled_consumer)
+endif()

@@ -1,4 +1,3 @@
-#include <shardmath/layout.hpp>
 #include <shardmath/plans.hpp>
 #include <string>
 
@@ -7,9 +6,8 @@ bool gather_in_extension(const shardmath::Layout& layout, const shardmath::Gathe
 
 int main() {
   const auto layout =
-      shardmath::layout_from_boxes({2, 2}, {{0, {{0, 0}, {2, 1}}}, {1, {{0, 1}, {2, 1}}}});
-  if (!layout.ok()) return 1;
-  const auto plan = shardmath::plan_gather(*layout, shardmath::Element::bytes(1));
+      shardmath::layout_from_boxes({2, 2}, {{0, {{0, 0}, {2, 1}}}, {1, {{0, 1}, {2, 1}}}}).value();
+  const auto plan = shardmath::plan_gather(layout, shardmath::DType::kU8).value();
   std::string host = "----";
-  return plan.ok() && gather_in_extension(*layout, *plan, host) && host == "abcd" ? 0 : 1;
+  return gather_in_extension(layout, plan, host) && host == "abcd" ? 0 : 1;
 }

@@ -2,7 +2,6 @@
 // gives each its own ROUND_TRIP.
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <shardmath/shardmath.hpp>
 #include <vector>
 
@@ -17,12 +16,6 @@ namespace {
 // Uneven, with runs short enough for the vector kernels.
 constexpr std::int64_t kRows = 301;
 constexpr std::int64_t kColumns = 11;
-
-template <class T>
-bool succeeded(const sm::Result<T>& result) {
-  if (!result.ok()) std::fprintf(stderr, "%s\n", result.error().message().c_str());
-  return result.ok();
-}
 
 // Element i of the tensor is i + 1, and padding is 0.
 bool holds_its_box(const sm::Shard& shard, const std::int32_t* buffer) {
@@ -40,13 +33,11 @@ bool holds_its_box(const sm::Shard& shard, const std::int32_t* buffer) {
 
 // Scatters a tensor and gathers it back. Gives the name of the kernels used, or null on failure.
 const char* ROUND_TRIP() {
-  const auto sharding = sm::parse_hlo_sharding("{devices=[2,4,2]<=[16] last_tile_dim_replicate}");
-  if (!succeeded(sharding)) return nullptr;
-  const auto layout = sm::make_layout(*sharding, {kRows, kColumns}, /*device_count=*/16);
-  if (!succeeded(layout)) return nullptr;
-  const auto scatter = sm::plan_scatter(*layout, sm::Element::of<std::int32_t>());
-  const auto gather = sm::plan_gather(*layout, sm::Element::of<std::int32_t>());
-  if (!succeeded(scatter) || !succeeded(gather)) return nullptr;
+  const auto sharding =
+      sm::parse_hlo_sharding("{devices=[2,4,2]<=[16] last_tile_dim_replicate}").value();
+  const auto layout = sm::make_layout(sharding, {kRows, kColumns}, /*device_count=*/16).value();
+  const auto scatter = sm::plan_scatter(layout, sm::DType::kS32).value();
+  const auto gather = sm::plan_gather(layout, sm::DType::kS32).value();
 
   static std::int32_t tensor[kRows * kColumns];
   static std::int32_t gathered[kRows * kColumns];
@@ -59,17 +50,17 @@ const char* ROUND_TRIP() {
     shards.emplace_back(buffer, sizeof buffer);
   }
 
-  if (!succeeded(scatter->run({tensor, sizeof tensor}, shards))) return nullptr;
+  scatter.run({tensor, sizeof tensor}, shards).value();
   for (std::size_t i = 0; i < shards.size(); ++i) {
-    if (!holds_its_box(layout->shards()[i], buffers[i])) return nullptr;
+    if (!holds_its_box(layout.shards()[i], buffers[i])) return nullptr;
   }
-  if (!succeeded(gather->run(shards, {gathered, sizeof gathered}))) return nullptr;
+  gather.run(shards, {gathered, sizeof gathered}).value();
   next = 0;
   for (const std::int32_t value : gathered) {
     if (value != ++next) return nullptr;
   }
 
-  for (const auto set : {sm::Instructionsm::InstructionSet::kAvx2, sm::InstructionSet::kNeon}) {
+  for (const auto set : {sm::InstructionSet::kAvx2, sm::InstructionSet::kNeon}) {
     if (sm::is_supported(set)) return sm::to_string(set);
   }
   return sm::to_string(sm::InstructionSet::kPortable);
