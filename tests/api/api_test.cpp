@@ -20,13 +20,13 @@
 #include <shardmath/testing.hpp>
 #include <shardmath/thread_executor.hpp>
 #include <shardmath/tiling.hpp>
+#include <shardmath/unstable/tuning.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
 #if __has_include(<dlpack/dlpack.h>)
 #include <shardmath/dlpack.hpp>
-#include <shardmath/unstable/tuning.hpp>
 #endif
 
 namespace api {
