@@ -1,4 +1,5 @@
 #include "helpers.hpp"
+#include "shardmath/detail/base/divisor.hpp"
 
 namespace {
 
@@ -220,7 +221,7 @@ TEST_CASE("outputs that overwrite each other, or ids that are yet to be read, ar
 }
 
 // NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg)
-TEST_CASE("a moved-from router keeps its routes, and a moved-from sharding is refused") {
+TEST_CASE("a router or a sharding that was moved from stays as it was") {
   Embedding sharding = Embedding::row_wise_sizes({8, 2});
   sm::RowRouter router = must(sm::make_row_router(sharding, 10));
   const sm::RowRouter taken_router = std::move(router);
@@ -228,8 +229,8 @@ TEST_CASE("a moved-from router keeps its routes, and a moved-from sharding is re
   CHECK(taken_router.route(9) == sm::RowLocation{1, 1});
 
   const Embedding taken = std::move(sharding);
-  must_fail(sm::make_layout(sharding, {10, 4}), kInvalid, {"moved from"});
-  must_fail(sm::make_row_router(sharding, 10), kInvalid, {"moved from"});
-  must_fail(sm::unused_ranks(sharding, {10, 4}), kInvalid, {"moved from"});
+  CHECK(must(sm::make_layout(sharding, {10, 4})) == must(sm::make_layout(taken, {10, 4})));
+  CHECK(routes_of(sm::make_row_router(sharding, 10), {9}) == "[1,1]");
+  CHECK(must(sm::unused_ranks(sharding, {10, 4})).empty());
 }
 // NOLINTEND(bugprone-use-after-move,performance-move-const-arg)

@@ -8,12 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/torch/dtensor.hpp"
-#include "shardmath/detail/notations/torch/embedding_text.hpp"
-#include "shardmath/detail/notations/torch/fused.hpp"
-#include "shardmath/detail/notations/torch/quantized.hpp"
-#include "shardmath/detail/notations/torch/stacked.hpp"
 #include "shardmath/testing/random_shape.hpp"
+#include "shardmath/torch.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

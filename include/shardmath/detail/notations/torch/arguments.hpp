@@ -1,10 +1,9 @@
-// What PyTorch's notations share: dims that may count from the end, and lists of ranks.
+// What PyTorch's notations share: checks of their arguments, and lists of ranks.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "shardmath/detail/support/checks.hpp"
 #include "shardmath/detail/support/sort.hpp"
@@ -25,8 +24,14 @@ inline Result<void> check_rank_count(std::string_view what, std::int64_t count) 
   return check_shard_count(count);
 }
 
-inline std::vector<std::int64_t> rank_range(std::int64_t first, std::int64_t count) {
-  std::vector<std::int64_t> ranks(to_size(count));
+inline Result<void> check_table_shape(DimsView shape) {
+  SHARDMATH_TRY(check_shape(shape));
+  if (shape.size() == 2) return {};
+  return invalid("an embedding table has rows and columns, but the shape is ", shape);
+}
+
+inline Vector<std::int64_t> rank_range(std::int64_t first, std::int64_t count) {
+  Vector<std::int64_t> ranks(to_size(count));
   for (std::int64_t& rank : ranks) rank = first++;
   return ranks;
 }

@@ -1,4 +1,4 @@
-// PyTorch's DeviceMesh, as it prints.
+// Reads PyTorch's DeviceMesh, as it prints.
 #pragma once
 
 #include <cstddef>
@@ -10,19 +10,11 @@
 
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
-#include "shardmath/detail/notations/torch/mesh_ranks.hpp"
 #include "shardmath/detail/support/checks.hpp"
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/torch/device_mesh.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// `shape` and `ranks` are a DTensorSharding's mesh_shape and mesh_ranks.
-struct DeviceMesh {
-  std::vector<std::int64_t> shape;
-  // Row-major. Where the text gives only strides, they count from rank 0, and are only assumed.
-  MeshRanks ranks;
-  // Empty if the dims have no names.
-  std::vector<std::string> dim_names;
-};
 
 namespace detail {
 
@@ -52,13 +44,14 @@ class DeviceMeshReader {
     if (accept_label("device") || accept_label("device_type") || in_.sees_quote()) {
       in_.quoted("a device type in quotes");
     } else if (accept_label("mesh_dim_names")) {
-      for (PythonItems names(in_, kMaxRank); names.next();) add_name(in_.quoted("a dim's name"));
+      for (PythonItems names(in_, kMaxRank); names.next();)
+        names_.push_back(in_.quoted("a dim's name"));
     } else if (accept_label("stride")) {
       read_strides();
     } else if (accept_label("Mesh") || accept_label("mesh") || in_.sees("[")) {
       if (!grid_.ids().empty()) in_.expected("the ranks only once");
       grid_.read(in_);
-    } else if (in_.sees("(") && mesh_.shape.empty()) {
+    } else if (in_.sees("(") && shape_.empty()) {
       for (PythonItems sizes(in_, kMaxRank); sizes.next();) read_size();
     } else {
       in_.expected("the sizes, the ranks, a device type, 'stride' or 'mesh_dim_names'");
@@ -68,13 +61,11 @@ class DeviceMeshReader {
   // "2" or "dp=2"
   void read_size() {
     if (!in_.sees_digit()) {
-      add_name(in_.word("a dim's name or size"));
+      names_.push_back(in_.word("a dim's name or size"));
       in_.expect("=");
     }
-    mesh_.shape.push_back(in_.integer("a dim's size"));
+    shape_.push_back(in_.integer("a dim's size"));
   }
-
-  void add_name(std::string_view name) { mesh_.dim_names.emplace_back(name); }
 
   void read_strides() {
     for (PythonItems strides(in_, kMaxRank); strides.next();) {
@@ -86,23 +77,26 @@ class DeviceMeshReader {
 
   Result<void> build() {
     const DimsView listed = grid_.shape();
-    if (mesh_.shape.empty()) mesh_.shape.assign(listed.begin(), listed.end());
-    const DimsView shape = mesh_.shape;
+    if (shape_.empty()) shape_.append(listed);
+    const DimsView shape = shape_;
     SHARDMATH_TRY(check_shape(shape, "mesh shape"));
     if (shape.empty() || element_count(shape) == 0) return invalid("the mesh has no ranks");
     SHARDMATH_TRY(check_shard_count(element_count(shape)));
-    if (!mesh_.dim_names.empty() && mesh_.dim_names.size() != shape.size()) {
-      return invalid(mesh_.dim_names.size(), " names do not fit mesh shape ", shape);
+    if (!names_.empty() && names_.size() != shape.size()) {
+      return invalid(names_.size(), " names do not fit mesh shape ", shape);
     }
+    mesh_.shape = std::vector<std::int64_t>(shape.begin(), shape.end());
+    mesh_.dim_names = std::vector<std::string>(names_.begin(), names_.end());
     if (listed.empty()) return ranks_from_strides();
-    if (listed != shape)
+    if (listed != shape) {
       return invalid("ranks of shape ", listed, " do not fit mesh shape ", shape);
-    mesh_.ranks.assign(grid_.ids().begin(), grid_.ids().end());
+    }
+    mesh_.ranks = MeshRanks(grid_.ids().begin(), grid_.ids().end());
     return {};
   }
 
   Result<void> ranks_from_strides() {
-    const DimsView shape = mesh_.shape;
+    const DimsView shape = shape_;
     if (strides_.size() != shape.size()) {
       return invalid("mesh shape ", shape, " needs ", shape.size(),
                      " strides or its ranks, but has ", strides_.size(), " strides");
@@ -119,11 +113,11 @@ class DeviceMeshReader {
     }
     if (highest == kOverflow) return invalid("the strides ", strides_, " give ranks past 2^62");
     Dims index = zeros(shape.size());
-    std::vector<std::int64_t> ranks;
+    Vector<std::int64_t> ranks;
     do {
       ranks.push_back(dot(index, strides_));
     } while (advance_index(index, shape));
-    mesh_.ranks = MeshRanks::assumed(std::move(ranks));
+    mesh_.ranks = MeshRanks::assumed(ranks);
     return {};
   }
 
@@ -131,6 +125,8 @@ class DeviceMeshReader {
 
   Scanner& in_;
   DeviceMesh mesh_;
+  Vector<std::int64_t> shape_;
+  Vector<std::string_view> names_;
   Vector<std::int64_t> strides_;
   IdGrid grid_{"the mesh", "a rank"};
 };
@@ -141,10 +137,7 @@ inline bool starts_device_mesh(std::string_view, std::string_view rest) {
 
 }  // namespace detail
 
-// Reads "DeviceMesh((dp=2, tp=2), 'cuda', stride=(2, 1))" or "DeviceMesh('cpu', [[0, 1], [2, 3]])",
-// alone or in the text of a DTensor. The first form hides where a slice of a larger mesh starts,
-// and any order of the caller's own, so no tensor is cut over its ranks until they are confirmed.
-inline Result<DeviceMesh> parse_device_mesh(std::string_view text) {
+SHARDMATH_DETAIL_API Result<DeviceMesh> parse_device_mesh(std::string_view text) {
   DeviceMesh mesh;
   const auto read = [&](detail::Scanner& in) { mesh = detail::DeviceMeshReader(in).read(); };
   SHARDMATH_TRY(detail::read_pasted(text, {"mesh", detail::starts_device_mesh}, read));

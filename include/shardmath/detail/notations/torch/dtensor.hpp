@@ -3,19 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 
+#include "shardmath/detail/base/shared.hpp"
 #include "shardmath/detail/notations/torch/dtensor_by_rule.hpp"
+#include "shardmath/detail/notations/torch/dtensor_checks.hpp"
+#include "shardmath/torch/dtensor.hpp"
 #include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// What the caller knows of how the tensor was made. A rule is needed only where the rules differ.
-struct DTensorOptions {
-  std::optional<StridedCut> strided_cut = {};
-  std::optional<MeshOrder> mesh_order = {};
-};
 
 namespace detail {
 
@@ -39,13 +35,25 @@ inline bool strided_cuts_may_differ(const DTensorSharding& sharding, DimsView sh
   return (strided_dims & uneven_dims) != 0;
 }
 
+// As the caller spells them in the options.
+inline const char* name_of(StridedCut rule) {
+  constexpr const char* kNames[] = {"StridedCut::kNested", "StridedCut::kFlat",
+                                    "StridedCut::kFsdp"};
+  return kNames[static_cast<int>(rule)];
+}
+
+inline const char* name_of(MeshOrder order) {
+  return order == MeshOrder::kAsListed ? "MeshOrder::kAsListed" : "MeshOrder::kAscendingRank";
+}
+
 SHARDMATH_DETAIL_COLD inline std::string describe_holding(const Shard& shard) {
   constexpr std::size_t kMostPieces = 4;
   std::string text = to_string(shard.piece_count() == 0 ? shard.box : shard.piece(0).box);
   for (std::size_t i = 1; i < smaller(shard.piece_count(), kMostPieces); ++i) {
     text += concat("+", shard.piece(i).box);
   }
-  return shard.piece_count() > kMostPieces ? text + "+..." : text;
+  if (shard.piece_count() > kMostPieces) text += "+...";
+  return text;
 }
 
 // Keeps the one layout that the rules which it is offered agree on.
@@ -72,14 +80,14 @@ class DTensorRuleChoice {
       note_misfit(rule, fits.error().message());
       return {};
     }
-    if (found_.has_value()) return *found_ == *layout ? Result<void>() : ambiguity(*layout, rule);
-    found_ = *layout;
+    if (found_ != nullptr) return *found_ == *layout ? Result<void>() : ambiguity(*layout, rule);
+    found_ = Shared<Layout>::make(*layout);
     found_rule_ = rule;
     return {};
   }
 
   Result<Layout> finish() const {
-    if (found_.has_value()) return *found_;
+    if (found_ != nullptr) return *found_;
     if (misfits_.empty()) return refusal_.error();
     return fail(ErrorCode::kBufferMismatch, "the local shapes fit no way in which PyTorch cuts ",
                 shape_, " as ", to_string(sharding_.placements), ": ", misfits_);
@@ -101,9 +109,10 @@ class DTensorRuleChoice {
       return is_order ? name_of(of.mesh_order) : name_of(of.strided_cut);
     };
     return invalid(
-        to_string(sharding_.placements), " of shape ", shape_, " on mesh ", sharding_.mesh_shape,
-        " is ambiguous: ", name(found_rule_), " and ", name(rule), " give rank ", ours[i].device,
-        " the parts ", describe_holding(ours[i]), " and ", describe_holding(theirs[i]),
+        to_string(sharding_.placements), " of shape ", shape_, " on mesh ",
+        DimsView(sharding_.mesh_shape), " is ambiguous: ", name(found_rule_), " and ", name(rule),
+        " give rank ", ours[i].device, " the parts ", describe_holding(ours[i]), " and ",
+        describe_holding(theirs[i]),
         is_order ? ", since the ranks do not ascend; set mesh_order in the options: kAscendingRank "
                    "after distribute_tensor, or kAsListed if it had src_data_rank=None"
                  : ", since the cut is uneven; set strided_cut in the options: kFsdp after "
@@ -113,7 +122,7 @@ class DTensorRuleChoice {
   const DTensorSharding& sharding_;
   DimsView shape_;
   Filter filter_;
-  std::optional<Layout> found_;
+  Shared<Layout> found_;
   DTensorRule found_rule_ = {};
   Result<void> refusal_;  // of the first rule that gave no layout
   std::string misfits_;
@@ -144,11 +153,9 @@ inline Result<Layout> choose_dtensor_layout(const DTensorSharding& sharding, Dim
 
 }  // namespace detail
 
-// One shard for each rank of the mesh, in ascending rank, with the shape of its local tensor. Fails
-// if two rules that the options leave open give a rank different parts, or if a dim is cut over
-// ranks that are only assumed.
-inline Result<Layout> make_layout(const DTensorSharding& sharding, DimsView shape,
-                                  const DTensorOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<Layout> make_layout(const DTensorSharding& sharding,
+                                                const IntegerList& shape,
+                                                const DTensorOptions& options) {
   const auto accept_any = [](const Layout&) { return Result<void>(); };
   return detail::choose_dtensor_layout(sharding, shape, options, accept_any);
 }

@@ -9,10 +9,11 @@
 #include "shardmath/detail/layout/layout_builder.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/notations/torch/dtensor_cut.hpp"
-#include "shardmath/detail/notations/torch/dtensor_sharding.hpp"
 #include "shardmath/detail/notations/torch/mesh_order.hpp"
+#include "shardmath/detail/notations/torch/placement_kinds.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/support/vector.hpp"
+#include "shardmath/torch/dtensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -70,11 +71,10 @@ inline Result<ObjectVector<DTensorDim>> cut_dtensor_dims(const DTensorSharding& 
       most_boxes *= rank_count;
       continue;
     }
-    const Result<std::size_t> dim = resolve_dim(placement.dim, shape);
-    SHARDMATH_TRY(dim);
+    SHARDMATH_ASSIGN_OR_RETURN(const std::size_t dim, resolve_dim(placement.dim, shape));
     const std::int64_t factor = split_factor_of(placement);
     if (factor < 1) return invalid(to_string(placement), " needs a split factor of at least 1");
-    dims[*dim].cuts.push_back({mesh_dim, rank_count, factor});
+    dims[dim].cuts.push_back({mesh_dim, rank_count, factor});
   }
 
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
@@ -140,19 +140,20 @@ class DTensorShardAdder {
 
   LayoutBuilder& builder_;
   DimsView shape_;
-  std::vector<std::int64_t> values_;  // what pieces_ points into
+  Vector<std::int64_t> values_;  // what pieces_ points into
   Vector<Piece> pieces_;
 };
 
 // For each position of the mesh, the position whose local tensor its rank holds.
-inline Result<std::vector<std::int64_t>> held_positions(const DTensorSharding& sharding,
-                                                        Span<DTensorDim> dims, MeshOrder order) {
+inline Result<Vector<std::int64_t>> held_positions(const DTensorSharding& sharding,
+                                                   Span<DTensorDim> dims, MeshOrder order) {
   const DimsView mesh = sharding.mesh_shape;
   const std::int64_t rank_count = element_count(mesh);
-  if (order == MeshOrder::kAsListed || sharding.mesh_ranks.empty())
+  if (order == MeshOrder::kAsListed || sharding.mesh_ranks.empty()) {
     return rank_range(0, rank_count);
+  }
 
-  std::vector<std::int64_t> held(to_size(rank_count));
+  Vector<std::int64_t> held(to_size(rank_count));
   for (std::size_t mesh_dim = 0; mesh_dim < mesh.size(); ++mesh_dim) {
     deal_in_groups(mesh, sharding.mesh_ranks, mesh_dim, cuts_a_dim(sharding.placements[mesh_dim]),
                    held.data());
@@ -184,12 +185,11 @@ inline Result<Layout> lay_out_dtensor(const DTensorSharding& sharding, DimsView 
                                       DTensorRule rule) {
   SHARDMATH_TRY(check_enum("StridedCut", rule.strided_cut, StridedCut::kFsdp));
   SHARDMATH_TRY(check_enum("MeshOrder", rule.mesh_order, MeshOrder::kAscendingRank));
-  const auto dims = cut_dtensor_dims(sharding, shape, rule.strided_cut);
-  SHARDMATH_TRY(dims);
-  const auto held = held_positions(sharding, *dims, rule.mesh_order);
-  SHARDMATH_TRY(held);
+  SHARDMATH_ASSIGN_OR_RETURN(const auto dims, cut_dtensor_dims(sharding, shape, rule.strided_cut));
+  SHARDMATH_ASSIGN_OR_RETURN(const auto held, held_positions(sharding, dims, rule.mesh_order));
 
-  std::vector<std::int64_t> ranks = sharding.mesh_ranks;
+  Vector<std::int64_t> ranks;
+  ranks.append(sharding.mesh_ranks);
   if (ranks.empty()) ranks = rank_range(0, element_count(sharding.mesh_shape));
   LayoutBuilder builder(shape);
   DTensorShardAdder adder(builder, shape);
@@ -198,8 +198,7 @@ inline Result<Layout> lay_out_dtensor(const DTensorSharding& sharding, DimsView 
     if (i > 0 && sorted[i].rank == sorted[i - 1].rank) {
       return invalid("rank ", sorted[i].rank, " appears twice in the mesh");
     }
-    adder.add(sorted[i].rank, *dims,
-              unflatten_index((*held)[sorted[i].position], sharding.mesh_shape));
+    adder.add(sorted[i].rank, dims, unflatten_index(held[sorted[i].position], sharding.mesh_shape));
   }
   Result<Layout> layout = std::move(builder).build(dtensor_values(sharding));
   if (layout.ok() || layout.error().code() != ErrorCode::kGap) return layout;

@@ -9,23 +9,10 @@
 #include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
+#include "shardmath/torch/dtensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// How _StridedShard(d, f) on k ranks cuts a length that k * f does not divide.
-enum class StridedCut {
-  kNested,  // distribute_tensor in PyTorch 2.14 and 2.16: f chunks, then each chunk into k
-  kFlat,    // distribute_tensor in PyTorch 2.8 and 2.9: k * f chunks, dealt to the ranks in turn
-  kFsdp,  // fully_shard: the later mesh dims, of f ranks together, cut first; then each part into k
-};
-
 namespace detail {
-
-inline const char* name_of(StridedCut rule) {
-  constexpr const char* kNames[] = {"StridedCut::kNested", "StridedCut::kFlat",
-                                    "StridedCut::kFsdp"};
-  return kNames[static_cast<int>(rule)];
-}
 
 // The indices of one tensor dim that a rank holds: ascending runs, no two of them adjacent.
 struct Runs {

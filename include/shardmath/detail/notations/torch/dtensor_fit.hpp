@@ -4,12 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/notations/torch/dtensor.hpp"
-#include "shardmath/detail/notations/torch/stacked.hpp"
+#include "shardmath/torch/dtensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-using DTensorFitOptions = DTensorOptions;
 
 namespace detail {
 
@@ -29,19 +28,17 @@ inline Result<void> check_local_shapes(const Layout& layout, Span<LocalShape> lo
     }
     if (shard.buffer_shape == local.shape) continue;
     return fail(ErrorCode::kBufferMismatch, "rank ", local.rank, " would have shape ",
-                shard.buffer_shape, ", not ", local.shape);
+                shard.buffer_shape, ", not ", DimsView(local.shape));
   }
   return {};
 }
 
 }  // namespace detail
 
-// make_layout by whichever StridedCut and MeshOrder give each rank the shape of its to_local().
-// Takes one entry for each rank of the mesh, in any order. Fails if no rule fits, or if two fit
-// that differ in what a rank holds.
-inline Result<Layout> layout_from_local_shapes(const DTensorSharding& sharding, DimsView shape,
-                                               Span<LocalShape> local_shapes,
-                                               const DTensorOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<Layout> layout_from_local_shapes(const DTensorSharding& sharding,
+                                                             const IntegerList& shape,
+                                                             Span<LocalShape> local_shapes,
+                                                             const DTensorOptions& options) {
   SHARDMATH_TRY(detail::check_shard_count(detail::to_int64(local_shapes.size())));
   detail::Vector<std::int64_t> ranks;
   for (const LocalShape& local : local_shapes) ranks.push_back(local.rank);

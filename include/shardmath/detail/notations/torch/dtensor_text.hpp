@@ -10,8 +10,9 @@
 
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
-#include "shardmath/detail/notations/torch/dtensor_placement.hpp"
+#include "shardmath/detail/notations/torch/placement_kinds.hpp"
 #include "shardmath/detail/notations/torch/shard_order_text.hpp"
+#include "shardmath/torch/dtensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -99,7 +100,7 @@ class DTensorTextReader {
       placements_.push_back(letter == 'P' ? DTensorPlacement::partial() : DTensorPlacement());
     }
     if (word.kind == Kind::kReplicate) {
-      placements_.emplace_back();
+      placements_.push_back(DTensorPlacement::replicate());
       if (in_.accept("(")) in_.expect(")");
     } else if (word.kind != Kind::kPartial) {
       placements_.push_back(read_shard(word.kind == Kind::kStridedShard));
@@ -209,10 +210,8 @@ inline bool starts_unlabelled_placements(std::string_view before, std::string_vi
 
 }  // namespace detail
 
-// Reads placements as they are written in Python or printed by it: "[Shard(0), Replicate()]",
-// "(_StridedShard(dim=0, sf=2), Shard(dim=0))", "Partial(sum)", "(S(0), R)" or "S(0)R". They may
-// stand in the text of a DTensor or of its spec, whose shard_order gives their cut orders.
-inline Result<std::vector<DTensorPlacement>> parse_dtensor_placements(std::string_view text) {
+SHARDMATH_DETAIL_API Result<std::vector<DTensorPlacement>> parse_dtensor_placements(
+    std::string_view text) {
   detail::ShardOrder order;
   SHARDMATH_TRY(order.find_in(text));
   std::vector<DTensorPlacement> placements;

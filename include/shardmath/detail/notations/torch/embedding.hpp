@@ -8,26 +8,11 @@
 
 #include "shardmath/detail/layout/layout_builder.hpp"
 #include "shardmath/detail/notations/torch/embedding_cut.hpp"
+#include "shardmath/torch/embedding.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-struct EmbeddingOptions {
-  // One rank for each shard, in place of the sharding's own, as TorchRec's planner assigns them.
-  std::vector<std::int64_t> ranks;
-  // Gives rank r the placement "rank:r/<type>", with the index r % local_size on CUDA, MTIA and
-  // TPU. A local_size of 0 means one host. Devices that the sharding's text names come first. For
-  // other mixed devices, see Layout::with_placements.
-  DeviceType device_type = DeviceType::kUnspecified;
-  std::int64_t local_size = 0;
-};
-
 namespace detail {
-
-inline Result<void> check_table_shape(DimsView shape) {
-  SHARDMATH_TRY(check_shape(shape));
-  if (shape.size() == 2) return {};
-  return invalid("an embedding table has rows and columns, but the shape is ", shape);
-}
 
 inline Result<void> check_embedding_options(const EmbeddingRecipe& recipe,
                                             const EmbeddingOptions& options,
@@ -76,8 +61,9 @@ class NamedDevices {
       if (type == DeviceType::kCuda) ++counted_;
       return indexed_placement(rank, type, index);
     }
-    if (recipe_.columns == EmbeddingRecipe::Columns::kWhole)
+    if (recipe_.columns == EmbeddingRecipe::Columns::kWhole) {
       return indexed_placement(rank, type, rank);
+    }
     ++counted_;
     return indexed_placement(index, type, index);
   }
@@ -90,52 +76,46 @@ class NamedDevices {
 
 }  // namespace detail
 
-// `shape` is {rows, columns}. Each shard's `device` is its entry in TorchRec's list of ranks.
-inline Result<Layout> make_layout(const EmbeddingSharding& sharding, DimsView shape,
-                                  const EmbeddingOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<Layout> make_layout(const EmbeddingSharding& sharding,
+                                                const IntegerList& shape,
+                                                const EmbeddingOptions& options) {
   const detail::EmbeddingRecipe& recipe = detail::EmbeddingAccess::recipe(sharding);
   SHARDMATH_TRY(detail::check_table_shape(shape));
   SHARDMATH_TRY(detail::check_recipe(recipe));
-  const Result<detail::TableParts> blocks = detail::cut_columns(recipe, shape[1]);
-  SHARDMATH_TRY(blocks);
-  const Result<detail::TableParts> row_parts = detail::cut_rows(recipe, shape[0]);
-  SHARDMATH_TRY(row_parts);
-  const std::size_t shard_count = blocks->size() * row_parts->size();
+  SHARDMATH_ASSIGN_OR_RETURN(const auto blocks, detail::cut_columns(recipe, shape.data()[1]));
+  SHARDMATH_ASSIGN_OR_RETURN(const auto row_parts, detail::cut_rows(recipe, shape.data()[0]));
+  const std::size_t shard_count = blocks.size() * row_parts.size();
   SHARDMATH_TRY(detail::check_embedding_options(recipe, options, shard_count));
 
   detail::LayoutBuilder builder(shape);
   detail::NamedDevices named_devices(recipe);
   for (std::size_t shard = 0; shard < shard_count; ++shard) {
-    const std::size_t block = shard / row_parts->size();
-    const Interval rows = (*row_parts)[shard % row_parts->size()];
-    const Interval columns = (*blocks)[block];
+    const std::size_t block = shard / row_parts.size();
+    const Interval rows = row_parts[shard % row_parts.size()];
+    const Interval columns = blocks[block];
     const std::int64_t rank =
         options.ranks.empty() ? detail::default_rank(recipe, block, shard) : options.ranks[shard];
-    const Result<Placement> placement = recipe.device_types.empty()
-                                            ? detail::default_placement(rank, options)
-                                            : named_devices.next(rank);
-    SHARDMATH_TRY(placement);
-    builder.add_shard(rank, *placement,
+    SHARDMATH_ASSIGN_OR_RETURN(const Placement placement,
+                               recipe.device_types.empty()
+                                   ? detail::default_placement(rank, options)
+                                   : named_devices.next(rank));
+    builder.add_shard(rank, placement,
                       {{rows.offset, columns.offset}, {rows.extent, columns.extent}});
   }
   return std::move(builder).build();
 }
 
-// The ranks that the sharding names but gives no shard to, which TorchRec drops silently: the tail
-// of column_wise's list, or the ranks that column blocks do not reach. An empty shard counts as a
-// shard, and a rank that is listed twice may be both used and unused.
-inline Result<std::vector<std::int64_t>> unused_ranks(const EmbeddingSharding& sharding,
-                                                      DimsView shape) {
+SHARDMATH_DETAIL_API Result<std::vector<std::int64_t>> unused_ranks(
+    const EmbeddingSharding& sharding, const IntegerList& shape) {
   const detail::EmbeddingRecipe& recipe = detail::EmbeddingAccess::recipe(sharding);
   SHARDMATH_TRY(detail::check_table_shape(shape));
   SHARDMATH_TRY(detail::check_recipe(recipe));
-  const Result<detail::TableParts> blocks = detail::cut_columns(recipe, shape[1]);
-  SHARDMATH_TRY(blocks);
+  SHARDMATH_ASSIGN_OR_RETURN(const auto blocks, detail::cut_columns(recipe, shape.data()[1]));
 
-  std::vector<std::int64_t> unused;
-  if (recipe.rows != detail::EmbeddingRecipe::Rows::kWhole) return unused;
+  if (recipe.rows != detail::EmbeddingRecipe::Rows::kWhole) return std::vector<std::int64_t>();
   const std::size_t named = recipe.groups.size() * detail::to_size(recipe.group_size);
-  for (std::size_t shard = blocks->size(); shard < named; ++shard) {
+  std::vector<std::int64_t> unused;
+  for (std::size_t shard = blocks.size(); shard < named; ++shard) {
     unused.push_back(detail::default_rank(recipe, shard, shard));
   }
   return unused;

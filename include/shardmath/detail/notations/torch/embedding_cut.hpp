@@ -5,18 +5,17 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "shardmath/detail/notations/torch/arguments.hpp"
-#include "shardmath/detail/notations/torch/embedding_sharding.hpp"
+#include "shardmath/detail/notations/torch/embedding_recipe.hpp"
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
+#include "shardmath/torch/embedding.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// TorchRec's width of a column block: the smallest multiple of 4, from min_width up, that divides
-// `columns`; failing that, `columns`. A min_width of 0 means 128. Takes up to 2^40 columns.
-inline Result<std::int64_t> column_block_width(std::int64_t columns, std::int64_t min_width = 0) {
+SHARDMATH_DETAIL_API Result<std::int64_t> column_block_width(std::int64_t columns,
+                                                             std::int64_t min_width) {
   constexpr std::int64_t kDefaultMinWidth = 128;
   constexpr std::int64_t kMostColumns = std::int64_t{1} << 40;  // bounds the search for divisors
   if (columns < 1 || min_width < 0) {
@@ -82,8 +81,8 @@ inline std::int64_t share_by_memory(std::int64_t count, std::int64_t memory, std
 
 inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::int64_t rows) {
   const bool has_buckets = recipe.bucket_count != 0;
-  const Result<std::int64_t> unit = has_buckets ? rows_per_bucket(rows, recipe.bucket_count) : 1;
-  SHARDMATH_TRY(unit);
+  SHARDMATH_ASSIGN_OR_RETURN(const std::int64_t unit,
+                             has_buckets ? rows_per_bucket(rows, recipe.bucket_count) : 1);
   std::int64_t total = 0;
   for (const std::int64_t memory : recipe.sizes) {
     if (memory < 0) return invalid("a rank cannot have ", memory, " bytes of memory");
@@ -92,10 +91,9 @@ inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::in
   if (total < 1) return invalid("the ranks' memory must add up to between 1 and 2^62 bytes");
 
   const std::int64_t unit_count = has_buckets ? recipe.bucket_count : rows;
-  std::vector<std::int64_t> sizes;
-  sizes.reserve(recipe.sizes.size());
+  Vector<std::int64_t> sizes;
   for (const std::int64_t memory : recipe.sizes) {
-    sizes.push_back(share_by_memory(unit_count, memory, total) * *unit);
+    sizes.push_back(share_by_memory(unit_count, memory, total) * unit);
   }
   sizes.back() = rows;  // the last rank takes what is left
   return parts_of_sizes(sizes, rows, "rows");
@@ -104,9 +102,7 @@ inline Result<TableParts> parts_by_memory(const EmbeddingRecipe& recipe, std::in
 inline Result<void> check_recipe(const EmbeddingRecipe& recipe) {
   SHARDMATH_TRY(check_rank_count("the number of ranks", recipe.group_size));
   const std::string_view group = recipe.group_size == 1 ? "rank" : "host";
-  if (recipe.groups.empty()) {
-    return invalid("the list of ", group, "s is empty, or the sharding was moved from");
-  }
+  if (recipe.groups.empty()) return invalid("the list of ", group, "s is empty");
   for (const std::int64_t index : recipe.groups) {
     if (checked_multiply(index, recipe.group_size) == kOverflow) {
       return invalid(group, " ", index, " is negative or too large");
@@ -127,9 +123,8 @@ inline Result<TableParts> cut_rows(const EmbeddingRecipe& recipe, std::int64_t r
     case Rows::kSizes:
       return parts_of_sizes(recipe.sizes, rows, "rows");
     case Rows::kBuckets: {
-      const Result<std::int64_t> unit = rows_per_bucket(rows, recipe.bucket_count);
-      SHARDMATH_TRY(unit);
-      return parts_of(BalancedSplit(recipe.bucket_count, recipe.group_size), *unit);
+      SHARDMATH_ASSIGN_OR_RETURN(const auto unit, rows_per_bucket(rows, recipe.bucket_count));
+      return parts_of(BalancedSplit(recipe.bucket_count, recipe.group_size), unit);
     }
     case Rows::kMemory:
       return parts_by_memory(recipe, rows);
@@ -156,17 +151,16 @@ inline Result<TableParts> cut_columns(const EmbeddingRecipe& recipe, std::int64_
   if (recipe.columns == Columns::kWhole) return TableParts(1, {0, columns});
   if (recipe.columns == Columns::kSizes) return parts_of_sizes(recipe.sizes, columns, "columns");
 
-  const Result<std::int64_t> width = block_width(recipe, columns);
-  SHARDMATH_TRY(width);
-  const std::int64_t block_count = columns / *width;
+  SHARDMATH_ASSIGN_OR_RETURN(const std::int64_t width, block_width(recipe, columns));
+  const std::int64_t block_count = columns / width;
   const bool is_grid = recipe.rows == EmbeddingRecipe::Rows::kEven;
   SHARDMATH_TRY(check_shard_count(block_count * (is_grid ? recipe.group_size : 1)));
   const std::int64_t hosts = to_int64(recipe.groups.size());
   if (is_grid && hosts != block_count) {
     const std::string counts =
-        concat(hosts, " hosts were given for ", block_count, " column blocks of width ", *width);
+        concat(hosts, " hosts were given for ", block_count, " column blocks of width ", width);
     if (hosts > block_count) return invalid(counts);
-    return fail(ErrorCode::kGap, counts, ", so no shard holds columns [", hosts * *width, ",",
+    return fail(ErrorCode::kGap, counts, ", so no shard holds columns [", hosts * width, ",",
                 columns, ")");
   }
   return parts_of(CeilSplit(columns, block_count));

@@ -1,24 +1,20 @@
-// An embedding sharding as text: a call of one of EmbeddingSharding's factories, or of TorchRec's.
+// Reads an embedding sharding: a call of one of EmbeddingSharding's factories, or of TorchRec's.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
-#include "shardmath/detail/notations/torch/embedding_sharding.hpp"
+#include "shardmath/detail/notations/torch/embedding_recipe.hpp"
 #include "shardmath/detail/notations/torch/placement_text.hpp"
+#include "shardmath/detail/support/vector.hpp"
+#include "shardmath/torch/embedding.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// For TorchRec's own spellings, which leave these to construct_module_sharding_plan. 0 if unknown.
-struct EmbeddingTextOptions {
-  std::int64_t world_size = 0;
-  std::int64_t local_size = 0;  // the ranks of one host
-};
 
 namespace detail {
 
@@ -58,18 +54,18 @@ class CallArguments {
     return option;
   }
 
-  std::vector<std::int64_t> list(std::string_view name, std::string_view alias = {}) {
+  Vector<std::int64_t> list(std::string_view name, std::string_view alias = {}) {
     begin(name, alias);
-    std::vector<std::int64_t> values = read_list(name);
+    Vector<std::int64_t> values = read_list(name);
     end();
     return values;
   }
 
   // The sizes of TorchRec's `sizes_placement=([10, 5], "cuda")`.
-  std::vector<std::int64_t> sizes_with_devices() {
+  Vector<std::int64_t> sizes_with_devices() {
     begin("sizes_placement", {});
     in_.expect("(");
-    std::vector<std::int64_t> sizes = read_list("sizes");
+    Vector<std::int64_t> sizes = read_list("sizes");
     in_.expect(",");
     if (PythonItems::starts_at(in_)) {
       read_device_types();
@@ -150,10 +146,10 @@ class CallArguments {
     }
   }
 
-  std::vector<std::int64_t> read_list(std::string_view name) {
+  Vector<std::int64_t> read_list(std::string_view name) {
     if (!in_.accept("[")) in_.expected(concat("a list in square brackets for ", name));
     const std::string entry = concat("a number in ", name);
-    std::vector<std::int64_t> values;
+    Vector<std::int64_t> values;
     do {
       if (to_int64(values.size()) == kMaxShards) {
         in_.reject(in_.position(), ErrorCode::kLimitExceeded, name, " may have at most ",
@@ -213,7 +209,7 @@ inline EmbeddingSharding read_embedding_arguments(std::string_view kind, CallArg
     return Sharding::row_wise_buckets(world_size, read.number("bucket_count"));
   }
   if (kind == "row_wise_memory") {
-    const std::vector<std::int64_t> memory_bytes = read.list("memory_bytes");
+    const Vector<std::int64_t> memory_bytes = read.list("memory_bytes");
     return Sharding::row_wise_memory(memory_bytes, read.optional_number("bucket_count"));
   }
   if (kind == "column_wise_blocks") {
@@ -221,7 +217,7 @@ inline EmbeddingSharding read_embedding_arguments(std::string_view kind, CallArg
     return Sharding::column_wise_blocks(world_size, read.optional_number("min_width"));
   }
   if (kind == "grid" || kind == "grid_shard") {
-    const std::vector<std::int64_t> hosts = read.list("hosts", "host_indexes");
+    const Vector<std::int64_t> hosts = read.list("hosts", "host_indexes");
     const std::int64_t local_size = read.number_or_option("local_size", options.local_size);
     return Sharding::grid(hosts, local_size, read.optional_number("min_width"));
   }
@@ -239,10 +235,11 @@ inline EmbeddingSharding read_embedding_call(Scanner& in, const EmbeddingTextOpt
   const std::string_view kind = in.word("a kind");
   CallArguments read(in, kind);
   read.open();
-  EmbeddingSharding sharding = read_embedding_arguments(kind, read, options);
+  const EmbeddingSharding sharding = read_embedding_arguments(kind, read, options);
   in.expect(")");
-  EmbeddingAccess::set_device_types(sharding, read.device_types());
-  return sharding;
+  EmbeddingRecipe recipe = EmbeddingAccess::recipe(sharding);
+  recipe.device_types.append(read.device_types());
+  return EmbeddingAccess::wrap(std::move(recipe));
 }
 
 inline bool starts_embedding_call(std::string_view, std::string_view rest) {
@@ -252,12 +249,8 @@ inline bool starts_embedding_call(std::string_view, std::string_view rest) {
 
 }  // namespace detail
 
-// Reads "row_wise(4)", "column_wise(ranks=[3, 1])" or "grid(hosts=[0, 1], local_size=8)", and
-// TorchRec's "row_wise()" or "grid_shard(host_indexes=[0, 1])". Arguments come in the order of the
-// factory's parameters, and are checked where the sharding is used. The devices that a call names
-// give its shards TorchRec's placements.
-inline Result<EmbeddingSharding> parse_embedding_sharding(
-    std::string_view text, const EmbeddingTextOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<EmbeddingSharding> parse_embedding_sharding(
+    std::string_view text, const EmbeddingTextOptions& options) {
   EmbeddingSharding sharding = EmbeddingSharding::table_wise(0);
   const auto read = [&](detail::Scanner& in) {
     sharding = detail::read_embedding_call(in, options);

@@ -1,44 +1,17 @@
-// A dim that joins several weights, such as Q, K and V, each of which is cut on its own.
+// Lays out a fused dim, one share of each part for each rank.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 #include "shardmath/detail/layout/layout_builder.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
+#include "shardmath/torch/fused.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// head_count * head_size indices of the fused dim. A head is never cut.
-struct FusedPart {
-  std::int64_t head_count = 0;
-  std::int64_t head_size = 1;
-  // Lets the ranks outnumber the heads. Consecutive ranks then hold copies of one head.
-  bool may_repeat = false;
-};
-
-// Each rank holds its share of every part, joined in the order of the parts.
-struct FusedSharding {
-  std::int64_t world_size = 1;
-  std::vector<FusedPart> parts;
-  std::int64_t dim = 0;  // a negative one counts from the end
-
-  static FusedSharding qkv(std::int64_t rank_count, std::int64_t query_heads, std::int64_t kv_heads,
-                           std::int64_t head_size, std::int64_t fused_dim = 0) {
-    const FusedPart kv{kv_heads, head_size, true};
-    return {rank_count, {{query_heads, head_size}, kv, kv}, fused_dim};
-  }
-
-  // `part_size` is the length of the gate alone.
-  static FusedSharding gate_up(std::int64_t rank_count, std::int64_t part_size,
-                               std::int64_t fused_dim = 0) {
-    return {rank_count, {{part_size}, {part_size}}, fused_dim};
-  }
-};
 
 namespace detail {
 
@@ -82,13 +55,26 @@ inline Interval fused_share(const FusedPart& part, std::int64_t rank, std::int64
 
 }  // namespace detail
 
-// One shard for each of the ranks 0 to world_size - 1.
-inline Result<Layout> make_layout(const FusedSharding& sharding, DimsView shape) {
+SHARDMATH_DETAIL_API FusedSharding FusedSharding::qkv(std::int64_t rank_count,
+                                                      std::int64_t query_heads,
+                                                      std::int64_t kv_heads, std::int64_t head_size,
+                                                      std::int64_t fused_dim) {
+  const FusedPart kv{kv_heads, head_size, true};
+  return {rank_count, {{query_heads, head_size}, kv, kv}, fused_dim};
+}
+
+SHARDMATH_DETAIL_API FusedSharding FusedSharding::gate_up(std::int64_t rank_count,
+                                                          std::int64_t part_size,
+                                                          std::int64_t fused_dim) {
+  return {rank_count, {{part_size}, {part_size}}, fused_dim};
+}
+
+SHARDMATH_DETAIL_API Result<Layout> make_layout(const FusedSharding& sharding,
+                                                const IntegerList& shape) {
   SHARDMATH_TRY(detail::check_shape(shape));
   SHARDMATH_TRY(detail::check_rank_count("the world size", sharding.world_size));
-  const Result<std::size_t> dim = detail::resolve_dim(sharding.dim, shape);
-  SHARDMATH_TRY(dim);
-  SHARDMATH_TRY(detail::check_fused_parts(sharding, shape[*dim]));
+  SHARDMATH_ASSIGN_OR_RETURN(const std::size_t dim, detail::resolve_dim(sharding.dim, shape));
+  SHARDMATH_TRY(detail::check_fused_parts(sharding, shape.data()[dim]));
 
   const std::size_t part_count = sharding.parts.size();
   detail::Vector<Box> boxes(part_count, detail::whole_box(shape));
@@ -99,15 +85,15 @@ inline Result<Layout> make_layout(const FusedSharding& sharding, DimsView shape)
   detail::LayoutBuilder builder(shape);
   for (std::int64_t rank = 0; rank < sharding.world_size; ++rank) {
     std::int64_t part_start = 0;
-    Dims local_shape = shape;
-    local_shape[*dim] = 0;
+    Dims local_shape = DimsView(shape);
+    local_shape[dim] = 0;
     for (std::size_t i = 0; i < part_count; ++i) {
       const FusedPart& part = sharding.parts[i];
       const Interval share = detail::fused_share(part, rank, sharding.world_size);
-      boxes[i].offset[*dim] = part_start + share.offset;
-      boxes[i].extent[*dim] = share.extent;
-      in_buffer[i][*dim] = local_shape[*dim];
-      local_shape[*dim] += share.extent;
+      boxes[i].offset[dim] = part_start + share.offset;
+      boxes[i].extent[dim] = share.extent;
+      in_buffer[i][dim] = local_shape[dim];
+      local_shape[dim] += share.extent;
       part_start += part.head_count * part.head_size;
     }
     builder.add_shard_of_pieces(rank, Placement{rank}, pieces, local_shape);

@@ -8,21 +8,7 @@
 #include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-// The order in which the ranks along one mesh dim take its chunks.
-enum class MeshOrder {
-  // Each rank cut out its own chunk, as with src_data_rank=None, or the mesh has
-  // preserve_rank_order=True.
-  kAsListed,
-  // A process group dealt the chunks, as by default in distribute_tensor. Its ranks are sorted.
-  kAscendingRank,
-};
-
 namespace detail {
-
-inline const char* name_of(MeshOrder order) {
-  return order == MeshOrder::kAsListed ? "MeshOrder::kAsListed" : "MeshOrder::kAscendingRank";
-}
 
 // If so, the two orders are the same. No ranks stand for 0, 1, 2...
 inline bool ascend_along_each_dim(DimsView mesh, Span<std::int64_t> ranks) {

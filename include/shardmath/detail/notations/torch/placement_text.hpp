@@ -1,26 +1,16 @@
-// PyTorch's placement strings, such as "rank:1/cuda:0".
+// Reads PyTorch's placement strings, such as "rank:1/cuda:0".
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "shardmath/detail/layout/device_types.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
-#include "shardmath/layout/placement.hpp"
+#include "shardmath/torch/sharded_tensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-struct PlacementTextOptions {
-  // The rank of a bare device such as "cuda:1", which PyTorch takes to be on the current process.
-  std::int64_t current_rank = 0;
-  // The RPC worker name of each rank, for "trainer/cuda:0".
-  std::vector<std::string> worker_names;
-  // What rename_privateuse1_backend was given, unless it is "npu", "mlu" or "musa". A device of any
-  // of these names is a DeviceType::kPrivateUse1.
-  std::string backend_name = {};
-};
 
 namespace detail {
 
@@ -102,10 +92,8 @@ inline bool starts_placement(std::string_view before, std::string_view rest) {
 
 }  // namespace detail
 
-// Reads "rank:1/cuda:0", "cuda:1" or "trainer/cuda:0", perhaps after "placement=". As in PyTorch,
-// "rank:1" is on the CPU.
-inline Result<Placement> parse_placement(std::string_view text,
-                                         const PlacementTextOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<Placement> parse_placement(std::string_view text,
+                                                       const PlacementTextOptions& options) {
   SHARDMATH_TRY(detail::check_placement_options(options));
   Placement placement;
   const auto read = [&](detail::Scanner& in) { placement = detail::read_placement(in, options); };

@@ -1,4 +1,4 @@
-// The bytes of a row-wise quantized table: each row is its packed codes, a scale and a bias.
+// Lays out the bytes of a row-wise quantized table, from the layout of its values.
 #pragma once
 
 #include <cstddef>
@@ -6,32 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/torch/embedding.hpp"
+#include "shardmath/detail/layout/layout_builder.hpp"
+#include "shardmath/detail/notations/torch/arguments.hpp"
+#include "shardmath/torch/quantized.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-enum class ScaleBias { kBeforeCodes, kAfterCodes };
-
-// How one shard stores a row.
-struct QuantizedRowFormat {
-  ScaleBias scale_bias = ScaleBias::kBeforeCodes;
-  std::int64_t alignment_bytes = 1;  // each row is padded to a multiple of this
-};
-
-// The defaults are TorchRec's: the host has the quantizer's output, and the shards have the lookup
-// kernel's storage.
-struct QuantizedOptions {
-  // Both together: 4 for fp16, 8 for fp32, or 0 if they are stored apart from the codes.
-  std::int64_t scale_bias_bytes = 4;
-  ScaleBias host_scale_bias = ScaleBias::kAfterCodes;
-  // One for all shards, or one for each. If empty, scale and bias come first, and rows are aligned
-  // to 16 bytes on CUDA devices only.
-  std::vector<QuantizedRowFormat> shard_formats;
-  // Column shards that were quantized apart have different scales, and cannot be joined. So a plan
-  // that reads them compares their scales and biases first. Descriptors and plan_all_to_all cannot:
-  // they need this to be false, which says that the table was quantized on whole rows.
-  bool compare_scales = true;
-};
 
 namespace detail {
 
@@ -98,11 +77,13 @@ inline bool all_hold_host_rows(const Layout& table, const QuantizedOptions& opti
 
 }  // namespace detail
 
-// From a table's layout in values, the layout of its quantized bytes: the shape is {rows, bytes of
-// a host row}, to be copied with Element::bytes(1). A column shard has two pieces: its codes, and
-// the scale and bias, of which each column shard holds a copy.
-inline Result<Layout> make_quantized_layout(const Layout& table, std::int64_t bits,
-                                            const QuantizedOptions& options = {}) {
+SHARDMATH_DETAIL_API const char* to_string(ScaleBias place) {
+  static constexpr const char* kNames[] = {"before_codes", "after_codes"};
+  return detail::name_among(kNames, place);
+}
+
+SHARDMATH_DETAIL_API Result<Layout> make_quantized_layout(const Layout& table, std::int64_t bits,
+                                                          const QuantizedOptions& options) {
   SHARDMATH_TRY(detail::check_quantized_table(table, bits, options));
   const std::int64_t codes_per_byte = 8 / bits;
   const std::int64_t header_bytes = options.scale_bias_bytes;

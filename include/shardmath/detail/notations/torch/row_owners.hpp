@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/support/sort.hpp"
 #include "shardmath/detail/support/vector.hpp"
+#include "shardmath/layout/layout.hpp"
 #include "shardmath/tiling/split.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

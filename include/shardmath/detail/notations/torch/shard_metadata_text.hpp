@@ -1,14 +1,15 @@
-// The boxes of a ShardedTensor or of a TorchRec plan, as they print.
+// Reads the boxes of a ShardedTensor or of a TorchRec plan, as they print.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
-#include "shardmath/detail/layout/from_boxes.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
 #include "shardmath/detail/notations/torch/placement_text.hpp"
+#include "shardmath/torch/sharded_tensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -82,7 +83,7 @@ inline void check_global_size(Scanner& in, Span<ShardSpec> shards) {
   // ChunkShardingSpec may put an empty shard past the end.
   std::vector<ShardSpec> filled;
   for (const ShardSpec& shard : shards) {
-    if (!shard.box.empty()) filled.push_back(shard);
+    if (!shard.box.empty()) filled.push_back({shard.device, shard.box});
   }
   const Result<Layout> layout = layout_from_boxes(size, filled.empty() ? shards : filled);
   if (layout.ok()) return;
@@ -112,12 +113,8 @@ inline void read_plan_ranks(Scanner& in, std::vector<ShardSpec>& shards) {
 
 }  // namespace detail
 
-// Reads a list of "ShardMetadata(shard_offsets=[0, 8], shard_sizes=[64, 8], placement=rank:1/cpu)",
-// alone or in the text of a ShardedTensor or of one table's plan, for layout_from_boxes. Each
-// shard's `device` is its entry in the plan's `ranks`, or else the rank in its placement. Fails if
-// the text has a `size` that the shards do not make up.
-inline Result<std::vector<ShardSpec>> parse_shard_metadata(
-    std::string_view text, const PlacementTextOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<std::vector<ShardSpec>> parse_shard_metadata(
+    std::string_view text, const PlacementTextOptions& options) {
   SHARDMATH_TRY(detail::check_placement_options(options));
   std::vector<ShardSpec> shards;
   const auto read = [&](detail::Scanner& in) {

@@ -1,4 +1,4 @@
-// The shard_order that a DTensorSpec prints beside its placements.
+// Reads the shard_order that a DTensorSpec prints beside its placements.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +8,9 @@
 
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/text/python_text.hpp"
-#include "shardmath/detail/notations/torch/dtensor_placement.hpp"
+#include "shardmath/detail/notations/torch/placement_kinds.hpp"
 #include "shardmath/detail/support/vector.hpp"
+#include "shardmath/torch/dtensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -1,33 +1,18 @@
-// Local tensors that lie end to end along one dim: ShardedTensor's inference of a global shape.
+// Stacks local tensors end to end along one dim: ShardedTensor's inference of a global shape.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "shardmath/detail/layout/layout_builder.hpp"
 #include "shardmath/detail/notations/torch/arguments.hpp"
 #include "shardmath/detail/support/vector.hpp"
 #include "shardmath/tiling/split.hpp"
+#include "shardmath/torch/sharded_tensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-struct LocalShape {
-  std::int64_t rank = 0;  // of the process
-  std::vector<std::int64_t> shape;
-};
-
-struct StackOptions {
-  std::int64_t dim = 0;  // a negative one counts from the end
-  // The tensor's extent in that dim, where it is known.
-  std::optional<std::int64_t> extent;
-  // The shapes are those of buffers padded to ceil(extent / shard count). They do not determine
-  // the extent, so it must be given.
-  bool padded = false;
-};
 
 namespace detail {
 
@@ -51,9 +36,7 @@ inline Result<std::int64_t> sum_of_stacked(Span<LocalShape> shards, std::size_t 
 
 inline Result<std::int64_t> stacked_extent(Span<LocalShape> shards, std::size_t dim,
                                            const StackOptions& options) {
-  const Result<std::int64_t> sum = sum_of_stacked(shards, dim, options.padded);
-  SHARDMATH_TRY(sum);
-  const std::int64_t most = *sum;
+  SHARDMATH_ASSIGN_OR_RETURN(const std::int64_t most, sum_of_stacked(shards, dim, options.padded));
   const std::int64_t least =
       options.padded ? larger<std::int64_t>(most - to_int64(shards.size()) + 1, 0) : most;
   const std::string range = least == most ? concat(most) : concat(least, " to ", most);
@@ -70,32 +53,30 @@ inline Result<std::int64_t> stacked_extent(Span<LocalShape> shards, std::size_t 
 
 }  // namespace detail
 
-// Stacks the local tensors by ascending rank, and those of one rank in the order given. shards()
-// keeps the order given, and shape() is the inferred global shape.
-inline Result<Layout> layout_from_stack(Span<LocalShape> shards, const StackOptions& options = {}) {
+SHARDMATH_DETAIL_API Result<Layout> layout_from_stack(Span<LocalShape> shards,
+                                                      const StackOptions& options) {
   SHARDMATH_TRY(detail::check_rank_count("the shard count", detail::to_int64(shards.size())));
   SHARDMATH_TRY(detail::check_shape(shards[0].shape, "local shape"));
-  const Result<std::size_t> dim = detail::resolve_dim(options.dim, shards[0].shape);
-  SHARDMATH_TRY(dim);
-  const Result<std::int64_t> extent = detail::stacked_extent(shards, *dim, options);
-  SHARDMATH_TRY(extent);
+  SHARDMATH_ASSIGN_OR_RETURN(const std::size_t dim,
+                             detail::resolve_dim(options.dim, shards[0].shape));
+  SHARDMATH_ASSIGN_OR_RETURN(const auto extent, detail::stacked_extent(shards, dim, options));
 
-  std::vector<std::int64_t> ranks;
+  detail::Vector<std::int64_t> ranks;
   for (const LocalShape& shard : shards) ranks.push_back(shard.rank);
   detail::Vector<Interval> parts(shards.size());
   std::int64_t offset = 0;
   for (const detail::RankSlot slot : detail::in_rank_order(ranks)) {
-    const std::int64_t length = shards[slot.position].shape[*dim];
-    parts[slot.position] = {offset, detail::smaller(length, *extent - offset)};
+    const std::int64_t length = shards[slot.position].shape[dim];
+    parts[slot.position] = {offset, detail::smaller(length, extent - offset)};
     offset += parts[slot.position].extent;
   }
 
   Box box = detail::whole_box(shards[0].shape);
-  box.extent[*dim] = *extent;
+  box.extent[dim] = extent;
   detail::LayoutBuilder builder(box.extent);
   for (std::size_t i = 0; i < shards.size(); ++i) {
-    box.offset[*dim] = parts[i].offset;
-    box.extent[*dim] = parts[i].extent;
+    box.offset[dim] = parts[i].offset;
+    box.extent[dim] = parts[i].extent;
     builder.add_shard(ranks[i], Placement{ranks[i]}, box, shards[i].shape);
   }
   return std::move(builder).build();

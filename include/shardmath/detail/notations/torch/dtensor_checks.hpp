@@ -1,38 +1,14 @@
-// A DTensor's sharding: a mesh of ranks, and one placement for each mesh dim.
+// Checks that a DTensor's mesh fits its placements, and that its ranks are known.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
-#include <vector>
 
-#include "shardmath/detail/notations/torch/dtensor_placement.hpp"
-#include "shardmath/detail/notations/torch/mesh_ranks.hpp"
+#include "shardmath/detail/notations/torch/placement_kinds.hpp"
 #include "shardmath/detail/support/checks.hpp"
+#include "shardmath/torch/dtensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-struct DTensorSharding {
-  DTensorSharding() = default;
-  DTensorSharding(DimsView mesh, std::vector<DTensorPlacement> mesh_placements,
-                  Span<std::int64_t> ranks = {})
-      : mesh_shape(mesh.begin(), mesh.end()),
-        placements(std::move(mesh_placements)),
-        mesh_ranks(ranks.begin(), ranks.end()) {}
-
-  // Assumed ranks stay assumed. As a template, this leaves every other list to the one above.
-  template <class = void>
-  DTensorSharding(DimsView mesh, std::vector<DTensorPlacement> mesh_placements, MeshRanks ranks)
-      : mesh_shape(mesh.begin(), mesh.end()),
-        placements(std::move(mesh_placements)),
-        mesh_ranks(std::move(ranks)) {}
-
-  std::vector<std::int64_t> mesh_shape;
-  std::vector<DTensorPlacement> placements;
-  // The mesh's ranks in row-major order. Empty for 0, 1, 2...
-  MeshRanks mesh_ranks;
-};
-
 namespace detail {
 
 inline Result<void> check_dtensor_mesh(const DTensorSharding& sharding) {
@@ -57,8 +33,9 @@ inline Result<void> check_ranks_are_known(const DTensorSharding& sharding) {
   if (!sharding.mesh_ranks.is_assumed()) return {};
   for (std::size_t i = 0; i < sharding.placements.size(); ++i) {
     if (!cuts_a_dim(sharding.placements[i]) || sharding.mesh_shape[i] == 1) continue;
-    return invalid("the ranks of mesh ", sharding.mesh_shape, " are only assumed, since its text ",
-                   "has strides and hides their order, but ", to_string(sharding.placements),
+    return invalid("the ranks of mesh ", DimsView(sharding.mesh_shape),
+                   " are only assumed, since its text has strides and hides their order, but ",
+                   to_string(sharding.placements),
                    " gives them different parts; set mesh_ranks to mesh.mesh.flatten().tolist(), "
                    "or to ranks.confirmed() if they ascend from 0, as after init_device_mesh");
   }
