@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "shardmath/detail/notations/torch/embedding_recipe.hpp"
 #include "shardmath/draw.hpp"
 #include "shardmath/torch.hpp"
 
