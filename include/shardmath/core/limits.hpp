@@ -14,6 +14,9 @@ inline constexpr std::int64_t kMaxShards = std::int64_t{1} << 22;
 inline constexpr std::int64_t kMaxBoxes = std::int64_t{1} << 24;
 // Transfers in one reshard plan, or in one rank's part of it.
 inline constexpr std::int64_t kMaxTransfers = std::int64_t{1} << 22;
+// Loop nests in one plan. A transfer takes one, or a few with tiles and padding. Tile sizes that do
+// not divide each other take as many as there are tiles in their least common multiple.
+inline constexpr std::int64_t kMaxLoopNests = std::int64_t{1} << 25;
 // Bounds a buffer's bytes and a tensor's elements alike, so that the sum of two still fits.
 inline constexpr std::int64_t kMaxBytes = std::int64_t{1} << 62;
 

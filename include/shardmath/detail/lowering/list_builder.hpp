@@ -12,10 +12,6 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// Loop nests in one plan. A transfer takes one, or a few with tiles and padding. Tile sizes that do
-// not divide each other take as many as there are tiles in their least common multiple.
-inline constexpr std::int64_t kMaxLoopNests = std::int64_t{1} << 25;
-
 namespace detail {
 
 // A buffer, by its number in a run.
