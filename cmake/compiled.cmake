@@ -1,6 +1,7 @@
-# Defines shardmath::compiled beside shardmath::shardmath, in a checkout or an installed package.
+# Defines shardmath::compiled, and for the testing kit shardmath::compiled_testing, beside
+# shardmath::shardmath, in a checkout or an installed package.
 #
-# It is built by the project that links it, with that project's compiler and flags, and only then.
+# Each is built by the project that links it, with that project's compiler and flags, and only then.
 # So the package holds no binary.
 if(TARGET shardmath_compiled OR NOT CMAKE_CXX_COMPILER_LOADED)
   return()
@@ -19,3 +20,5 @@ function(shardmath_add_compiled name header macro base)
 endfunction()
 
 shardmath_add_compiled(compiled implementation.hpp SHARDMATH_COMPILED shardmath::shardmath)
+shardmath_add_compiled(compiled_testing testing_implementation.hpp SHARDMATH_COMPILED_TESTING
+  shardmath::compiled)

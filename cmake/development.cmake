@@ -19,10 +19,11 @@ if(SHARDMATH_SANITIZE)
 endif()
 
 target_link_libraries(shardmath_compiled PRIVATE shardmath_development)
+target_link_libraries(shardmath_compiled_testing PRIVATE shardmath_development)
 
 function(shardmath_add_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE shardmath_development shardmath::compiled)
+  target_link_libraries(${name} PRIVATE shardmath_development shardmath::compiled_testing)
 endfunction()
 
 # FetchContent's own failure cannot be caught, and does not say what to do.

@@ -12,7 +12,7 @@
 
 #include "shardmath/detail/plans/conversion_access.hpp"
 #include "shardmath/options.hpp"
-#include "shardmath/testing/reference_conversion.hpp"
+#include "shardmath/testing.hpp"
 
 namespace convert_test {
 

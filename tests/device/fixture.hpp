@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "reshard/cases.hpp"
-#include "shardmath/testing/fake_device.hpp"
+#include "shardmath/testing.hpp"
 
 namespace test {
 

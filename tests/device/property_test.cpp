@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "device/fixture.hpp"
+#include "shardmath/detail/support/index_math.hpp"
+#include "shardmath/detail/testing/reference_parts.hpp"
 #include "support/property.hpp"
 #include "support/random_backend.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "shardmath/testing/search.hpp"
+#include "shardmath/testing.hpp"
 
 namespace fuzz {
 

@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "kit_case.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
+#include "shardmath/detail/support/errors.hpp"
+#include "shardmath/detail/support/text.hpp"
 #include "shardmath/shardmath.hpp"
 #include "shardmath/testing.hpp"
 

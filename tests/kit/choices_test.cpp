@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "shardmath/testing/choices.hpp"
+#include "shardmath/testing.hpp"
 #include "support/test.hpp"
 
 namespace {

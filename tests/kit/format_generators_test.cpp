@@ -7,6 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/layout/layout_data.hpp"
+#include "shardmath/detail/support/errors.hpp"
+#include "shardmath/detail/testing/reference_slots.hpp"
 #include "shardmath/testing.hpp"
 #include "support/property.hpp"
 

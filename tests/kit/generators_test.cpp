@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 #include <string>
+#include <vector>
 
-#include "shardmath/testing/invariants.hpp"
-#include "shardmath/testing/random_layout.hpp"
+#include "shardmath/testing.hpp"
 #include "support/test.hpp"
 
 namespace {
@@ -64,6 +64,39 @@ TEST_CASE("a layout of a given shape falls back on boxes if no notation fits") {
   kit::Choices vector(1);
   CHECK(kit::random_layout_of(vector, {5}, options).shape() == sm::DimsView{5});
   CHECK(vector.description().rfind("boxes", 0) == 0);
+}
+
+TEST_CASE("every notation has a name") {
+  std::string names;
+  for (int value = 0; value <= static_cast<int>(kit::Notation::kQuantized); ++value) {
+    names.append(to_string(static_cast<kit::Notation>(value))).push_back(' ');
+  }
+  CHECK(names ==
+        "hlo op_sharding cpu_shards mesh shardy dtensor boxes fused stack embedding quantized ");
+  CHECK(std::string(kit::to_string(static_cast<kit::Notation>(11))) == "unknown");
+  CHECK(std::string(kit::to_string(static_cast<kit::Notation>(-1))) == "unknown");
+}
+
+TEST_CASE("a shape of any integer type draws the same case") {
+  const auto draw = [](const auto& shape) {
+    kit::Choices choices(7);
+    const sm::Element element = sm::Element::bytes(2);
+    const sm::Layout layout = kit::random_layout_of(choices, shape);
+    test::must(kit::check_invariants(shape, layout.shards(), layout.values()));
+    kit::random_embedding_sharding(choices, shape);
+    kit::random_fused_sharding(choices, shape);
+    kit::random_boxes(choices, shape);
+    kit::random_boxes_with_holes(choices, shape);
+    kit::random_overlapping_boxes(choices, shape);
+    kit::random_flat_ranges(choices, shape);
+    kit::random_pageable_layout(choices, shape, /*dim=*/0);
+    kit::random_pool_format(choices, shape, element, kit::random_paging(choices, 0, 6));
+    const sm::BufferFormat format = kit::random_format(choices, shape, element, "the buffer");
+    choices.note(std::to_string(kit::reference_buffer_bytes(shape, element, format)));
+    return choices.description();
+  };
+  CHECK(draw(std::vector<int>{6, 8}) == draw(sm::Dims{6, 8}));
+  CHECK(draw(std::vector<std::size_t>{6, 8}) == draw(sm::Dims{6, 8}));
 }
 
 // The sum was recorded with Clang and confirmed with GCC, which evaluates a call's arguments in the

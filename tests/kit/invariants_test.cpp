@@ -1,7 +1,8 @@
 #include <vector>
 
+#include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/layout.hpp"
-#include "shardmath/testing/invariants.hpp"
+#include "shardmath/testing.hpp"
 #include "support/test.hpp"
 
 namespace {

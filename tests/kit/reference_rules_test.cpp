@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/testing.hpp"
 #include "support/test.hpp"
 

@@ -1,5 +1,4 @@
-#include "shardmath/testing/search.hpp"
-#include "shardmath/testing/random_layout.hpp"
+#include "shardmath/testing.hpp"
 #include "support/test.hpp"
 
 namespace {

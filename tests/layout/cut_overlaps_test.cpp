@@ -2,8 +2,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "shardmath/testing/invariants.hpp"
-#include "shardmath/testing/random_checkpoints.hpp"
+#include "shardmath/detail/support/errors.hpp"
+#include "shardmath/detail/support/index_math.hpp"
+#include "shardmath/testing.hpp"
 #include "support/memory_cap.hpp"
 #include "support/property.hpp"
 

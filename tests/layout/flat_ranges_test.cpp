@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "shardmath/detail/support/flat_boxes.hpp"
 #include "shardmath/draw.hpp"
 #include "shardmath/layout.hpp"
-#include "shardmath/testing/invariants.hpp"
-#include "shardmath/testing/random_checkpoints.hpp"
+#include "shardmath/testing.hpp"
 #include "support/property.hpp"
 
 namespace {

@@ -3,9 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "shardmath/detail/layout/find_holes.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
+#include "shardmath/detail/support/index_math.hpp"
+#include "shardmath/detail/testing/random_cover.hpp"
 #include "shardmath/draw.hpp"
-#include "shardmath/testing/invariants.hpp"
-#include "shardmath/testing/random_checkpoints.hpp"
+#include "shardmath/testing.hpp"
 #include "support/property.hpp"
 
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "reshard/simulated_world.hpp"
-#include "shardmath/testing/random_layout.hpp"
+#include "shardmath/testing.hpp"
 #include "support/byte_runs.hpp"
 #include "support/random_plans.hpp"
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "reshard/cases.hpp"
+#include "shardmath/detail/support/text.hpp"
 #include "shardmath/shardmath.hpp"
 #include "shardmath/testing.hpp"
 #include "support/random_backend.hpp"

@@ -4,8 +4,9 @@
 #include <cstddef>
 #include <vector>
 
+#include "shardmath/detail/support/text.hpp"
 #include "shardmath/layout.hpp"
-#include "shardmath/testing/choices.hpp"
+#include "shardmath/testing.hpp"
 
 namespace test {
 

@@ -9,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/testing/random_conversion.hpp"
+#include "shardmath/detail/support/errors.hpp"
+#include "shardmath/testing.hpp"
 #include "support/buffers.hpp"
 #include "support/plan_types.hpp"
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "shardmath/plans.hpp"
-#include "shardmath/testing/reference.hpp"
+#include "shardmath/testing.hpp"
 
 namespace test {
 

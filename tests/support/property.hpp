@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "shardmath/testing/search.hpp"
+#include "shardmath/testing.hpp"
 #include "support/test.hpp"
 
 namespace test {

@@ -12,7 +12,8 @@
 #include <vector>
 
 #include "shardmath/detail/plans/plan_access.hpp"
-#include "shardmath/testing/fake_device.hpp"
+#include "shardmath/detail/testing/draws.hpp"
+#include "shardmath/testing.hpp"
 #include "shardmath/thread_executor.hpp"
 #include "support/batches.hpp"
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/testing/random_conversion.hpp"
-#include "shardmath/testing/random_reshard.hpp"
-#include "shardmath/testing/random_tiles.hpp"
+#include "shardmath/detail/support/index_math.hpp"
+#include "shardmath/detail/support/text.hpp"
+#include "shardmath/testing.hpp"
 #include "shardmath/unstable/tuning.hpp"
 #include "support/plan_types.hpp"
 

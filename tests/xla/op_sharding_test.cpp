@@ -1,4 +1,4 @@
-#include "shardmath/testing/random_xla.hpp"
+#include "shardmath/testing.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "shardmath/plans.hpp"
-#include "shardmath/testing/choices.hpp"
+#include "shardmath/testing.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

@@ -1,7 +1,6 @@
 // Layouts from each notation scatter and gather as the naive reference does.
 
-#include "shardmath/testing/invariants.hpp"
-#include "shardmath/testing/random_xla.hpp"
+#include "shardmath/testing.hpp"
 #include "support/plan_checks.hpp"
 #include "xla/support.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "shardmath/testing/choices.hpp"
+#include "shardmath/testing.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

@@ -1,6 +1,6 @@
 // The plans' work done one element at a time, sharing no code with them. These take the same
 // arguments, which must be valid, and leave the same bytes, apart from which NaN a conversion
-// gives.
+// gives. A conversion must be a built-in one.
 //
 // A target's padding is every slot that holds no data. It gets the Padding, or zeros in a gather:
 // - A slot is written along with the nearest element, that at its index clamped to data_shape().
@@ -13,153 +13,58 @@
 //   tail, padded end or spare bits.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
-#include "shardmath/detail/planners/gather.hpp"
-#include "shardmath/detail/planners/reshard.hpp"
-#include "shardmath/detail/planners/scatter.hpp"
-#include "shardmath/testing/reference_move.hpp"
+#include "shardmath/options/conversion.hpp"
+#include "shardmath/plans/gather.hpp"
+#include "shardmath/plans/reshard.hpp"
+#include "shardmath/plans/scatter.hpp"
+#include "shardmath/values/integer_list.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-namespace detail::naive {
-
-inline Box window_of(const Layout& layout, const HostOptions& options) {
-  return options.window.value_or(Box(Dims::filled(layout.rank(), 0), layout.shape()));
-}
-
-inline bool holds_last_element(BoxView window, DimsView shape) {
-  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    if (window.offset[dim] + window.extent[dim] != shape[dim]) return false;
-  }
-  return product(window.extent) > 0 || product(shape) == 0;
-}
-
-inline bool is_addressable(const Shard& shard, const HostOptions& options) {
-  const auto& devices = options.addressable_devices;
-  return !devices || std::count(devices->begin(), devices->end(), shard.device) > 0;
-}
-
-inline std::optional<Paging> paging_of(const ShardFormats& shards) {
-  return shards.formats.empty() ? std::nullopt : shards.formats[0].paging;
-}
-
-inline std::optional<Paging> paging_of(const HostOptions& options) {
-  return options.host.paging ? options.host.paging : paging_of(options.shards);
-}
-
-// The preferred replica first, and then the others from the lowest.
-inline void read_shards(Move& move, const Layout& layout, Element element, SourceBuffers shards,
-                        const GatherOptions& options) {
-  std::int64_t last_replica = 0;
-  for (const Shard& shard : layout.shards()) last_replica = larger(last_replica, shard.replica);
-  for (std::int64_t turn = -1; turn <= last_replica; ++turn) {
-    if (turn == options.preferred_replica && turn >= 0) continue;
-    for (std::size_t i = 0; i < shards.size(); ++i) {
-      const Shard& shard = layout.shards()[i];
-      if (shard.replica != (turn < 0 ? options.preferred_replica : turn)) continue;
-      if (!is_addressable(shard, options)) continue;
-      move.read(holding_of_shard(shard, element, options.shards, i), shards[i]);
-    }
-  }
-}
-
-}  // namespace detail::naive
-
 namespace testing {
 
-// Here and in reference_shard_bytes, `element` is that buffer's own, and a paged one is the pool.
-inline std::size_t reference_host_bytes(const Layout& layout, Element element,
-                                        const HostOptions& options = {}) {
-  const Box window = detail::naive::window_of(layout, options);
-  return detail::naive::Array(window.extent, element, options.host).size_bytes();
-}
+using shardmath::ElementOrConversion;
 
-inline std::size_t reference_shard_bytes(const Layout& layout, Element element, std::size_t shard,
-                                         const ShardFormats& formats = {}) {
-  return detail::naive::holding_of_shard(layout.shards()[shard], element, formats, shard)
-      .array.size_bytes();
-}
+// What a paged plan's with_pages() is given. A side without pages has an empty table.
+struct ReferencePages {
+  std::vector<std::int64_t> source_table;
+  std::vector<std::int64_t> target_table;
+  std::int64_t extent = 0;
+};
 
-inline std::size_t reference_buffer_bytes(DimsView shape, Element element,
-                                          const BufferFormat& format = {}) {
-  return detail::naive::Array(shape, element, format).size_bytes();
-}
+// The sizes of the host buffer, of one shard's, and of a buffer of any shape. `element` is that
+// buffer's own, and a paged buffer is the whole pool.
+std::size_t reference_host_bytes(const Layout& layout, Element element,
+                                 const HostOptions& options = {});
+std::size_t reference_shard_bytes(const Layout& layout, Element element, std::size_t shard,
+                                  const ShardFormats& formats = {});
+std::size_t reference_buffer_bytes(const IntegerList& shape, Element element,
+                                   const BufferFormat& format = {});
 
-// Reads the preferred replica even if the options ask to spread the reads.
-inline void reference_gather(const Layout& layout, const ElementOrConversion& types,
-                             SourceBuffers shards, Bytes host, const GatherOptions& options = {},
-                             const ReferencePages& pages = {}) {
-  using namespace detail::naive;
-  const Box window = window_of(layout, options);
-  Move move(types, window, Padding::zero(), paging_of(options), pages);
-  read_shards(move, layout, types.source_element(), shards, options);
-  move.write(holding_of_box(window, types.target_element(), options.host), host,
-             /*fills_holes=*/false);
-}
+// What plan_gather does. Reads the preferred replica even if the options ask to spread the reads.
+void reference_gather(const Layout& layout, const ElementOrConversion& types, SourceBuffers shards,
+                      Bytes host, const GatherOptions& options = {},
+                      const ReferencePages& pages = {});
 
-inline void reference_gather(const Layout& layout, Element element, SourceBuffers shards,
-                             Bytes host, const GatherOptions& options = {}) {
-  reference_gather(layout, element, shards, host, options, {});
-}
+// What plan_scatter does.
+void reference_scatter(const Layout& layout, const ElementOrConversion& types, ConstBytes host,
+                       Span<Bytes> shards, const ScatterOptions& options = {},
+                       const ReferencePages& pages = {});
 
-inline void reference_scatter(const Layout& layout, const ElementOrConversion& types,
-                              ConstBytes host, Span<Bytes> shards,
-                              const ScatterOptions& options = {},
-                              const ReferencePages& pages = {}) {
-  using namespace detail::naive;
-  const Box window = window_of(layout, options);
-  Move move(types, window, options.padding, paging_of(options), pages);
-  move.read(holding_of_box(window, types.source_element(), options.host), host);
-  for (std::size_t i = 0; i < shards.size(); ++i) {
-    const Shard& shard = layout.shards()[i];
-    if (!is_addressable(shard, options)) continue;
-    move.write(holding_of_shard(shard, types.target_element(), options.shards, i), shards[i],
-               holds_last_element(window, layout.shape()));
-  }
-}
+// What plan_reshard does. Reads the lowest replica, where a plan reads the nearest, so give
+// replicas equal data. What no source holds is left alone, as with allow_missing.
+void reference_reshard(const Layout& source, const Layout& target, const ElementOrConversion& types,
+                       SourceBuffers sources, Span<Bytes> targets,
+                       const ReshardOptions& options = {}, const ReferencePages& pages = {});
 
-inline void reference_scatter(const Layout& layout, Element element, ConstBytes host,
-                              Span<Bytes> shards, const ScatterOptions& options = {}) {
-  reference_scatter(layout, element, host, shards, options, {});
-}
-
-// Reads the lowest replica, where a plan reads the nearest, so give replicas equal data. What no
-// source holds is left alone, as with allow_missing.
-inline void reference_reshard(const Layout& source, const Layout& target,
-                              const ElementOrConversion& types, SourceBuffers sources,
-                              Span<Bytes> targets, const ReshardOptions& options = {},
-                              const ReferencePages& pages = {}) {
-  using namespace detail::naive;
-  Move move(types, {Dims::filled(source.rank(), 0), source.shape()}, options.padding,
-            paging_of(paging_of(options.source) ? options.source : options.target), pages);
-  GatherOptions reading;
-  reading.shards = options.source;
-  read_shards(move, source, types.source_element(), sources, reading);
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    const Shard& shard = target.shards()[i];
-    if (options.rank && shard.placement.rank != *options.rank) continue;
-    move.write(holding_of_shard(shard, types.target_element(), options.target, i), targets[i],
-               /*fills_holes=*/true);
-  }
-}
-
-// For plan_copy.
-inline void reference_copy(DimsView shape, const ElementOrConversion& types,
-                           const BufferFormat& source_format, const BufferFormat& target_format,
-                           ConstBytes source, Bytes target, const Padding& padding = {},
-                           const ReferencePages& pages = {}) {
-  using namespace detail::naive;
-  const Box whole(Dims::filled(shape.size(), 0), shape);
-  Move move(types, whole, padding,
-            source_format.paging ? source_format.paging : target_format.paging, pages);
-  move.read(holding_of_box(whole, types.source_element(), source_format), source);
-  move.write(holding_of_box(whole, types.target_element(), target_format), target,
-             /*fills_holes=*/false);
-}
+// What plan_copy does.
+void reference_copy(const IntegerList& shape, const ElementOrConversion& types,
+                    const BufferFormat& source_format, const BufferFormat& target_format,
+                    ConstBytes source, Bytes target, const Padding& padding = {},
+                    const ReferencePages& pages = {});
 
 }  // namespace testing
 SHARDMATH_NAMESPACE_END

@@ -1,4 +1,4 @@
-// Valid shardings in XLA's notations, for any tensor of a given rank.
+// Draws valid shardings in XLA's notations.
 #pragma once
 
 #include <cstddef>
@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/hlo_print.hpp"
-#include "shardmath/detail/notations/xla/named_sharding.hpp"
-#include "shardmath/testing/random_shape.hpp"
+#include "shardmath/detail/testing/draws.hpp"
+#include "shardmath/testing/random_shardings.hpp"
+#include "shardmath/xla.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -109,9 +109,8 @@ inline std::vector<std::string> random_axis_parts(Choices& choices, const MeshAx
 
 }  // namespace detail
 
-// Not a tuple. It fits any device count of options.max_shards or more.
-inline Sharding random_hlo_sharding(Choices& choices, std::size_t rank,
-                                    const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API Sharding random_hlo_sharding(Choices& choices, std::size_t rank,
+                                                      const RandomOptions& options) {
   Sharding sharding = rank > 0 && choices.chance(88)
                           ? detail::random_tiled_sharding(choices, rank, options)
                           : detail::random_uncut_sharding(choices, options);
@@ -119,8 +118,8 @@ inline Sharding random_hlo_sharding(Choices& choices, std::size_t rank,
   return sharding;
 }
 
-inline NamedSharding random_named_sharding(Choices& choices, std::size_t rank,
-                                           const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API NamedSharding random_named_sharding(Choices& choices, std::size_t rank,
+                                                             const RandomOptions& options) {
   NamedSharding sharding{detail::random_mesh(choices, options, /*may_skip_ids=*/true), {}};
   PartitionSpec& spec = sharding.spec;
   const std::int64_t axis_count = detail::to_int64(sharding.mesh.axes().size());
@@ -140,9 +139,8 @@ inline NamedSharding random_named_sharding(Choices& choices, std::size_t rank,
   return sharding;
 }
 
-// Text for parse_shardy_sharding, with sub-axes, open dims and priorities.
-inline std::string random_shardy_text(Choices& choices, std::size_t rank,
-                                      const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API std::string random_shardy_text(Choices& choices, std::size_t rank,
+                                                        const RandomOptions& options) {
   const Mesh mesh = detail::random_mesh(choices, options, /*may_skip_ids=*/false);
   std::vector<std::string> dims(rank);
   std::string unreduced;

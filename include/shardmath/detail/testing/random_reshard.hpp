@@ -1,37 +1,19 @@
-// A whole reshard, with every feature drawn at once.
-//
-// Faults hide where features meet: a flat range that is read for two boxes which overlap, or a page
-// whose packed rows end inside a byte. So each feature is likely here, and none depends on another.
+// Draws a whole reshard, leaning towards the shapes and layouts in which features meet.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
-#include "shardmath/detail/planners/reshard.hpp"
-#include "shardmath/testing/random_conversion.hpp"
+#include "shardmath/detail/testing/random_boxes.hpp"
+#include "shardmath/detail/testing/random_cover.hpp"
+#include "shardmath/testing/random_buffers.hpp"
 #include "shardmath/testing/random_pages.hpp"
+#include "shardmath/testing/random_runs.hpp"
+#include "shardmath/testing/random_shardings.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
-
-// The arguments of plan_reshard and of reference_reshard. The target may leave gaps.
-struct RandomReshard {
-  Layout source;
-  Layout target;
-  ElementOrConversion types;
-  ReshardOptions options;
-  // For with_pages, if either side has pages.
-  std::optional<ReferencePages> pages;
-};
-
-// An element of any size, or a built-in conversion.
-inline ElementOrConversion random_types(Choices& choices) {
-  if (choices.chance(30)) return random_conversion(choices);
-  return random_element(choices);
-}
-
 namespace detail {
 
 inline ElementOrConversion random_often_packed_types(Choices& choices) {
@@ -89,8 +71,7 @@ inline Layout random_often_flat_layout(Choices& choices, DimsView shape, RandomO
 
 }  // namespace detail
 
-// It draws holes, flat ranges and overlaps, and no partial sums, whatever `options` says of them.
-inline RandomReshard random_reshard(Choices& choices, RandomOptions options = {}) {
+SHARDMATH_DETAIL_KIT_API RandomReshard random_reshard(Choices& choices, RandomOptions options) {
   options.allow_holes = options.allow_flat_ranges = options.allow_cut_overlaps = true;
   options.allow_non_replicas = false;
   const bool has_dims = options.max_rank > 0;

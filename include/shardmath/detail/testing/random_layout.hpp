@@ -1,4 +1,4 @@
-// Valid layouts, from any notation.
+// Picks a notation, and lays out a random sharding in it.
 #pragma once
 
 #include <cstddef>
@@ -6,13 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/cpu_shards.hpp"
-#include "shardmath/detail/notations/xla/op_sharding.hpp"
-#include "shardmath/detail/notations/xla/shardy.hpp"
-#include "shardmath/testing/random_boxes.hpp"
-#include "shardmath/testing/random_checkpoints.hpp"
-#include "shardmath/testing/random_torch.hpp"
-#include "shardmath/testing/random_xla.hpp"
+#include "shardmath/detail/testing/random_torch.hpp"
+#include "shardmath/detail/testing/support.hpp"
+#include "shardmath/testing/random_layouts.hpp"
+#include "shardmath/testing/random_shardings.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -118,23 +115,27 @@ inline Layout random_layout_in(Choices& choices, Notation notation, DimsView sha
 
 }  // namespace detail
 
-// A layout of the given shape, with no gaps. If none of options.notations fits the shape's rank, it
-// is a list of boxes.
-inline Layout random_layout_of(Choices& choices, DimsView shape,
-                               const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API const char* to_string(Notation notation) {
+  static constexpr const char* kNames[] = {"hlo",    "op_sharding", "cpu_shards", "mesh",
+                                           "shardy", "dtensor",     "boxes",      "fused",
+                                           "stack",  "embedding",   "quantized"};
+  return detail::name_among(kNames, notation);
+}
+
+SHARDMATH_DETAIL_KIT_API Layout random_layout_of(Choices& choices, const IntegerList& shape,
+                                                 const RandomOptions& options) {
   const Notation notation =
       detail::random_notation(choices, options.notations, shape.size(), shape.size());
   return detail::random_layout_in(choices, notation, shape, options);
 }
 
-// The same with a random shape. Each notation that fits the ranks is as likely as the others.
-inline Layout random_layout(Choices& choices, RandomOptions options = {}) {
+SHARDMATH_DETAIL_KIT_API Layout random_layout(Choices& choices, RandomOptions options) {
   const Notation notation = detail::narrow_to_notation(choices, options);
   return detail::random_layout_in(choices, notation, random_shape(choices, options), options);
 }
 
-// Two layouts of one shape, each in a notation of its own: a source and a target to reshard.
-inline std::pair<Layout, Layout> random_layout_pair(Choices& choices, RandomOptions options = {}) {
+SHARDMATH_DETAIL_KIT_API std::pair<Layout, Layout> random_layout_pair(Choices& choices,
+                                                                      RandomOptions options) {
   const Notation first = detail::narrow_to_notation(choices, options);
   const Notation second = detail::narrow_to_notation(choices, options);
   const Dims shape = random_shape(choices, options);

@@ -1,4 +1,4 @@
-// The formats of buffers without pages, and what their padding gets.
+// Draws the formats of buffers without pages, and what their padding gets.
 #pragma once
 
 #include <cstddef>
@@ -6,9 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/layout/layout.hpp"
-#include "shardmath/options/padding.hpp"
-#include "shardmath/testing/random_tiles.hpp"
+#include "shardmath/detail/testing/support.hpp"
+#include "shardmath/testing/random_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -72,16 +71,14 @@ inline std::vector<Dims> buffer_shapes(const Layout& layout, bool padded) {
 
 }  // namespace detail
 
-// Dense, strided or tiled. `what` names the buffer in the description. The elements of one that
-// is only read may repeat.
-inline BufferFormat random_format(Choices& choices, DimsView shape, Element element,
-                                  const std::string& what, bool is_read = false) {
-  return detail::random_common_format(choices, {Dims(shape)}, element, what, is_read);
+SHARDMATH_DETAIL_KIT_API BufferFormat random_format(Choices& choices, const IntegerList& shape,
+                                                    Element element, const std::string& what,
+                                                    bool is_read) {
+  return detail::random_common_format(choices, {Dims(DimsView(shape))}, element, what, is_read);
 }
 
-// Padded or not, with one format for all the shards or one for each.
-inline ShardFormats random_shard_formats(Choices& choices, const Layout& layout, Element element,
-                                         bool is_read = false) {
+SHARDMATH_DETAIL_KIT_API ShardFormats random_shard_formats(Choices& choices, const Layout& layout,
+                                                           Element element, bool is_read) {
   ShardFormats shards;
   shards.padded = !choices.chance(25);
   if (!shards.padded) choices.note("unpadded buffers");
@@ -101,8 +98,7 @@ inline ShardFormats random_shard_formats(Choices& choices, const Layout& layout,
   return shards;
 }
 
-// Zero, kept, or one element of noise.
-inline Padding random_padding(Choices& choices, Element element) {
+SHARDMATH_DETAIL_KIT_API Padding random_padding(Choices& choices, Element element) {
   if (!choices.chance(50)) return Padding::zero();
   const bool keeps = choices.chance(50);
   choices.note(keeps ? "padding is kept" : "padding is not zero");

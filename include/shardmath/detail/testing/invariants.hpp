@@ -1,4 +1,4 @@
-// What holds for every Layout, checked by comparing all pairs, with none of its search structures.
+// Checks a layout by comparing all pairs of pieces, with none of its search structures.
 #pragma once
 
 #include <cstddef>
@@ -8,17 +8,12 @@
 
 #include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/support/checks.hpp"
-#include "shardmath/layout/layout.hpp"
+#include "shardmath/detail/testing/support.hpp"
+#include "shardmath/testing/checks.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
-
-struct InvariantOptions {
-  bool allow_gaps = false;
-};
-
 namespace detail {
-using namespace ::shardmath::detail;
 
 // Equal boxes are allowed only if `may_repeat`. Gives the elements held, each counted once.
 inline Result<std::int64_t> count_disjoint(const std::vector<Box>& boxes, bool may_repeat) {
@@ -117,20 +112,15 @@ inline Result<void> check_replica_number(Span<Shard> shards, const Shard& shard)
 
 }  // namespace detail
 
-// Checks a shape and shards such as a Layout's:
-// - each box lies in the tensor;
-// - a shard's pieces and holes fill its data shape, which fits its buffer, or else its pieces make
-//   up its flat range;
-// - any two pieces are equal or disjoint, and together they cover the tensor;
-// - replicas of the tensor's values are numbered from 0.
-// The time is quadratic in the number of pieces, whatever the tensor's size.
-inline Result<void> check_invariants(DimsView shape, Span<Shard> shards, ShardValues values,
-                                     const InvariantOptions& options = {}) {
-  SHARDMATH_TRY(detail::check_shape(shape));
+SHARDMATH_DETAIL_KIT_API Result<void> check_invariants(const IntegerList& shape, Span<Shard> shards,
+                                                       ShardValues values,
+                                                       const InvariantOptions& options) {
+  const DimsView dims = shape;
+  SHARDMATH_TRY(detail::check_shape(dims));
   std::vector<Box> pieces;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const Shard& shard = shards[i];
-    Result<void> checked = detail::check_shard_invariants(shard, shape);
+    Result<void> checked = detail::check_shard_invariants(shard, dims);
     if (checked.ok() && values == ShardValues::kReplicas && shard.piece_count() > 0) {
       checked = detail::check_replica_number(shards, shard);
     }
@@ -141,12 +131,13 @@ inline Result<void> check_invariants(DimsView shape, Span<Shard> shards, ShardVa
   }
   const Result<std::int64_t> held = detail::count_disjoint(pieces, /*may_repeat=*/true);
   SHARDMATH_TRY(held);
-  if (options.allow_gaps || *held == element_count(shape)) return {};
-  return detail::fail(ErrorCode::kGap, "the shards hold ", *held, " of the ", element_count(shape),
-                      " elements of shape ", shape);
+  if (options.allow_gaps || *held == element_count(dims)) return {};
+  return detail::fail(ErrorCode::kGap, "the shards hold ", *held, " of the ", element_count(dims),
+                      " elements of shape ", dims);
 }
 
-inline Result<void> check_invariants(const Layout& layout, const InvariantOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API Result<void> check_invariants(const Layout& layout,
+                                                       const InvariantOptions& options) {
   return check_invariants(layout.shape(), layout.shards(), layout.values(), options);
 }
 

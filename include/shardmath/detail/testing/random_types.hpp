@@ -1,20 +1,26 @@
-// Conversions, and data whose converted bits are certain.
+// Draws elements and conversions.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
-#include "shardmath/detail/support/text.hpp"
-#include "shardmath/options/conversion.hpp"
-#include "shardmath/testing/choices.hpp"
+#include "shardmath/detail/testing/support.hpp"
+#include "shardmath/testing/random_buffers.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
 
-// Any that is built in, equal types included. Those between f32 and bf16 are the likeliest.
-inline Conversion random_conversion(Choices& choices) {
+SHARDMATH_DETAIL_KIT_API Element random_element(Choices& choices, bool allow_packed) {
+  const Element element =
+      allow_packed && choices.chance(20)
+          ? Element::bits(choices.pick({4, 2, 1}))
+          : Element::bytes(choices.pick({1, 2, 4, 8, 1, 2, 4, 16, 3, 5, 12, 33}));
+  choices.note(detail::concat(element.size(), element.is_packed() ? "-bit" : "-byte", " elements"));
+  return element;
+}
+
+SHARDMATH_DETAIL_KIT_API Conversion random_conversion(Choices& choices) {
   DType source = DType::kF32;
   DType target = DType::kBF16;
   if (choices.chance(80)) {
@@ -38,16 +44,9 @@ inline Conversion random_conversion(Choices& choices) {
   return {source, target, options};
 }
 
-// Changes each byte that could lead a NaN of `type`, so that a source of noise holds none, whatever
-// its format and alignment. Its conversion can then be compared bit for bit. Infinities go too.
-inline void remove_nans(DType type, Bytes buffer) {
-  const int bits_below = detail::naive::width_bits(type) - 8;
-  for (std::size_t i = 0; i < buffer.size() && bits_below >= 0; ++i) {
-    const auto lead = static_cast<std::uint64_t>(buffer.data()[i]);
-    if (is_nan(type, lead << bits_below | detail::naive::low_bits(UINT64_MAX, bits_below))) {
-      buffer.data()[i] &= ~std::byte{0x40};
-    }
-  }
+SHARDMATH_DETAIL_KIT_API ElementOrConversion random_types(Choices& choices) {
+  if (choices.chance(30)) return random_conversion(choices);
+  return random_element(choices);
 }
 
 }  // namespace testing

@@ -7,9 +7,8 @@
 #include <cstring>
 #include <optional>
 
+#include "shardmath/options/conversion.hpp"
 #include "shardmath/testing/reference_conversion.hpp"
-#include "shardmath/testing/reference_inputs.hpp"
-#include "shardmath/values/bytes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::naive {
@@ -65,8 +64,7 @@ inline void copy_slot(SourceSlot source, TargetSlot target) {
               target.buffer + target.first_bit / 8);
 }
 
-inline void move_slot(const testing::ElementOrConversion& types, SourceSlot source,
-                      TargetSlot target) {
+inline void move_slot(const ElementOrConversion& types, SourceSlot source, TargetSlot target) {
   const std::optional<Conversion>& conversion = types.conversion();
   if (!conversion) return copy_slot(source, target);
   const std::optional<DType> from = conversion->source_type();

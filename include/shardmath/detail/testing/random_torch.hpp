@@ -1,19 +1,14 @@
-// Valid shardings in PyTorch's notations, for a given shape.
+// Draws valid shardings and layouts in PyTorch's notations.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/torch/dtensor.hpp"
-#include "shardmath/detail/notations/torch/embedding_text.hpp"
-#include "shardmath/detail/notations/torch/fused.hpp"
-#include "shardmath/detail/notations/torch/quantized.hpp"
-#include "shardmath/detail/notations/torch/stacked.hpp"
-#include "shardmath/testing/random_shape.hpp"
+#include "shardmath/detail/testing/draws.hpp"
+#include "shardmath/testing/random_shardings.hpp"
+#include "shardmath/torch.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -36,10 +31,10 @@ inline DTensorPlacement random_placement(Choices& choices, std::size_t rank,
 }
 
 // Made from text, so that the note is sure to say what was made.
-inline EmbeddingSharding table_from(Choices& choices, const char* kind,
-                                    std::initializer_list<TextPart> arguments) {
+template <class... Arguments>
+EmbeddingSharding table_from(Choices& choices, const char* kind, Arguments... arguments) {
   std::string list;
-  for (const TextPart& argument : arguments) append_item(list, argument.text());
+  (append_item(list, concat(arguments)), ...);
   const std::string call = concat(kind, "(", list, ")");
   choices.note(concat("embedding ", call));
   return *parse_embedding_sharding(call);
@@ -50,21 +45,21 @@ inline EmbeddingSharding random_row_wise(Choices& choices, std::int64_t rows, st
   switch (choices.integer(0, rows > 0 ? 4 : 1)) {
     case 0: {
       const std::vector<std::int64_t> sizes = random_partition(choices, rows, ranks);
-      return table_from(choices, "row_wise_sizes", {DimsView(sizes)});
+      return table_from(choices, "row_wise_sizes", DimsView(sizes));
     }
     case 1: {
       const std::vector<std::int64_t> bytes = random_partition(choices, 100, ranks);
-      return table_from(choices, "row_wise_memory", {DimsView(bytes)});
+      return table_from(choices, "row_wise_memory", DimsView(bytes));
     }
     case 2:
-      return table_from(choices, "row_wise", {ranks});
+      return table_from(choices, "row_wise", ranks);
     case 3: {
       const std::int64_t host = choices.integer(0, most / ranks - 1);
-      return table_from(choices, "table_row_wise", {host, ranks});
+      return table_from(choices, "table_row_wise", host, ranks);
     }
     default: {
       const std::int64_t buckets = rows / random_divisor(choices, rows, most);
-      return table_from(choices, "row_wise_buckets", {ranks, buckets});
+      return table_from(choices, "row_wise_buckets", ranks, buckets);
     }
   }
 }
@@ -77,25 +72,25 @@ inline EmbeddingSharding random_column_wise(Choices& choices, DimsView shape, st
   const std::int64_t kind = choices.integer(0, has_blocks ? 4 : 0);
   if (kind == 0) {
     const std::vector<std::int64_t> widths = random_partition(choices, columns, ranks);
-    return table_from(choices, "column_wise_sizes", {DimsView(widths)});
+    return table_from(choices, "column_wise_sizes", DimsView(widths));
   }
   if (kind == 1) {
     std::vector<std::int64_t> owners(to_size(random_divisor(choices, columns, most)));
     for (std::int64_t& owner : owners) owner = choices.integer(0, ranks - 1);
-    return table_from(choices, "column_wise", {DimsView(owners)});
+    return table_from(choices, "column_wise", DimsView(owners));
   }
   const std::int64_t width = choices.size(ceil_div(columns, most), columns);
   if (kind == 2) {
-    return table_from(choices, "column_wise_blocks", {ranks, width});
+    return table_from(choices, "column_wise_blocks", ranks, width);
   }
   if (kind == 3) {
     const std::int64_t host = choices.integer(0, most / ranks - 1);
-    return table_from(choices, "table_column_wise", {host, ranks, width});
+    return table_from(choices, "table_column_wise", host, ranks, width);
   }
   const std::int64_t blocks = columns / *column_block_width(columns, width);
   const std::int64_t local_size = smaller(ranks, most / blocks);
   const std::vector<std::int64_t> hosts = choices.distinct(blocks, most / local_size);
-  return table_from(choices, "grid", {DimsView(hosts), local_size, width});
+  return table_from(choices, "grid", DimsView(hosts), local_size, width);
 }
 
 // A part that takes at most `room` indices, which is positive.
@@ -149,7 +144,7 @@ inline Layout random_quantized_layout(Choices& choices, DimsView shape,
   for (std::int64_t& width : widths) width *= 8 / bits;
   const Layout table =
       *make_layout(widths.empty() ? random_row_wise(choices, shape[0], options.max_shards)
-                                  : table_from(choices, "column_wise_sizes", {DimsView(widths)}),
+                                  : table_from(choices, "column_wise_sizes", DimsView(widths)),
                    {shape[0], code_bytes * (8 / bits)});
 
   std::string shards_text;
@@ -166,10 +161,8 @@ inline Layout random_quantized_layout(Choices& choices, DimsView shape,
 
 }  // namespace detail
 
-// Nested, uneven and strided cuts. It fits any shape of this rank, under StridedCut::kNested and
-// MeshOrder::kAsListed.
-inline DTensorSharding random_dtensor_sharding(Choices& choices, std::size_t rank,
-                                               const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API DTensorSharding random_dtensor_sharding(Choices& choices, std::size_t rank,
+                                                                 const RandomOptions& options) {
   DTensorSharding sharding;
   sharding.mesh_shape = detail::random_factors(choices, 1 + choices.index(3), options.max_shards);
   while (sharding.placements.size() < sharding.mesh_shape.size()) {
@@ -184,28 +177,30 @@ inline DTensorSharding random_dtensor_sharding(Choices& choices, std::size_t ran
   return sharding;
 }
 
-// For a shape of rank 2.
-inline EmbeddingSharding random_embedding_sharding(Choices& choices, DimsView shape,
-                                                   const RandomOptions& options = {}) {
-  SHARDMATH_ASSERT(shape.size() == 2);
+SHARDMATH_DETAIL_KIT_API EmbeddingSharding random_embedding_sharding(Choices& choices,
+                                                                     const IntegerList& shape,
+                                                                     const RandomOptions& options) {
+  const DimsView dims = shape;
+  SHARDMATH_ASSERT(dims.size() == 2);
   if (choices.chance(88)) {
-    return choices.chance(60) ? detail::random_column_wise(choices, shape, options.max_shards)
-                              : detail::random_row_wise(choices, shape[0], options.max_shards);
+    return choices.chance(60) ? detail::random_column_wise(choices, dims, options.max_shards)
+                              : detail::random_row_wise(choices, dims[0], options.max_shards);
   }
   const std::int64_t rank = choices.size(0, options.max_shards - 1);
-  return choices.chance(50) ? detail::table_from(choices, "data_parallel", {rank + 1})
-                            : detail::table_from(choices, "table_wise", {rank});
+  return choices.chance(50) ? detail::table_from(choices, "data_parallel", rank + 1)
+                            : detail::table_from(choices, "table_wise", rank);
 }
 
-// For a shape of rank 1 or more.
-inline FusedSharding random_fused_sharding(Choices& choices, DimsView shape,
-                                           const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API FusedSharding random_fused_sharding(Choices& choices,
+                                                             const IntegerList& shape,
+                                                             const RandomOptions& options) {
+  const DimsView dims = shape;
   constexpr std::size_t kMostParts = 4;
-  const std::size_t dim = choices.index(shape.size());
+  const std::size_t dim = choices.index(dims.size());
   FusedSharding sharding;
-  sharding.dim = detail::either_spelling(choices, dim, shape.size());
+  sharding.dim = detail::either_spelling(choices, dim, dims.size());
   sharding.world_size = choices.size(1, options.max_shards);
-  std::int64_t room = shape[dim];
+  std::int64_t room = dims[dim];
   while (room > 0 && sharding.parts.size() + 1 < kMostParts && choices.chance(80)) {
     const FusedPart part = detail::random_fused_part(choices, sharding.world_size, room);
     sharding.parts.push_back(part);

@@ -1,4 +1,4 @@
-// The layouts that checkpoints have: buffers with holes, boxes that overlap, and flat ranges.
+// Draws the shards that checkpoints have: buffers with holes, boxes that overlap, and flat ranges.
 #pragma once
 
 #include <cstddef>
@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/detail/layout/from_flat_ranges.hpp"
-#include "shardmath/testing/random_boxes.hpp"
+#include "shardmath/detail/testing/draws.hpp"
+#include "shardmath/detail/testing/random_boxes.hpp"
+#include "shardmath/detail/testing/random_cover.hpp"
+#include "shardmath/testing/random_shardings.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -58,25 +60,23 @@ inline std::vector<ShardSpec> random_spread_shards(Choices& choices,
 
 }  // namespace detail
 
-// Covers the shape with shards of up to three pieces, which leave holes and may repeat a box.
-inline std::vector<ShardSpec> random_boxes_with_holes(Choices& choices, DimsView shape,
-                                                      const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API std::vector<ShardSpec> random_boxes_with_holes(
+    Choices& choices, const IntegerList& shape, const RandomOptions& options) {
   choices.note("boxes with holes");
   return detail::random_spread_shards(choices,
                                       detail::random_cover(choices, shape, options.max_shards));
 }
 
-// Covers the shape with boxes that reach into their neighbours, for BoxLayoutOptions::cut_overlaps.
-// With options.allow_holes, their shards are like those of random_boxes_with_holes.
-inline std::vector<ShardSpec> random_overlapping_boxes(Choices& choices, DimsView shape,
-                                                       const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API std::vector<ShardSpec> random_overlapping_boxes(
+    Choices& choices, const IntegerList& shape, const RandomOptions& options) {
+  const DimsView dims = shape;
   choices.note("boxes that overlap");
-  std::vector<Box> boxes = detail::random_cover(choices, shape, options.max_shards);
+  std::vector<Box> boxes = detail::random_cover(choices, dims, options.max_shards);
   for (Box& box : boxes) {
-    for (int i = 0; i < 2 && !shape.empty() && choices.chance(60); ++i) {
-      const std::size_t dim = choices.index(shape.size());
+    for (int i = 0; i < 2 && !dims.empty() && choices.chance(60); ++i) {
+      const std::size_t dim = choices.index(dims.size());
       const std::int64_t begin = box.offset[dim] - choices.size(0, box.offset[dim]);
-      const std::int64_t end = box.end(dim) + choices.size(0, shape[dim] - box.end(dim));
+      const std::int64_t end = box.end(dim) + choices.size(0, dims[dim] - box.end(dim));
       box = detail::narrowed(box, dim, begin, end);
     }
   }
@@ -86,14 +86,13 @@ inline std::vector<ShardSpec> random_overlapping_boxes(Choices& choices, DimsVie
   std::vector<ShardSpec> shards;
   for (const Box& box : boxes) {
     const std::int64_t device = choices.integer(0, detail::to_int64(boxes.size()) - 1);
-    shards.push_back(detail::random_shard(choices, shape, box, box, device));
+    shards.push_back(detail::random_shard(choices, dims, box, box, device));
   }
   return shards;
 }
 
-// Covers the shape, for layout_from_flat_ranges, with replicas, padding and empty ranges.
-inline std::vector<FlatShardSpec> random_flat_ranges(Choices& choices, DimsView shape,
-                                                     const RandomOptions& options = {}) {
+SHARDMATH_DETAIL_KIT_API std::vector<FlatShardSpec> random_flat_ranges(
+    Choices& choices, const IntegerList& shape, const RandomOptions& options) {
   std::vector<FlatRange> ranges;
   std::int64_t offset = 0;
   for (const std::int64_t extent : detail::random_partition(choices, element_count(shape),

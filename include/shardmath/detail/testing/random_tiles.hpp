@@ -1,4 +1,4 @@
-// Valid tiled formats.
+// Draws valid tiled formats.
 #pragma once
 
 #include <cstddef>
@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "shardmath/testing/random_shape.hpp"
-#include "shardmath/testing/reference_array.hpp"
-#include "shardmath/values/buffer_format.hpp"
+#include "shardmath/detail/testing/draws.hpp"
+#include "shardmath/detail/testing/reference_array.hpp"
+#include "shardmath/testing/random_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
@@ -89,9 +89,7 @@ inline std::string describe_dense_format(const BufferFormat& format) {
 
 }  // namespace detail
 
-// One format for buffers of all these shapes, which have one rank: any order, one to three levels
-// of tiles, at times of more dims than that rank, and at times a tail.
-inline BufferFormat random_tiled_format(Choices& choices, Span<Dims> shapes) {
+SHARDMATH_DETAIL_KIT_API BufferFormat random_tiled_format(Choices& choices, Span<Dims> shapes) {
   SHARDMATH_ASSERT(!shapes.empty());
   BufferFormat format;
   format.minor_to_major = detail::random_minor_to_major(choices, shapes[0].size());

@@ -1,37 +1,12 @@
-// How a run reaches its buffers: each kind of callback, and the options that go with it.
+// Draws how a run reaches its buffers: each kind of callback, and the options that go with it.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <initializer_list>
-
-#include "shardmath/device/callbacks.hpp"
-#include "shardmath/testing/choices.hpp"
+#include "shardmath/detail/testing/draws.hpp"
+#include "shardmath/testing/random_runs.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
-
-struct Backend {
-  Reach sources = Reach::kMemory;
-  Reach targets = Reach::kMemory;
-  DeviceOptions options;
-};
-
 namespace detail {
-
-// The first value is the usual one, and is not noted.
-inline std::int64_t random_setting(Choices& choices, const char* name,
-                                   std::initializer_list<std::int64_t> values) {
-  const std::int64_t value = choices.pick(values);
-  if (value != *values.begin()) choices.note(concat(name, " ", value));
-  return value;
-}
-
-inline bool random_flag(Choices& choices, const char* name, std::int64_t percent) {
-  const bool is_set = choices.chance(percent);
-  if (is_set) choices.note(name);
-  return is_set;
-}
 
 inline Reach random_callbacks(Choices& choices, const char* name, RequestKind& kind) {
   choices.note(name);
@@ -41,9 +16,7 @@ inline Reach random_callbacks(Choices& choices, const char* name, RequestKind& k
 
 }  // namespace detail
 
-// Callbacks for the sources, the targets or both. The sizes are small enough to cut a small tensor
-// into many steps, so a run may be refused for want of staging or of read_back.
-inline Backend random_backend(Choices& choices, bool reads, bool writes) {
+SHARDMATH_DETAIL_KIT_API Backend random_backend(Choices& choices, bool reads, bool writes) {
   using detail::random_setting;
   Backend backend;
   DeviceOptions& options = backend.options;
