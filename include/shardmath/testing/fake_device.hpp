@@ -9,6 +9,7 @@
 
 #include "shardmath/detail/base/shared.hpp"
 #include "shardmath/device/callbacks.hpp"
+#include "shardmath/values/span.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

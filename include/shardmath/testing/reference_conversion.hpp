@@ -1,10 +1,14 @@
 // Conversions the slow and obvious way, one element at a time, sharing no code with the kernels.
 // Only integers are used, so the answers do not depend on the floating-point mode or on flags.
+//
+// The four functions of namespace testing, at the end, are constexpr. So their bodies, and what
+// those are made from, are here in every mode.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
+#include "shardmath/core/assert.hpp"
 #include "shardmath/options/conversion.hpp"
 #include "shardmath/values/dtype.hpp"
 
