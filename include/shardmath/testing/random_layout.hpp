@@ -6,9 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/cpu_shards.hpp"
-#include "shardmath/detail/notations/xla/op_sharding.hpp"
-#include "shardmath/detail/notations/xla/shardy.hpp"
 #include "shardmath/testing/random_boxes.hpp"
 #include "shardmath/testing/random_checkpoints.hpp"
 #include "shardmath/testing/random_torch.hpp"

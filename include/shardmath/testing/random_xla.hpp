@@ -7,9 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/notations/xla/hlo_print.hpp"
-#include "shardmath/detail/notations/xla/named_sharding.hpp"
 #include "shardmath/testing/random_shape.hpp"
+#include "shardmath/xla.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

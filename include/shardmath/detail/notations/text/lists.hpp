@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-#include <utility>
 
 #include "shardmath/detail/notations/text/scanner.hpp"
 #include "shardmath/detail/support/vector.hpp"
@@ -38,14 +37,6 @@ inline void close_list(Scanner& in, std::string_view bracket) {
 template <class Reader, class T>
 void reject_if_failed(Reader& in, std::size_t position, const Result<T>& checked) {
   if (!checked.ok()) in.reject(position, checked.error().code(), checked.error().message());
-}
-
-// The reader's error keeps the stand-in from ever being used.
-template <class Reader, class T>
-// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, which for a Mesh is a copy
-T value_or_reject(Reader& in, std::size_t position, Result<T> checked, T stand_in) {
-  reject_if_failed(in, position, checked);
-  return std::move(checked.ok() ? *checked : stand_in);
 }
 
 }  // namespace detail

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "shardmath/detail/notations/xla/mesh_axes.hpp"
 #include "shardmath/detail/notations/xla/mesh_cut.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN

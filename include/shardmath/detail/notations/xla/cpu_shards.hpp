@@ -8,34 +8,13 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "shardmath/detail/layout/layout_builder.hpp"
-#include "shardmath/detail/notations/xla/hlo_layout.hpp"
+#include "shardmath/detail/notations/xla/sharding_fit.hpp"
 #include "shardmath/detail/support/vector.hpp"
+#include "shardmath/xla/torch_xla.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-using ShardShapes = Span<std::vector<std::int64_t>>;
-
-struct CpuShardOptions {
-  // The device of each given shard. If empty, there is a shard for every device, in ascending id.
-  std::vector<std::int64_t> local_devices;
-  // If not given, it is inferred where the shards leave only one.
-  std::optional<std::vector<std::int64_t>> global_shape;
-  // Whether every shard has the full buffer shape, as in PyTorch/XLA, or only its real data.
-  bool padded = true;
-  // PyTorch/XLA's rule: without a global shape, full buffers are taken to hold no padding.
-  bool shards_are_all_data = false;
-};
-
-// The shapes with smallest[d] <= shape[d] <= largest[d] in every dim d.
-struct ShapeRange {
-  Dims smallest;
-  Dims largest;
-
-  bool is_exact() const { return smallest == largest; }
-};
 
 namespace detail {
 
@@ -52,12 +31,10 @@ class CpuShards {
       SHARDMATH_TRY(check_shape(*options.global_shape, "the global shape"));
       SHARDMATH_TRY(check_rank("the global shape", *options.global_shape, rank));
     }
-    const Result<Dims> tiles = tiles_for_rank(sharding, rank);
-    SHARDMATH_TRY(tiles);
+    SHARDMATH_ASSIGN_OR_RETURN(const DimsView tiles, tiles_for_rank(sharding, rank));
     // With one element in each tile, a shard's offset is its tile's coordinates.
-    Result<Layout> grid = make_layout(sharding, *tiles, device_count);
-    SHARDMATH_TRY(grid);
-    CpuShards shards(std::move(*grid), shapes, options.padded);
+    SHARDMATH_ASSIGN_OR_RETURN(Layout grid, make_layout(sharding, tiles, device_count));
+    CpuShards shards(std::move(grid), shapes, options.padded);
     SHARDMATH_TRY(shards.find_slots(options.local_devices));
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       if (shapes[i].size() == rank && check_shape(shapes[i]).ok()) continue;
@@ -70,10 +47,9 @@ class CpuShards {
   Result<ShapeRange> infer_range() const {
     ShapeRange range;
     for (std::size_t dim = 0; dim < grid_.rank(); ++dim) {
-      const Result<Sizes> sizes = infer_sizes(dim);
-      SHARDMATH_TRY(sizes);
-      range.smallest.push_back(sizes->smallest);
-      range.largest.push_back(sizes->largest);
+      SHARDMATH_ASSIGN_OR_RETURN(const Sizes sizes, infer_sizes(dim));
+      range.smallest.push_back(sizes.smallest);
+      range.largest.push_back(sizes.largest);
     }
     SHARDMATH_TRY(check_shape(range.largest, "the inferred shape"));
     return range;
@@ -191,14 +167,14 @@ inline Result<Layout> without_padding(const Layout& layout) {
 
 }  // namespace detail
 
-// Every global shape that these shards fit: four padded shards of 3 rows mean 9 to 12 rows.
-inline Result<ShapeRange> global_shape_range(const Sharding& sharding, ShardShapes shard_shapes,
-                                             std::int64_t device_count,
-                                             const CpuShardOptions& options = {}) {
-  const auto shards = detail::CpuShards::make(sharding, shard_shapes, device_count, options);
-  SHARDMATH_TRY(shards);
+SHARDMATH_DETAIL_API Result<ShapeRange> global_shape_range(const Sharding& sharding,
+                                                           ShardShapes shard_shapes,
+                                                           std::int64_t device_count,
+                                                           const CpuShardOptions& options) {
+  SHARDMATH_ASSIGN_OR_RETURN(
+      const auto shards, detail::CpuShards::make(sharding, shard_shapes, device_count, options));
   if (options.global_shape) {
-    SHARDMATH_TRY(shards->check_fit(*options.global_shape));
+    SHARDMATH_TRY(shards.check_fit(*options.global_shape));
     return ShapeRange{DimsView(*options.global_shape), DimsView(*options.global_shape)};
   }
   if (sharding.kind() == ShardingKind::kUnknown && device_count > 1) {
@@ -208,25 +184,24 @@ inline Result<ShapeRange> global_shape_range(const Sharding& sharding, ShardShap
                            " times as large; pass their real sharding, or "
                            "global_shape if they are copies");
   }
-  return shards->infer_range();
+  return shards.infer_range();
 }
 
-// The whole tensor's layout, other hosts' shards included, with buffers padded or not as the given
-// ones are. Fails with the range if the shards fit several global shapes and the options name none.
-inline Result<Layout> layout_from_cpu_shards(const Sharding& sharding, ShardShapes shard_shapes,
-                                             std::int64_t device_count,
-                                             const CpuShardOptions& options = {}) {
-  const auto range = global_shape_range(sharding, shard_shapes, device_count, options);
-  SHARDMATH_TRY(range);
-  if (!range->is_exact() && !(options.padded && options.shards_are_all_data)) {
+SHARDMATH_DETAIL_API Result<Layout> layout_from_cpu_shards(const Sharding& sharding,
+                                                           ShardShapes shard_shapes,
+                                                           std::int64_t device_count,
+                                                           const CpuShardOptions& options) {
+  SHARDMATH_ASSIGN_OR_RETURN(const ShapeRange range,
+                             global_shape_range(sharding, shard_shapes, device_count, options));
+  if (!range.is_exact() && !(options.padded && options.shards_are_all_data)) {
     return detail::invalid("the global shape is ambiguous: these shards fit any from ",
-                           range->smallest, " to ", range->largest,
+                           range.smallest, " to ", range.largest,
                            options.padded
                                ? ", since they may end in padding; pass global_shape, or "
                                  "set shards_are_all_data, as PyTorch/XLA assumes"
                                : ", since the last are elsewhere; pass global_shape");
   }
-  Result<Layout> layout = make_layout(sharding, range->largest, device_count);
+  Result<Layout> layout = make_layout(sharding, range.largest, device_count);
   if (!layout.ok() || options.padded) return layout;
   return detail::without_padding(*layout);
 }

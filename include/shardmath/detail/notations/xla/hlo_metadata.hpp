@@ -6,7 +6,8 @@
 #include <string_view>
 
 #include "shardmath/detail/notations/text/lists.hpp"
-#include "shardmath/detail/notations/xla/sharding.hpp"
+#include "shardmath/detail/notations/xla/device_checks.hpp"
+#include "shardmath/detail/notations/xla/reduction_metadata.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {

@@ -1,25 +1,24 @@
+// Prints a Sharding as HLO text.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
-#include "shardmath/detail/notations/xla/sharding.hpp"
+#include "shardmath/detail/notations/xla/comma_list.hpp"
+#include "shardmath/detail/notations/xla/reduction_metadata.hpp"
+#include "shardmath/detail/notations/xla/sharding_data.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-inline std::string comma_list(Span<std::int64_t> values) {
-  const std::string bracketed = to_string(values);
-  return bracketed.substr(1, bracketed.size() - 2);
-}
-
 inline std::string device_order_text(const DeviceOrder& order) {
-  if (!order.is_iota()) return comma_list(order.list());
+  if (!order.is_iota()) return between_commas(order.list());
   const IotaSpelling iota = spell_iota(order.axes());
   const std::string text = "<=" + to_string(iota.reshape_dims);
   return iota.permutation.size() == 1 ? text
-                                      : concat(text, "T(", comma_list(iota.permutation), ")");
+                                      : concat(text, "T(", between_commas(iota.permutation), ")");
 }
 
 inline std::string subgroups_text(const Sharding& sharding) {
@@ -38,13 +37,12 @@ inline std::string kind_text(const Sharding& sharding) {
   }
   if (sharding.kind() != ShardingKind::kTiled) return name_of(sharding.kind());
   return concat("devices=", sharding.tile_dims(),
-                device_order_text(ShardingAccess::order(sharding)), subgroups_text(sharding));
+                device_order_text(ShardingAccess::data(sharding).order), subgroups_text(sharding));
 }
 
 }  // namespace detail
 
-// HLO text, as XLA prints it. A max or min reduction is printed as the metadata that carries it.
-inline std::string to_string(const Sharding& sharding) {
+SHARDMATH_DETAIL_API std::string to_string(const Sharding& sharding) {
   std::string text = "{";
   if (sharding.kind() != ShardingKind::kTuple) text += detail::kind_text(sharding);
   for (std::size_t i = 0; i < sharding.elements().size(); ++i) {

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
+#include "shardmath/detail/notations/xla/device_checks.hpp"
 #include "shardmath/detail/support/index_math.hpp"
 #include "shardmath/detail/support/vector.hpp"
 
@@ -20,6 +22,20 @@ struct IotaAxis {
   }
 };
 using IotaAxes = Vector<IotaAxis>;  // major first
+
+// Drops the axes of extent 1 and fuses neighbours, which leaves one spelling for each order.
+SHARDMATH_DETAIL_NOINLINE inline void fuse_axes(IotaAxes& axes) {
+  std::size_t kept = 0;
+  for (const IotaAxis axis : axes) {
+    if (axis.extent == 1) continue;
+    if (kept > 0 && axes[kept - 1].stride == axis.extent * axis.stride) {
+      axes[kept - 1] = {axes[kept - 1].extent * axis.extent, axis.stride};
+    } else {
+      axes[kept++] = axis;
+    }
+  }
+  axes.resize(kept);
+}
 
 // `permutation` names each dim once; empty means no transpose.
 SHARDMATH_DETAIL_NOINLINE inline IotaAxes transposed_axes(DimsView dims, DimsView permutation) {
@@ -51,6 +67,38 @@ SHARDMATH_DETAIL_NOINLINE inline bool take_minor_axes(IotaAxes& axes, std::int64
     if (last.extent == 1) axes.pop_back();
     size /= extent;
   }
+  return true;
+}
+
+// Transposes the positions, seen as a row-major grid of `dims`. False, and nothing is changed, if
+// no iota gives that order.
+SHARDMATH_DETAIL_COLD inline bool transpose_axes(IotaAxes& axes, DimsView dims,
+                                                 DimsView permutation) {
+  IotaAxes rest = axes;
+  IotaAxes taken;
+  std::size_t ends[kMaxGridDims + 1] = {};  // in `taken`, of each dim's axes
+  for (std::size_t dim = dims.size(); dim-- > 0;) {
+    if (!take_minor_axes(rest, dims[dim], taken)) return false;
+    ends[dim] = taken.size();
+  }
+  axes.clear();
+  for (const std::int64_t dim : permutation) {
+    for (std::size_t i = ends[dim]; i-- > ends[dim + 1];) axes.push_back(taken[i]);
+  }
+  fuse_axes(axes);
+  return true;
+}
+
+// Sorts by id each run of `group_size` positions. False as above.
+inline bool sort_minor_axes(IotaAxes& axes, std::int64_t group_size) {
+  IotaAxes rest = axes;
+  IotaAxes group;
+  if (!take_minor_axes(rest, group_size, group)) return false;
+  const std::size_t first = rest.size();
+  rest.resize(first + group.size());
+  for (const IotaAxis axis : group) rest[first + original_dim(group, axis)] = axis;
+  fuse_axes(rest);
+  axes = std::move(rest);
   return true;
 }
 

@@ -3,74 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
-#include <string_view>
 #include <utility>
 
-#include "shardmath/detail/notations/xla/sharding.hpp"
+#include "shardmath/detail/notations/xla/canonical_form.hpp"
 #include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-// A name from the input, short enough for a message.
-SHARDMATH_DETAIL_COLD inline std::string quote_name(std::string_view name) {
-  constexpr std::size_t kLongest = 64;
-  return concat("'", name.substr(0, kLongest), name.size() > kLongest ? "...'" : "'");
-}
-
-// A mesh's axes. The names are borrowed.
-struct MeshAxes {
-  Vector<std::string_view> names;
-  Vector<std::int64_t> sizes;
-
-  void add(std::string_view name, std::int64_t size) {
-    names.push_back(name);
-    sizes.push_back(size);
-  }
-
-  // names.size() if there is none.
-  std::size_t find(std::string_view name) const {
-    std::size_t axis = 0;
-    while (axis < names.size() && names[axis] != name) ++axis;
-    return axis;
-  }
-
-  SHARDMATH_DETAIL_COLD Error missing_axis_error(std::string_view name) const {
-    std::string list;
-    for (const std::string_view known : names) {
-      list += concat(list.empty() ? "" : ", ", quote_name(known));
-    }
-    return invalid("the mesh has no axis ", quote_name(name), "; its axes are (", list, ")");
-  }
-
-  // No `device_ids` mean 0..n-1.
-  SHARDMATH_DETAIL_COLD Result<void> check(Span<std::int64_t> device_ids) const {
-    const Result<std::int64_t> count = grid_size(sizes, "mesh sizes");
-    SHARDMATH_TRY(count);
-    SHARDMATH_TRY(check_shard_count(*count));
-    if (!device_ids.empty() && to_int64(device_ids.size()) != *count) {
-      return invalid("mesh sizes ", sizes, " need ", *count, " devices, but ", device_ids.size(),
-                     " were given");
-    }
-    for (std::size_t axis = 0; axis < names.size(); ++axis) {
-      if (find(names[axis]) == axis) continue;
-      return invalid("two mesh axes are named ", quote_name(names[axis]));
-    }
-    return check_device_ids(device_ids);
-  }
-
-  // In Shardy and the named form, only a mesh of no axes may name a device past its size.
-  SHARDMATH_DETAIL_COLD Result<void> check_as_permutation(Span<std::int64_t> device_ids) const {
-    SHARDMATH_TRY(check(device_ids));
-    const std::int64_t count = element_count(sizes);
-    for (const std::int64_t id : device_ids) {
-      if (id < count || sizes.empty()) continue;
-      return invalid("device_ids must be a permutation of 0..", count - 1, ", but holds ", id);
-    }
-    return {};
-  }
-};
 
 // A mesh axis, or a part of one: of its factors pre_size * size * rest, the middle one.
 struct AxisPart {
@@ -107,13 +46,17 @@ class MeshCut {
   Span<AxisUse> uses() const { return uses_; }
   DimsView tiles_per_dim() const { return tiles_per_dim_; }
   bool is_unreduced() const { return size_of(AxisRole::kUnreduced) > 1; }
+  ShardValues values() const {
+    return is_unreduced() ? ShardValues::kPartialSums : ShardValues::kReplicas;
+  }
   std::int64_t replica_count() const {
     return element_count(mesh_sizes_) / element_count(tiles_per_dim_) / size_of(AxisRole::kManual) /
            size_of(AxisRole::kUnreduced);
   }
 
-  // Positions in the mesh, tile after tile. A tile's replicas come in mesh order.
-  SHARDMATH_DETAIL_NOINLINE DeviceOrder positions() const {
+  // The devices that fill the mesh, tile after tile. A tile's replicas come in mesh order. No
+  // `device_ids` mean 0..n-1.
+  SHARDMATH_DETAIL_NOINLINE DeviceOrder devices(Span<std::int64_t> device_ids) const {
     IotaAxes axes;
     for (const AxisRole role : {AxisRole::kCuts, AxisRole::kManual, AxisRole::kUnreduced}) {
       for (const AxisUse& use : uses_) {
@@ -131,13 +74,17 @@ class MeshCut {
       axes.push_back({span / (next.extent * next.stride), next.extent * next.stride});
       span = next.stride;
     }
-    return DeviceOrder::of_axes(std::move(axes));
+    DeviceOrder order = DeviceOrder::of_axes(std::move(axes));
+    if (!device_ids.empty()) order.pick_from(device_ids);
+    return order;
   }
 
-  // `order` is positions(), or the devices at those.
-  SHARDMATH_DETAIL_COLD Result<Sharding> to_sharding(DeviceOrder order) const {
-    Vector<std::int64_t> tile_dims(tiles_per_dim_.begin(), tiles_per_dim_.end());
-    Vector<ShardingKind> subgroups;
+  // Gives `data` the grid that means the same, filled with `order`, which came from devices().
+  SHARDMATH_DETAIL_COLD Result<void> lower(DeviceOrder order, ShardingData& data) const {
+    Vector<std::int64_t>& tile_dims = data.tile_dims;
+    Vector<ShardingKind>& subgroups = data.subgroups;
+    tile_dims.assign(tiles_per_dim_.begin(), tiles_per_dim_.end());
+    subgroups.clear();
     for (const AxisRole role : {AxisRole::kManual, AxisRole::kUnreduced}) {
       if (size_of(role) == 1) continue;
       tile_dims.push_back(size_of(role));
@@ -151,11 +98,16 @@ class MeshCut {
       tile_dims.push_back(replica_count());
       subgroups.push_back(ShardingKind::kReplicated);
     }
-    Result<Sharding> sharding =
-        order.is_iota() ? ShardingAccess::canonical(tile_dims, std::move(order), subgroups)
-                        : Sharding::tiled(tile_dims, order.list(), subgroups);
-    if (sharding.ok()) ShardingAccess::set_reduction(*sharding, reduction_);
-    return sharding;
+    SHARDMATH_TRY(order.is_iota() ? set_order(data, std::move(order))
+                                  : set_device_list(data, order.list()));
+    data.set_reduction(reduction_);
+    return {};
+  }
+
+  Result<Sharding> to_sharding(DeviceOrder order) const {
+    Shared<ShardingData> data = new_sharding_data();
+    SHARDMATH_TRY(lower(std::move(order), *data));
+    return ShardingAccess::wrap(std::move(data));
   }
 
   std::size_t count_of(AxisRole role) const {

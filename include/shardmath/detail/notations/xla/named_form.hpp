@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "shardmath/detail/notations/xla/mesh_axes.hpp"
 #include "shardmath/detail/notations/xla/mesh_cut.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -21,33 +22,34 @@ struct NamedForm {
     cut = MeshCut(axes.sizes);
     SHARDMATH_TRY(axes.check_as_permutation(device_ids));
     if (iota_dims.empty()) return {};
-    const Result<DeviceOrder> iota = DeviceOrder::of_iota(iota_dims, iota_permutation);
-    SHARDMATH_TRY(iota);
-    if (device_ids.empty() && iota->size() == element_count(axes.sizes)) return {};
+    SHARDMATH_TRY(check_iota(iota_dims, iota_permutation));
+    if (device_ids.empty() && element_count(iota_dims) == element_count(axes.sizes)) return {};
     return invalid("iota dims ", iota_dims, " must give the only device ids of mesh sizes ",
                    axes.sizes);
   }
 
-  // After a finish_mesh() that succeeded.
-  SHARDMATH_DETAIL_COLD Result<Sharding> lower() {
-    if (axes.sizes.empty() && !device_ids.empty()) return Sharding::maximal(device_ids[0]);
-    if (element_count(axes.sizes) == 1) return on_one_device();
-    Result<Sharding> by_position = cut.to_sharding(cut.positions());
-    if (!by_position.ok() || by_position->kind() != ShardingKind::kTiled) return by_position;
-    if (!iota_dims.empty())
-      device_ids = DeviceOrder::of_iota(iota_dims, iota_permutation)->expanded();
-    if (device_ids.empty()) return by_position;
-    return cut.to_sharding(cut.positions().pick_from(device_ids));
+  // Fills `data`, which is new. After a finish_mesh() that succeeded.
+  SHARDMATH_DETAIL_COLD Result<void> lower(ShardingData& data) const {
+    if (axes.sizes.empty() && !device_ids.empty()) return set_one_device(data, device_ids[0]);
+    if (element_count(axes.sizes) == 1) {
+      data.kind = kind_on_one_device();
+      data.set_reduction(cut.reduction());
+      return {};
+    }
+    SHARDMATH_TRY(cut.lower(cut.devices({}), data));
+    if (data.kind != ShardingKind::kTiled || (device_ids.empty() && iota_dims.empty())) return {};
+    DeviceOrder ids = iota_dims.empty() ? DeviceOrder::of_list(device_ids)
+                                        : DeviceOrder::of_iota(iota_dims, iota_permutation);
+    ids.expand();
+    return cut.lower(cut.devices(ids.list()), data);
   }
 
  private:
   // Every axis has size 1, so any one of them is the whole mesh.
-  Sharding on_one_device() const {
+  ShardingKind kind_on_one_device() const {
     const bool is_manual = cut.count_of(AxisRole::kManual) > 0;
-    if (is_manual == (cut.count_of(AxisRole::kUnreduced) > 0)) return Sharding::replicated();
-    Sharding sharding = is_manual ? Sharding::manual() : Sharding::unreduced();
-    ShardingAccess::set_reduction(sharding, cut.reduction());
-    return sharding;
+    if (is_manual == (cut.count_of(AxisRole::kUnreduced) > 0)) return ShardingKind::kReplicated;
+    return is_manual ? ShardingKind::kManual : ShardingKind::kUnreduced;
   }
 };
 

@@ -11,8 +11,7 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-inline bool sees_named_form(const Scanner& in) {
-  const std::string_view word = in.next_word();
+inline bool opens_named_form(std::string_view word) {
   return word == "mesh" || word == "single_device" || word == "maximal_mesh";
 }
 
@@ -48,8 +47,9 @@ SHARDMATH_DETAIL_COLD inline void read_named_dims(Scanner& in, NamedForm& form) 
   }
 }
 
-// From where sees_named_form() holds, up to the closing brace.
-SHARDMATH_DETAIL_COLD inline Result<Sharding> read_named_form(Scanner& in) {
+// From a word that opens_named_form(), up to the closing brace. Fails if the text is well formed,
+// but has no grid.
+SHARDMATH_DETAIL_COLD inline Result<void> read_named_form(Scanner& in, ShardingData& data) {
   const std::size_t start = in.position();
   NamedForm form;
   const bool has_dims = in.word("a mesh") == "mesh";
@@ -81,8 +81,8 @@ SHARDMATH_DETAIL_COLD inline Result<Sharding> read_named_form(Scanner& in) {
     }
   }
   close_list(in, "}");
-  if (!in.ok()) return in.status().error();
-  return form.lower();
+  if (!in.ok()) return {};
+  return form.lower(data);
 }
 
 }  // namespace detail

@@ -8,6 +8,7 @@
 #include "shardmath/detail/notations/text/lists.hpp"
 #include "shardmath/detail/notations/xla/axis_rules.hpp"
 #include "shardmath/detail/notations/xla/named_form.hpp"
+#include "shardmath/detail/notations/xla/reduction_metadata.hpp"
 #include "shardmath/detail/notations/xla/wire_format.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -31,8 +32,8 @@ inline void read_metadata(WireReader in, Reduction& reduction) {
 
 class NamedShardingFields {
  public:
-  // Fields may come in any order, so each kind has a pass of its own.
-  static Result<Sharding> read(const WireReader& in) {
+  // Fills `data`, which is new. Fields may come in any order, so each kind has a pass of its own.
+  static Result<void> read(const WireReader& in, ShardingData& data) {
     if (WireReader pass = in; pass.next_field(kOldTuple)) {
       return fail(ErrorCode::kUnsupported,
                   "the named sharding has field 1, in which an older XLA kept a tuple; give each "
@@ -57,10 +58,11 @@ class NamedShardingFields {
       return invalid(number, " is not a reduction");
     }
     auto reduction = static_cast<Reduction>(number);
-    for (WireReader pass = in; pass.next_field(kMetadata);)
+    for (WireReader pass = in; pass.next_field(kMetadata);) {
       read_metadata(pass.message(), reduction);
+    }
     form.cut.set_reduction(reduction);
-    return form.lower();
+    return form.lower(data);
   }
 
  private:

@@ -7,10 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/notations/text/lists.hpp"
 #include "shardmath/detail/notations/text/pasted.hpp"
-#include "shardmath/detail/notations/xla/shape.hpp"
+#include "shardmath/detail/notations/xla/comma_list.hpp"
+#include "shardmath/detail/notations/xla/element_types.hpp"
 #include "shardmath/detail/support/checks.hpp"
 #include "shardmath/detail/support/tile_check.hpp"
+#include "shardmath/xla/shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -30,8 +33,9 @@ class XlaShapeReader {
       if (in_.accept(":")) read_properties();
       in_.expect("}");
     }
-    if (in_.ok()) check(layout_start, check_tiles(shape_.dims.size(), shape_.format, kLayout));
-    if (in_.ok()) check(start, check_size());
+    if (in_.ok())
+      reject_if_failed(in_, layout_start, check_tiles(shape_.dims.size(), shape_.format, kLayout));
+    if (in_.ok()) reject_if_failed(in_, start, check_size());
     if (shape_.format.tiles.empty()) shape_.format.tail_multiple = 1;  // as XLA ignores it
     find_dtype();
     return std::move(shape_);
@@ -39,10 +43,6 @@ class XlaShapeReader {
 
  private:
   static constexpr const char* kLayout = "the layout";
-
-  void check(std::size_t position, const Result<void>& checked) {
-    if (!checked.ok()) in_.reject(position, checked.error().code(), checked.error().message());
-  }
 
   void refuse_if_next(std::string_view token, const char* why) {
     if (in_.sees(token)) in_.reject(in_.position(), ErrorCode::kUnsupported, why);
@@ -54,10 +54,7 @@ class XlaShapeReader {
     if (in_.sees(end)) return;
     std::size_t count = 0;
     do {
-      if (++count > limit) {
-        in_.reject(in_.position(), ErrorCode::kLimitExceeded, "this list may hold at most ", limit,
-                   " items");
-      }
+      has_room(in_, count++, limit);
       read_item();
     } while (in_.accept(","));
   }
@@ -81,8 +78,8 @@ class XlaShapeReader {
       if (in_.accept("<=")) shape_.dynamic_dims.push_back(to_int64(shape_.dims.size()));
       shape_.dims.push_back(in_.integer("a dim's size"));
     });
-    if (!in_.accept("]")) in_.expected("',' or ']'");
-    check(start, check_shape(shape_.dims));
+    close_list(in_, "]");
+    reject_if_failed(in_, start, check_shape(shape_.dims));
   }
 
   void read_order() {
@@ -162,7 +159,7 @@ class XlaShapeReader {
         refuse_if_next("*", "'*' in a tile, which folds a dim into the next, is not supported");
         tile.push_back(in_.integer("a tile's size"));
       });
-      if (!in_.accept(")")) in_.expected("',' or ')'");
+      close_list(in_, ")");
       // One past the limit is enough for check_tiles to refuse.
       if (!tile.empty() && shape_.format.tiles.size() <= kMaxTileSizes) {
         shape_.format.tiles.push_back(std::move(tile));
@@ -190,9 +187,9 @@ class XlaShapeReader {
   }
 
   Result<void> check_size() const {
-    const Result<std::int64_t> count = count_slots(shape_.dims, shape_.format, kLayout);
-    if (!count.ok()) return count.error();
-    if (shape_.format.one_element_per_byte || shape_.element.bytes_for(*count) >= 0) return {};
+    SHARDMATH_ASSIGN_OR_RETURN(const std::int64_t count,
+                               count_slots(shape_.dims, shape_.format, kLayout));
+    if (shape_.format.one_element_per_byte || shape_.element.bytes_for(count) >= 0) return {};
     return fail(ErrorCode::kLimitExceeded, to_string(shape_), " takes more than 2^62 ",
                 shape_.element.is_packed() ? "bits" : "bytes");
   }
@@ -222,14 +219,7 @@ inline bool starts_xla_shape(std::string_view before, std::string_view rest) {
 
 }  // namespace detail
 
-// Reads "bf16[512,250]{1,0:T(8,128)(2,1)}", as in an HLO dump, with any of XLA's element types.
-// What it was printed with is skipped, such as "Shape: " or the rest of an instruction. Text with
-// two different shapes is refused as ambiguous.
-//
-// Dropped, since they move no element: D(..), #(..), *(..), T(), and L(n) without a tile.
-// Refused with their cause: tuples, '?', '*' in a tile, SC(..), P(..), M(n), a zero tile, L(0), a
-// later tile that does not divide what it splits, a dim named twice, and more than 2^62 bytes.
-inline Result<XlaShape> parse_xla_shape(std::string_view text) {
+SHARDMATH_DETAIL_API Result<XlaShape> parse_xla_shape(std::string_view text) {
   static constexpr std::string_view kParts[] = {"T(", "L(", "E(", ":T(", ":L(", ":E(", ":S("};
   XlaShape shape;
   const auto read = [&](detail::Scanner& in) { shape = detail::XlaShapeReader(in).read(); };

@@ -5,17 +5,12 @@
 #include <vector>
 
 #include "shardmath/detail/support/errors.hpp"
+#include "shardmath/xla/shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// The BufferFormat::tiles of ttnn's TILE_LAYOUT with Tile([height, width], transposed). A tile is
-// stored as faces of up to 16x16, so the usual one is T(32,32)(16,16).
-//
-// The height is 1, 2, 4, 8, 16 or 32, and the width 16 or 32. Only 32x32 and 16x32 can be
-// transposed. bfloat8_b and bfloat4_b share exponents between elements, and no tiles describe them.
-inline Result<std::vector<std::vector<std::int64_t>>> tenstorrent_tiles(std::int64_t height = 32,
-                                                                        std::int64_t width = 32,
-                                                                        bool transposed = false) {
+SHARDMATH_DETAIL_API Result<std::vector<std::vector<std::int64_t>>> tenstorrent_tiles(
+    std::int64_t height, std::int64_t width, bool transposed) {
   using Tiles = std::vector<std::vector<std::int64_t>>;
   constexpr std::int64_t kFace = 16;
   if (height < 1 || 32 % height != 0 || (width != 16 && width != 32)) {

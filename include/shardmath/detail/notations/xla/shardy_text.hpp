@@ -6,15 +6,20 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "shardmath/detail/notations/text/pasted.hpp"
 #include "shardmath/detail/notations/xla/axis_text.hpp"
-#include "shardmath/detail/notations/xla/mesh.hpp"
+#include "shardmath/detail/notations/xla/mesh_data.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
+
+// As in <[], device_ids=[3]>.
+inline bool is_maximal(const Mesh& mesh) {
+  return mesh.axes().empty() && !mesh.device_ids().empty();
+}
 
 // <["x"=2, "y"=2], device_ids=[3, 1, 0, 2]>
 inline Mesh read_shardy_mesh(Scanner& in) {
@@ -30,12 +35,7 @@ inline Mesh read_shardy_mesh(Scanner& in) {
   }
   in.expect(">");
   reject_if_failed(in, start, axes.check_as_permutation(device_ids));
-  if (!in.ok()) return {};
-  std::vector<MeshAxis> owned(axes.sizes.size());
-  for (std::size_t i = 0; i < owned.size(); ++i) {
-    owned[i] = {std::string(axes.names[i]), axes.sizes[i]};
-  }
-  return *Mesh::make(std::move(owned), device_ids);
+  return in.ok() ? MeshAccess::make(axes, device_ids) : Mesh();
 }
 
 // What follows the @ of a mesh's name.
@@ -72,7 +72,7 @@ class DeclaredMeshes {
       }
       in.expect("=");
       in.accept("#sdy.mesh");
-      meshes_.emplace_back(std::move(name), read_shardy_mesh(in));
+      meshes_.emplace_back(Declaration{std::move(name), read_shardy_mesh(in)});
       SHARDMATH_TRY(in.status());
       at = find_value(text, in.position(), starts_mesh_declaration);
     }
@@ -83,14 +83,19 @@ class DeclaredMeshes {
 
   // Null if there is none.
   const Mesh* find(std::string_view name) const {
-    for (const auto& [declared_name, mesh] : meshes_) {
-      if (declared_name == name) return &mesh;
+    for (const Declaration& declared : meshes_) {
+      if (declared.name == name) return &declared.mesh;
     }
     return nullptr;
   }
 
  private:
-  std::vector<std::pair<std::string, Mesh>> meshes_;
+  struct Declaration {
+    std::string name;
+    Mesh mesh;
+  };
+
+  ObjectVector<Declaration> meshes_;
 };
 
 inline bool starts_shardy_sharding(std::string_view before, std::string_view rest) {
@@ -126,7 +131,7 @@ inline MeshCut read_shardy_cut(Scanner& in, const Mesh& mesh) {
   in.expect(",");
   const std::size_t position = in.position();
   reader.read_dims();
-  if (mesh.axes().empty() && !mesh.device_ids().empty() && !cut.tiles_per_dim().empty()) {
+  if (is_maximal(mesh) && !cut.tiles_per_dim().empty()) {
     in.reject(position, ErrorCode::kParse, "expected '[]', since a maximal mesh takes no dims");
   }
   while (in.accept(",")) {
