@@ -141,7 +141,7 @@ class Scanner {
     for (; size < rest_.size() && is_digit(rest_[size]); ++size) {
       const int digit = rest_[size] - '0';
       if (size >= 18 && value > (INT64_MAX - digit) / 10) {
-        expected(concat(what, " below 2^63"));
+        expected_smaller(what);
         return 0;
       }
       value = value * 10 + digit;
@@ -200,13 +200,22 @@ class Scanner {
   }
 
  private:
+  bool may_see_blank() const {
+    return !at_end() && (rest_[0] <= ' ' || rest_[0] == '/' || rest_[0] > '~');
+  }
+
   SHARDMATH_DETAIL_NOINLINE void skip(std::size_t bytes) {
     rest_.remove_prefix(bytes);
     passed_ = position();
-    if (!at_end() && (rest_[0] <= ' ' || rest_[0] == '/' || rest_[0] > '~')) skip_blanks();
+    if (may_see_blank()) skip_blanks();
   }
 
-  void skip_blanks() {
+  SHARDMATH_DETAIL_NOINLINE void skip_blanks() {
+    while (!at_end() && rest_[0] == ' ') rest_.remove_prefix(1);
+    if (may_see_blank()) skip_rare_blanks();
+  }
+
+  SHARDMATH_DETAIL_COLD void skip_rare_blanks() {
     for (;;) {
       while (const std::size_t bytes = leading_space_bytes(rest_)) rest_.remove_prefix(bytes);
       if (starts_with(rest_, "//")) {
@@ -231,6 +240,10 @@ class Scanner {
 
   SHARDMATH_DETAIL_COLD void expected_token(std::string_view token) {
     expected(concat("'", token, "'"));
+  }
+
+  SHARDMATH_DETAIL_COLD void expected_smaller(std::string_view what) {
+    expected(concat(what, " below 2^63"));
   }
 
   // Always printable ASCII, whatever the text holds.

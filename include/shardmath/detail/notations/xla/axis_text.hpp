@@ -93,7 +93,7 @@ class AxisReader {
     const std::string_view name = in_.quoted("an axis name in quotes");
     const std::size_t axis = axes_.find(name);
     if (axis == axes_.sizes.size()) {
-      return reject_if_failed(in_, position, Result<void>(axes_.missing_axis_error(name)));
+      return reject_with(in_, position, axes_.missing_axis_error(name));
     }
     AxisPart part{axis, 1, axes_.sizes[axis]};
     if (in_.accept(":")) {

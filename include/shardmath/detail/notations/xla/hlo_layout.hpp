@@ -17,6 +17,17 @@ inline ShardValues values_of(const ShardingData& data) {
   return kind == ShardingKind::kUnreduced ? ShardValues::kPartialSums : ShardValues::kReplicas;
 }
 
+inline Layout layout_of_sharding(const ShardingData& data, DimsView shape, DimsView tiles,
+                                 std::int64_t device_count) {
+  const ShardValues values = values_of(data);
+  if (data.names_devices()) {
+    return layout_of_order(shape, tiles, data.order, data.subgroup_size(ShardingKind::kReplicated),
+                           values);
+  }
+  return layout_of_order(shape, tiles, DeviceOrder::of_iota({device_count}),
+                         values == ShardValues::kReplicas ? device_count : 1, values);
+}
+
 }  // namespace detail
 
 SHARDMATH_DETAIL_API Result<Layout> make_layout(const Sharding& sharding, const IntegerList& shape,
@@ -30,13 +41,7 @@ SHARDMATH_DETAIL_API Result<Layout> make_layout(const Sharding& sharding, const 
   const detail::ShardingData& data = detail::ShardingAccess::data(sharding);
   SHARDMATH_TRY(detail::check_device_count(data, device_count));
 
-  const ShardValues values = detail::values_of(data);
-  if (data.names_devices()) {
-    return detail::layout_of_order(dims, *tiles, data.order,
-                                   data.subgroup_size(ShardingKind::kReplicated), values);
-  }
-  return detail::layout_of_order(dims, *tiles, detail::DeviceOrder::of_iota({device_count}),
-                                 values == ShardValues::kReplicas ? device_count : 1, values);
+  return detail::layout_of_sharding(data, dims, *tiles, device_count);
 }
 
 SHARDMATH_NAMESPACE_END

@@ -31,7 +31,10 @@ struct AxisUse {
 class MeshCut {
  public:
   MeshCut() = default;
-  explicit MeshCut(DimsView mesh_sizes) : mesh_sizes_(mesh_sizes.begin(), mesh_sizes.end()) {}
+  explicit MeshCut(DimsView mesh_sizes) { set_mesh_sizes(mesh_sizes); }
+
+  // Before any part is added.
+  void set_mesh_sizes(DimsView sizes) { mesh_sizes_.assign(sizes.begin(), sizes.end()); }
 
   // Dims come in order, and the parts of a dim major first. Those of another role are in mesh
   // order.

@@ -19,7 +19,7 @@ struct NamedForm {
   MeshCut cut;
 
   SHARDMATH_DETAIL_COLD Result<void> finish_mesh() {
-    cut = MeshCut(axes.sizes);
+    cut.set_mesh_sizes(axes.sizes);
     SHARDMATH_TRY(axes.check_as_permutation(device_ids));
     if (iota_dims.empty()) return {};
     SHARDMATH_TRY(check_iota(iota_dims, iota_permutation));

@@ -28,7 +28,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<DimsView> tiles_for_rank(const Sharding&
 inline Result<void> check_device_count(const ShardingData& data, std::int64_t device_count) {
   if (device_count <= 0) return invalid("the device count ", device_count, " must be positive");
   SHARDMATH_TRY(check_shard_count(data.names_devices() ? data.order.size() : device_count));
-  const std::int64_t highest = data.order.highest_id();
+  const std::int64_t highest = data.order.highest_id();  // 0 if it names none
   if (highest < device_count) return {};
   return invalid("the sharding names device ", highest, ", but the device count is ", device_count);
 }
