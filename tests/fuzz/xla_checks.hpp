@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "shardmath/tiling.hpp"
 #include "shardmath/xla.hpp"
 
 namespace fuzz {

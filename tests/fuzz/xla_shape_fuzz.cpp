@@ -1,3 +1,4 @@
+#include "shardmath/detail/support/tile_check.hpp"
 #include "xla_checks.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "shardmath/detail/notations/xla/tuple_builder.hpp"
 #include "xla/support.hpp"
 
 namespace xla_test {

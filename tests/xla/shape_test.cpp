@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "shardmath/detail/support/text.hpp"
 #include "shardmath/xla.hpp"
 #include "support/test.hpp"
 

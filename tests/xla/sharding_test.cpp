@@ -58,6 +58,40 @@ TEST_CASE("fields that do not fit each other are refused with their values") {
   must_fail(sm::Sharding::iota({INT64_MAX, 2}), Code::kLimitExceeded, {"2^62"});
 }
 
+TEST_CASE("kinds and reductions have names") {
+  std::string names;
+  for (int kind = -1; kind <= 7; ++kind)
+    names += to_string(static_cast<Kind>(kind)) + std::string(" ");
+  CHECK(names == "unknown replicated maximal tuple tiled manual unknown unreduced unknown ");
+  names.clear();
+  for (int reduction = -1; reduction <= 3; ++reduction) {
+    names += to_string(static_cast<sm::Reduction>(reduction)) + std::string(" ");
+  }
+  CHECK(names == "unknown sum max min unknown ");
+}
+
+TEST_CASE("a sharding that is derived from another leaves it and its copies as they were") {
+  const sm::Sharding sums = hlo("{devices=[2,2]3,2,1,0 last_tile_dims={unreduced}}");
+  const sm::Sharding tuple = must(sm::Sharding::tuple({sums}));
+  CHECK(must(sums.with_group({1})).group() == sm::ShardGroup{1});
+  CHECK(must(sums.with_reduction(sm::Reduction::kMax)).reduction() == sm::Reduction::kMax);
+  CHECK(to_string(tuple) == "{{devices=[2,2]3,2,1,0 last_tile_dims={unreduced}}}");
+  CHECK(tuple.elements()[0] == sums);
+}
+
+TEST_CASE("the empty tuple is one value, however it was made") {
+  const sm::Sharding made = must(sm::Sharding::tuple({}));
+  for (const sm::Sharding& empty :
+       {made, hlo("{}"), must(sm::parse_op_sharding(to_op_sharding(made)))}) {
+    CHECK((empty == made && empty.hash() == made.hash() && empty.kind() == Kind::kTuple));
+    CHECK((empty.elements().empty() && empty.device_count() == 0 && !empty.group()));
+    CHECK(
+        (empty.tile_dims().empty() && empty.tiles_per_dim().empty() && empty.subgroups().empty()));
+    CHECK((empty.reduction() == sm::Reduction::kSum && to_string(empty) == "{}"));
+    must_fail(empty.with_reduction(sm::Reduction::kMax), Code::kInvalidArgument, {"tuple"});
+  }
+}
+
 // The right-hand sides are what jaxlib prints.
 TEST_CASE("a sharding prints in XLA's canonical form") {
   const char* const pairs[][2] = {
