@@ -105,9 +105,11 @@ class Scanner {
   // Of the end of the last token.
   std::size_t passed() const { return passed_; }
 
-  // A token that ends in a letter does not match the start of a longer word.
+  // A token is not empty. One that ends in a letter does not match the start of a longer word.
   bool sees(std::string_view token) const {
-    if (!starts_with(rest_, token)) return false;
+    // Most tokens are one byte long or differ in the first, and then need no call to compare.
+    if (at_end() || rest_[0] != token[0]) return false;
+    if (token.size() > 1 && !starts_with(rest_, token)) return false;
     return rest_.size() == token.size() || !is_word_char(token.back()) ||
            !is_word_char(rest_[token.size()]);
   }
