@@ -13,4 +13,9 @@ std::ostream& operator<<(std::ostream& stream, const T& value) {
   return stream << to_string(value);
 }
 
+// For the values of the testing kit.
+namespace testing {
+using shardmath::operator<<;  // NOLINT(misc-unused-using-decls): found by its arguments
+}  // namespace testing
+
 SHARDMATH_NAMESPACE_END

@@ -8,8 +8,11 @@
 #include "shardmath/layout/from_boxes.hpp"
 #include "shardmath/layout/from_flat_ranges.hpp"
 #include "shardmath/testing/random_layouts.hpp"
-#include "shardmath/torch.hpp"
-#include "shardmath/xla.hpp"
+#include "shardmath/torch/dtensor.hpp"
+#include "shardmath/torch/embedding.hpp"
+#include "shardmath/torch/fused.hpp"
+#include "shardmath/xla/named_sharding.hpp"
+#include "shardmath/xla/sharding.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

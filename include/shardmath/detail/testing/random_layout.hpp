@@ -10,6 +10,8 @@
 #include "shardmath/detail/testing/support.hpp"
 #include "shardmath/testing/random_layouts.hpp"
 #include "shardmath/testing/random_shardings.hpp"
+#include "shardmath/xla/shardy.hpp"
+#include "shardmath/xla/torch_xla.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

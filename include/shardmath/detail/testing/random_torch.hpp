@@ -8,7 +8,8 @@
 
 #include "shardmath/detail/testing/draws.hpp"
 #include "shardmath/testing/random_shardings.hpp"
-#include "shardmath/torch.hpp"
+#include "shardmath/torch/quantized.hpp"
+#include "shardmath/torch/sharded_tensor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {

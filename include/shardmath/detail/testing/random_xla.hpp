@@ -9,7 +9,7 @@
 
 #include "shardmath/detail/testing/draws.hpp"
 #include "shardmath/testing/random_shardings.hpp"
-#include "shardmath/xla.hpp"
+#include "shardmath/xla/mesh.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace testing {
