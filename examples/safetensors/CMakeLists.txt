@@ -1,14 +1,9 @@
 find_package(nlohmann_json 3.9 QUIET)
 if(NOT nlohmann_json_FOUND OR NOT UNIX OR CMAKE_CROSSCOMPILING)
-  set(reason "it needs nlohmann/json and a native POSIX build")
-  message(STATUS "Skipping the safetensors example: ${reason}")
-  add_test(NAME example_load_share COMMAND ${CMAKE_COMMAND} -E echo "Skipped: ${reason}")
-  set_tests_properties(example_load_share PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped")
+  message(STATUS "Skipping the safetensors example: it needs nlohmann/json and a native POSIX build")
   return()
 endif()
 
-foreach(name load_share check_load_share)
-  shardmath_add_program(${name} ${name}.cpp)
-  target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json)
-endforeach()
-add_test(NAME example_load_share COMMAND check_load_share $<TARGET_FILE:load_share>)
+# Its test is in tests/safetensors/.
+shardmath_add_program(load_share load_share.cpp)
+target_link_libraries(load_share PRIVATE nlohmann_json::nlohmann_json)
