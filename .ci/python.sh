@@ -34,7 +34,9 @@ build_extension() {
 
 # Builds the safetensors example into the given folder, and tells the Python scripts where it is.
 build_load_share() {
-  need_packages g++ nlohmann-json3-dev
-  export SHARDMATH_LOAD_SHARE=$PWD/$1/load_share
-  g++ -std=c++17 -O2 -DNDEBUG -Iinclude examples/safetensors/load_share.cpp -o "$SHARDMATH_LOAD_SHARE"
+  need_packages cmake ninja-build g++ nlohmann-json3-dev
+  export SHARDMATH_LOAD_SHARE=$PWD/$1/project/examples/safetensors/load_share
+  cmake -S . -B "$1/project" -G Ninja -DCMAKE_CXX_FLAGS="-O2 -DNDEBUG" \
+    -DSHARDMATH_BUILD_TESTS=OFF -DSHARDMATH_BUILD_BENCHMARKS=OFF >/dev/null
+  cmake --build "$1/project" --target load_share
 }

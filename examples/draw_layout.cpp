@@ -4,10 +4,12 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
-#include <iostream>
 #include <optional>
-#include <shardmath/shardmath.hpp>
+#include <shardmath/draw.hpp>
+#include <shardmath/torch.hpp>
+#include <shardmath/xla.hpp>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -18,7 +20,7 @@ namespace sm = shardmath;
 
 namespace {
 
-constexpr std::string_view kUsage = R"usage(usage: draw_layout SHARDING SHAPE [options]
+constexpr const char* kUsage = R"usage(usage: draw_layout SHARDING SHAPE [options]
 
   HLO        '{devices=[2,4]<=[8]}' 10,7
   JAX        "x=2,y=4 P('x', 'y')" 10,7
@@ -87,17 +89,14 @@ sm::Result<Request> parse_arguments(const std::vector<std::string_view>& argumen
       request.wants_svg = true;
     } else if (name == "--cut") {
       if (++i == arguments.size()) return bad_argument(name + " needs a value");
-      const sm::Result<sm::StridedCut> cut = parse_cut(arguments[i]);
-      if (!cut.ok()) return cut.error();
-      request.strided_cut = *cut;
+      SHARDMATH_ASSIGN_OR_RETURN(request.strided_cut, parse_cut(arguments[i]));
     } else if (name == "--mesh" || name == "--ids" || name == "--devices") {
       if (++i == arguments.size()) return bad_argument(name + " needs a value");
-      const sm::Result<Integers> values = parse_integers(arguments[i]);
-      if (!values.ok()) return values.error();
-      if (name == "--devices" && values->size() != 1) return bad_argument(name + " is one number");
-      if (name == "--devices") request.device_count = values->front();
-      if (name == "--mesh") request.mesh_shape = *values;
-      if (name == "--ids") request.device_ids = *values;
+      SHARDMATH_ASSIGN_OR_RETURN(const Integers values, parse_integers(arguments[i]));
+      if (name == "--devices" && values.size() != 1) return bad_argument(name + " is one number");
+      if (name == "--devices") request.device_count = values.front();
+      if (name == "--mesh") request.mesh_shape = values;
+      if (name == "--ids") request.device_ids = values;
     } else if (name.rfind("--", 0) == 0) {
       return bad_argument("unknown option " + name + "; see --help");
     } else {
@@ -105,42 +104,40 @@ sm::Result<Request> parse_arguments(const std::vector<std::string_view>& argumen
     }
   }
   if (positional.size() != 2) return bad_argument("give a sharding and a shape; see --help");
-  const sm::Result<Integers> shape = parse_integers(positional[1]);
-  if (!shape.ok()) return shape.error();
   request.sharding = positional[0];
-  request.shape = *shape;
+  SHARDMATH_ASSIGN_OR_RETURN(request.shape, parse_integers(positional[1]));
   return request;
 }
 
-template <class Sharding>
-sm::Result<sm::Layout> lay_out(const sm::Result<Sharding>& sharding, const Request& request) {
-  if (!sharding.ok()) return sharding.error();
-  return sm::make_layout(*sharding, request.shape);
-}
-
 sm::Result<sm::Layout> lay_out_hlo(const Request& request) {
-  const sm::Result<sm::Sharding> sharding = sm::parse_hlo_sharding(request.sharding);
-  if (!sharding.ok()) return sharding.error();
-  const std::int64_t default_count = sharding->device_count() > 0 ? INT64_MAX : 1;
-  return sm::make_layout(*sharding, request.shape, request.device_count.value_or(default_count));
+  SHARDMATH_ASSIGN_OR_RETURN(const auto sharding, sm::parse_hlo_sharding(request.sharding));
+  const std::int64_t default_count = sharding.device_count() > 0 ? INT64_MAX : 1;
+  return sm::make_layout(sharding, request.shape, request.device_count.value_or(default_count));
 }
 
 sm::Result<sm::Layout> lay_out_jax(const Request& request) {
-  sm::Result<sm::NamedSharding> sharding = sm::parse_named_sharding(request.sharding);
-  if (sharding.ok() && request.device_ids) {
-    const sm::Result<sm::Mesh> mesh = sharding->mesh.with_device_ids(*request.device_ids);
-    if (!mesh.ok()) return mesh.error();
-    sharding->mesh = *mesh;
+  SHARDMATH_ASSIGN_OR_RETURN(auto sharding, sm::parse_named_sharding(request.sharding));
+  if (request.device_ids) {
+    SHARDMATH_ASSIGN_OR_RETURN(sharding.mesh, sharding.mesh.with_device_ids(*request.device_ids));
   }
-  return lay_out(sharding, request);
+  return sm::make_layout(sharding, request.shape);
+}
+
+sm::Result<sm::Layout> lay_out_shardy(const Request& request) {
+  SHARDMATH_ASSIGN_OR_RETURN(const auto sharding, sm::parse_shardy_sharding(request.sharding));
+  return sm::make_layout(sharding, request.shape);
 }
 
 sm::Result<sm::Layout> lay_out_dtensor(const Request& request) {
-  const auto placements = sm::parse_dtensor_placements(request.sharding);
-  if (!placements.ok()) return placements.error();
+  SHARDMATH_ASSIGN_OR_RETURN(const auto placements, sm::parse_dtensor_placements(request.sharding));
   if (!request.mesh_shape) return bad_argument("DTensor placements need --mesh, as in --mesh 2,4");
-  return sm::make_layout(sm::DTensorSharding(*request.mesh_shape, *placements), request.shape,
+  return sm::make_layout(sm::DTensorSharding(*request.mesh_shape, placements), request.shape,
                          {request.strided_cut});
+}
+
+sm::Result<sm::Layout> lay_out_embedding(const Request& request) {
+  SHARDMATH_ASSIGN_OR_RETURN(const auto sharding, sm::parse_embedding_sharding(request.sharding));
+  return sm::make_layout(sharding, request.shape);
 }
 
 // The first notation whose grammar fits the text gives the answer.
@@ -149,9 +146,9 @@ sm::Result<sm::Layout> lay_out_any(const Request& request) {
   const std::pair<std::string, sm::Result<sm::Layout>> attempts[] = {
       {"HLO", lay_out_hlo(request)},
       {"JAX", lay_out_jax(request)},
-      {"Shardy", lay_out(sm::parse_shardy_sharding(request.sharding), request)},
+      {"Shardy", lay_out_shardy(request)},
       {"DTensor", lay_out_dtensor(request)},
-      {"embedding", lay_out(sm::parse_embedding_sharding(request.sharding), request)},
+      {"embedding", lay_out_embedding(request)},
   };
   std::string complaints = "no notation reads this sharding";
   for (const auto& [notation, layout] : attempts) {
@@ -162,18 +159,15 @@ sm::Result<sm::Layout> lay_out_any(const Request& request) {
 }
 
 sm::Result<sm::Layout> draw(const std::vector<std::string_view>& arguments) {
-  const sm::Result<Request> request = parse_arguments(arguments);
-  if (!request.ok()) return request.error();
-  sm::Result<sm::Layout> layout = lay_out_any(*request);
-  if (!layout.ok()) return layout;
+  SHARDMATH_ASSIGN_OR_RETURN(const Request request, parse_arguments(arguments));
+  SHARDMATH_ASSIGN_OR_RETURN(sm::Layout layout, lay_out_any(request));
 
   sm::DrawOptions options;
-  options.title = request->sharding;
-  if (request->wants_svg) {
-    std::cout << sm::draw_svg(*layout, options);
-  } else {
-    std::cout << sm::draw_grid(*layout, options) << '\n' << sm::draw_table(*layout);
-  }
+  options.title = request.sharding;
+  const std::string drawing = request.wants_svg
+                                  ? sm::draw_svg(layout, options)
+                                  : sm::draw_grid(layout, options) + '\n' + sm::draw_table(layout);
+  std::fputs(drawing.c_str(), stdout);
   return layout;
 }
 
@@ -188,7 +182,7 @@ bool notations_agree() {
   };
   for (const std::vector<std::string_view>& command : commands) {
     const sm::Result<sm::Layout> layout = draw(command);
-    std::cout << '\n';
+    std::putchar('\n');
     if (!layout.ok() || layout->shards().size() != 4) return false;
     for (const sm::Shard& shard : layout->shards()) {
       const std::int64_t rows = shard.device < 3 ? 3 : 1;
@@ -204,14 +198,14 @@ int main(int argc, char** argv) {
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
   if (arguments.empty()) {
     const bool agree = notations_agree();
-    std::cout << (agree ? kUsage : "the notations disagree\n");
+    std::fputs(agree ? kUsage : "the notations disagree\n", stdout);
     return agree ? EXIT_SUCCESS : EXIT_FAILURE;
   }
   if (arguments[0] == "--help") {
-    std::cout << kUsage;
+    std::fputs(kUsage, stdout);
     return EXIT_SUCCESS;
   }
   const sm::Result<sm::Layout> layout = draw(arguments);
-  if (!layout.ok()) std::cerr << "draw_layout: " << layout.error().message() << '\n';
+  if (!layout.ok()) std::fprintf(stderr, "draw_layout: %s\n", layout.error().message().c_str());
   return layout.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

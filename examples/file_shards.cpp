@@ -13,7 +13,9 @@
 #include <cstring>
 #include <memory>
 #include <numeric>
-#include <shardmath/shardmath.hpp>
+#include <shardmath/device.hpp>
+#include <shardmath/plans.hpp>
+#include <shardmath/xla.hpp>
 #include <string>
 #include <vector>
 
@@ -26,21 +28,13 @@ constexpr std::int64_t kColumns = 4099;
 constexpr std::int64_t kSlabRows = 500;
 constexpr std::size_t kTensorBytes = kRows * kColumns * sizeof(std::uint32_t);
 constexpr std::size_t kMemoryCapBytes = std::size_t{64} << 20;
-constexpr sm::Element kElement = sm::Element::of<std::uint32_t>();
+constexpr sm::DType kType = sm::DType::kU32;
 
 void require(bool holds, const std::string& message) {
   if (holds) return;
   std::fprintf(stderr, "%s\n", message.c_str());
   std::exit(1);
 }
-
-template <class T>
-sm::Result<T> checked(sm::Result<T> result) {
-  if (!result.ok()) require(false, result.error().message());
-  return result;
-}
-
-void check(const sm::Result<void>& result) { static_cast<void>(checked(result)); }
 
 // One temporary file for each shard. It is its own callback, for reads and for writes.
 class ShardFiles {
@@ -105,8 +99,8 @@ void cap_memory() {
 }
 
 sm::Layout layout_of(const char* hlo_text, std::int64_t device_count) {
-  const sm::Sharding sharding = *checked(sm::parse_hlo_sharding(hlo_text));
-  return *checked(sm::make_layout(sharding, {kRows, kColumns}, device_count));
+  const sm::Sharding sharding = sm::parse_hlo_sharding(hlo_text).value();
+  return sm::make_layout(sharding, {kRows, kColumns}, device_count).value();
 }
 
 sm::Box slab_from(std::int64_t first_row) {
@@ -126,7 +120,7 @@ void write_in_slabs(const sm::Layout& layout, const ShardFiles& files) {
     sm::ScatterOptions options;
     options.window = slab_from(row);
     const std::vector<std::uint32_t> slab = values_of(slab_from(row));
-    check(checked(sm::plan_scatter(layout, kElement, options))->run(slab, files));
+    sm::plan_scatter(layout, kType, options).value().run(slab, files).value();
   }
 }
 
@@ -136,14 +130,14 @@ void verify_in_slabs(const sm::Layout& layout, const ShardFiles& files) {
     options.window = slab_from(row);
     const std::vector<std::uint32_t> expected = values_of(slab_from(row));
     std::vector<std::uint32_t> slab(expected.size());
-    check(checked(sm::plan_gather(layout, kElement, options))->run(files, slab));
+    sm::plan_gather(layout, kType, options).value().run(files, slab).value();
     require(slab == expected, "wrong values in the slab from row " + std::to_string(row));
   }
 }
 
 }  // namespace
 
-int main() {
+int main() try {
   cap_memory();
 
   const sm::Layout grid = layout_of("{devices=[2,4]<=[8]}", 8);
@@ -154,7 +148,10 @@ int main() {
 
   const sm::Layout columns = layout_of("{devices=[1,3]<=[3]}", 3);
   const ShardFiles column_files(columns);
-  check(checked(sm::plan_reshard(grid, columns, kElement))->run(grid_files, column_files));
+  sm::plan_reshard(grid, columns, kType).value().run(grid_files, column_files).value();
   verify_in_slabs(columns, column_files);
   std::printf("resharded it into 3 files\n");
+} catch (const sm::Exception& error) {  // such as a full disk
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

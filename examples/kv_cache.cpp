@@ -8,7 +8,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <shardmath/shardmath.hpp>
+#include <shardmath/draw.hpp>
+#include <shardmath/plans.hpp>
+#include <shardmath/xla.hpp>
 #include <vector>
 
 namespace sm = shardmath;
@@ -21,13 +23,6 @@ using Buffer = std::vector<Bfloat16>;
 constexpr std::int64_t kLayers = 32;
 constexpr std::int64_t kHeads = 8;
 constexpr std::int64_t kHeadSize = 128;
-
-template <class T>
-void exit_if_failed(const sm::Result<T>& result) {
-  if (result.ok()) return;
-  std::fprintf(stderr, "%s\n", result.error().message().c_str());
-  std::exit(1);
-}
 
 template <class Copy>
 void print_best_speed(const char* name, std::int64_t size_bytes, Copy copy) {
@@ -59,31 +54,27 @@ int main(int argc, char** argv) {
     return 2;
   }
 
-  const auto sharding = sm::parse_hlo_sharding("{devices=[1,1,8,1]<=[8]}");
-  exit_if_failed(sharding);
-  const auto layout =
-      sm::make_layout(*sharding, {kLayers, tokens, kHeads, kHeadSize}, /*device_count=*/8);
-  exit_if_failed(layout);
-  std::printf("%s\n", sm::draw_table(*layout).c_str());
+  const sm::Sharding sharding = sm::parse_hlo_sharding("{devices=[1,1,8,1]<=[8]}").value();
+  const sm::Layout layout =
+      sm::make_layout(sharding, {kLayers, tokens, kHeads, kHeadSize}, /*device_count=*/8).value();
+  std::printf("%s\n", sm::draw_table(layout).c_str());
 
-  const auto scatter = sm::plan_scatter(*layout, sm::Element::of<Bfloat16>());
-  exit_if_failed(scatter);
-  const auto gather = sm::plan_gather(*layout, sm::Element::of<Bfloat16>());
-  exit_if_failed(gather);
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, sm::DType::kBF16).value();
+  const sm::GatherPlan gather = sm::plan_gather(layout, sm::DType::kBF16).value();
 
-  Buffer cache(static_cast<std::size_t>(sm::element_count(layout->shape())));
+  Buffer cache(static_cast<std::size_t>(sm::element_count(layout.shape())));
   for (std::size_t i = 0; i < cache.size(); ++i)
     cache[i] = static_cast<Bfloat16>(i * 2654435761U >> 13);
   std::vector<Buffer> devices;
-  for (const sm::Shard& shard : layout->shards()) {
+  for (const sm::Shard& shard : layout.shards()) {
     devices.emplace_back(static_cast<std::size_t>(sm::element_count(shard.buffer_shape)));
   }
   const std::vector<sm::Bytes> shards(devices.begin(), devices.end());
   Buffer gathered(cache.size());
 
-  const std::int64_t size_bytes = gather->host_bytes();
-  print_best_speed("scatter", size_bytes, [&] { exit_if_failed(scatter->run(cache, shards)); });
-  print_best_speed("gather", size_bytes, [&] { exit_if_failed(gather->run(shards, gathered)); });
+  const std::int64_t size_bytes = gather.host_bytes();
+  print_best_speed("scatter", size_bytes, [&] { scatter.run(cache, shards).value(); });
+  print_best_speed("gather", size_bytes, [&] { gather.run(shards, gathered).value(); });
   const bool is_right = hold_their_heads(devices, cache) && gathered == cache;
   print_best_speed("memcpy", size_bytes, [&] {
     std::memcpy(gathered.data(), cache.data(), static_cast<std::size_t>(size_bytes));

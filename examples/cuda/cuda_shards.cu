@@ -12,11 +12,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <deque>
 #include <numeric>
-#include <shardmath/shardmath.hpp>
+#include <shardmath/device.hpp>
+#include <shardmath/plans.hpp>
 #include <shardmath/thread_executor.hpp>
+#include <shardmath/xla.hpp>
 #include <vector>
 
 namespace sm = shardmath;
@@ -35,26 +36,16 @@ sm::Result<void> result_of(cudaError_t status) {
   return sm::Error(sm::ErrorCode::kDevice, cudaGetErrorString(status));
 }
 
-template <class T>
-sm::Result<T> checked(sm::Result<T> result) {
-  if (result.ok()) return result;
-  std::fprintf(stderr, "%s\n", result.error().message().c_str());
-  std::exit(1);
-}
-
-void check(const sm::Result<void>& result) { static_cast<void>(checked(result)); }
-void check(cudaError_t status) { check(result_of(status)); }
-
 class GpuShard {
  public:
   GpuShard(int gpu, std::int64_t size_bytes)
       : gpu_(gpu), size_bytes_(static_cast<std::size_t>(size_bytes)) {
-    check(cudaSetDevice(gpu_));
-    check(cudaDeviceGetAttribute(&max_pitch_, cudaDevAttrMaxPitch, gpu_));
-    check(cudaMalloc(&memory_, size_bytes_));
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
+    result_of(cudaSetDevice(gpu_)).value();
+    result_of(cudaDeviceGetAttribute(&max_pitch_, cudaDevAttrMaxPitch, gpu_)).value();
+    result_of(cudaMalloc(&memory_, size_bytes_)).value();
+    result_of(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking)).value();
     for (cudaEvent_t& event : events_) {
-      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+      result_of(cudaEventCreateWithFlags(&event, cudaEventDisableTiming)).value();
     }
   }
 
@@ -80,13 +71,13 @@ class GpuShard {
   }
 
   void clear() {
-    check(cudaSetDevice(gpu_));
-    check(cudaMemsetAsync(memory_, 0xff, size_bytes_, stream_));
-    check(cudaStreamSynchronize(stream_));
+    result_of(cudaSetDevice(gpu_)).value();
+    result_of(cudaMemsetAsync(memory_, 0xff, size_bytes_, stream_)).value();
+    result_of(cudaStreamSynchronize(stream_)).value();
   }
   std::vector<std::uint32_t> contents() const {
     std::vector<std::uint32_t> values(size_bytes_ / sizeof(std::uint32_t));
-    check(cudaMemcpy(values.data(), memory_, size_bytes_, cudaMemcpyDeviceToHost));
+    result_of(cudaMemcpy(values.data(), memory_, size_bytes_, cudaMemcpyDeviceToHost)).value();
     return values;
   }
 
@@ -136,7 +127,7 @@ double speed_of(Copy copy) {
   for (double& taken : seconds) {
     const auto start = std::chrono::steady_clock::now();
     copy();
-    check(cudaDeviceSynchronize());
+    result_of(cudaDeviceSynchronize()).value();
     taken = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   std::sort(std::begin(seconds), std::end(seconds));
@@ -145,7 +136,7 @@ double speed_of(Copy copy) {
 
 }  // namespace
 
-int main() {
+int main() try {
   int gpu_count = 0;
   const cudaError_t found = cudaGetDeviceCount(&gpu_count);
   if (found != cudaSuccess || gpu_count == 0) {
@@ -153,11 +144,10 @@ int main() {
     return kSkipped;
   }
 
-  const sm::Element element = sm::Element::of<std::uint32_t>();
-  const sm::Sharding sharding = *checked(sm::parse_hlo_sharding("{devices=[2,4]<=[8]}"));
-  const sm::Layout layout = *checked(sm::make_layout(sharding, {kSide, kSide}, 8));
-  const sm::ScatterPlan scatter = *checked(sm::plan_scatter(layout, element));
-  const sm::GatherPlan gather = *checked(sm::plan_gather(layout, element));
+  const sm::Sharding sharding = sm::parse_hlo_sharding("{devices=[2,4]<=[8]}").value();
+  const sm::Layout layout = sm::make_layout(sharding, {kSide, kSide}, 8).value();
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, sm::DType::kU32).value();
+  const sm::GatherPlan gather = sm::plan_gather(layout, sm::DType::kU32).value();
 
   std::deque<GpuShard> shards;
   for (const sm::Shard& shard : layout.shards()) {
@@ -170,9 +160,9 @@ int main() {
   void* staging = nullptr;
   std::uint32_t* pinned = nullptr;
   void* whole = nullptr;  // what cudaMemcpy copies to and from
-  check(cudaHostAlloc(&staging, kStagingBytes, cudaHostAllocPortable));
-  check(cudaHostAlloc(&pinned, kBytes, cudaHostAllocPortable));
-  check(cudaMalloc(&whole, kBytes));
+  result_of(cudaHostAlloc(&staging, kStagingBytes, cudaHostAllocPortable)).value();
+  result_of(cudaHostAlloc(&pinned, kBytes, cudaHostAllocPortable)).value();
+  result_of(cudaMalloc(&whole, kBytes)).value();
   std::vector<std::uint32_t> pageable(kCount);
 
   std::printf("%zu MiB in %zu shards on %d GPUs, %s kernels, GB/s\n", kBytes >> 20, shards.size(),
@@ -193,13 +183,13 @@ int main() {
     const sm::Bytes bytes(host, kBytes);
     std::iota(host, host + kCount, 0U);
     for (GpuShard& shard : shards) shard.clear();
-    const double up = speed_of([&] { check(scatter.run(bytes, {start, wait}, options)); });
-    const double plain_up =
-        speed_of([&] { check(cudaMemcpy(whole, host, kBytes, cudaMemcpyHostToDevice)); });
-    const double plain_down =
-        speed_of([&] { check(cudaMemcpy(host, whole, kBytes, cudaMemcpyDeviceToHost)); });
+    const double up = speed_of([&] { scatter.run(bytes, {start, wait}, options).value(); });
+    const double plain_up = speed_of(
+        [&] { result_of(cudaMemcpy(whole, host, kBytes, cudaMemcpyHostToDevice)).value(); });
+    const double plain_down = speed_of(
+        [&] { result_of(cudaMemcpy(host, whole, kBytes, cudaMemcpyDeviceToHost)).value(); });
     std::fill_n(host, kCount, ~0U);
-    const double down = speed_of([&] { check(gather.run({start, wait}, bytes, options)); });
+    const double down = speed_of([&] { gather.run({start, wait}, bytes, options).value(); });
 
     bool is_right = true;
     for (std::size_t i = 0; i < kCount; ++i) is_right &= host[i] == i;
@@ -214,8 +204,11 @@ int main() {
   is_right &= round_trip(pageable.data(), 1);
   is_right &= round_trip(pageable.data(), 4);
 
-  check(cudaFree(whole));
-  check(cudaFreeHost(pinned));
-  check(cudaFreeHost(staging));
+  result_of(cudaFree(whole)).value();
+  result_of(cudaFreeHost(pinned)).value();
+  result_of(cudaFreeHost(staging)).value();
   return is_right ? 0 : 1;
+} catch (const sm::Exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

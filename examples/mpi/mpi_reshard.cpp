@@ -6,58 +6,55 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <utility>
 #include <vector>
 
 #include "shardmath/mpi.hpp"
-#include "shardmath/shardmath.hpp"
+#include "shardmath/torch.hpp"
+#include "shardmath/xla.hpp"
 
 namespace sm = shardmath;
 
 namespace {
 
 using Buffer = std::vector<std::uint8_t>;
+using Tensors = std::vector<sm::TensorMove>;
 
-// Each step below fails on all ranks or on none, so a rank may simply leave.
-template <class T>
-void leave_on_error(const sm::Result<T>& result) {
-  if (result.ok()) return;
-  std::fprintf(stderr, "%s\n", result.error().message().c_str());
-  MPI_Finalize();
-  std::exit(EXIT_FAILURE);
-}
-
-template <class T>
-T on_all_ranks(sm::Result<T> result) {
-  leave_on_error(sm::mpi_agree(MPI_COMM_WORLD, result));
-  return *std::move(result);
-}
-
-std::vector<sm::TensorMove> embedding_collection() {
+sm::Result<Tensors> embedding_collection() {
   using Sharding = sm::EmbeddingSharding;
-  const auto table = [](sm::DimsView shape, const Sharding& from, const Sharding& to,
-                        std::int64_t element_bytes) {
-    return sm::TensorMove{on_all_ranks(sm::make_layout(from, shape)),
-                          on_all_ranks(sm::make_layout(to, shape)),
-                          sm::Element::bytes(element_bytes)};
+  struct Table {
+    sm::Dims shape;
+    Sharding from;
+    Sharding to;
+    std::int64_t element_bytes;
   };
-  return {table({5003, 64}, Sharding::row_wise(4), Sharding::column_wise({0, 1, 2, 3}), 4),
-          table({2000, 96}, Sharding::column_wise({0, 1}), Sharding::column_wise({3, 2, 3}), 2),
-          table({777, 32}, Sharding::table_wise(2), Sharding::row_wise(4), 4),
-          table({50, 16}, Sharding::data_parallel(3), Sharding::table_wise(3), 1)};
+  const Table tables[] = {
+      {{5003, 64}, Sharding::row_wise(4), Sharding::column_wise({0, 1, 2, 3}), 4},
+      {{2000, 96}, Sharding::column_wise({0, 1}), Sharding::column_wise({3, 2, 3}), 2},
+      {{777, 32}, Sharding::table_wise(2), Sharding::row_wise(4), 4},
+      {{50, 16}, Sharding::data_parallel(3), Sharding::table_wise(3), 1}};
+  Tensors tensors;
+  for (const Table& table : tables) {
+    SHARDMATH_ASSIGN_OR_RETURN(const sm::Layout from, sm::make_layout(table.from, table.shape));
+    SHARDMATH_ASSIGN_OR_RETURN(const sm::Layout to, sm::make_layout(table.to, table.shape));
+    tensors.push_back({from, to, sm::Element::bytes(table.element_bytes)});
+  }
+  return tensors;
+}
+
+sm::Result<sm::Layout> cache_layout(const char* hlo_text) {
+  SHARDMATH_ASSIGN_OR_RETURN(const sm::Sharding sharding, sm::parse_hlo_sharding(hlo_text));
+  return sm::make_layout(sharding, {4, 96, 7, 128}, /*device_count=*/4);
 }
 
 // Keys and values of [layers, tokens, heads, head size] in bf16, from TP4 to two copies of TP2.
 // Seven heads do not divide evenly, so the last shards are padded.
-std::vector<sm::TensorMove> kv_cache() {
-  const auto layout = [](const char* text) {
-    return on_all_ranks(
-        sm::make_layout(on_all_ranks(sm::parse_hlo_sharding(text)), {4, 96, 7, 128}, 4));
-  };
-  const sm::TensorMove cache{layout("{devices=[1,1,4,1]<=[4]}"),
-                             layout("{devices=[1,1,2,1,2]<=[4] last_tile_dim_replicate}"),
-                             sm::Element::bytes(2)};
-  return {cache, cache};
+sm::Result<Tensors> kv_cache() {
+  constexpr const char* kTp4 = "{devices=[1,1,4,1]<=[4]}";
+  constexpr const char* kTp2Twice = "{devices=[1,1,2,1,2]<=[4] last_tile_dim_replicate}";
+  SHARDMATH_ASSIGN_OR_RETURN(const sm::Layout from, cache_layout(kTp4));
+  SHARDMATH_ASSIGN_OR_RETURN(const sm::Layout to, cache_layout(kTp2Twice));
+  const sm::TensorMove cache{from, to, sm::Element::bytes(2)};
+  return Tensors{cache, cache};
 }
 
 // What a shard's buffer should hold: bytes that depend on their place in the tensor, and zero
@@ -79,12 +76,17 @@ Buffer contents(const sm::Layout& layout, const sm::LocalShard& local, sm::Eleme
   return buffer;
 }
 
-void reshard(const char* name, const std::vector<sm::TensorMove>& tensors) {
+// Each step fails on all ranks or on none, so a rank may simply return. For a step that each rank
+// takes alone, such as making the layouts, mpi_agree sees to that.
+sm::Result<void> reshard(const char* name, const sm::Result<Tensors>& made) {
+  SHARDMATH_TRY(sm::mpi_agree(MPI_COMM_WORLD, made));
+  const Tensors& tensors = *made;
+
   sm::AllToAllOptions options;
   options.max_buffer_bytes = 256 << 10;
-  auto exchange = sm::plan_mpi_all_to_all(MPI_COMM_WORLD, tensors, options);
-  leave_on_error(exchange);
-  const sm::AllToAllPlan& plan = exchange->plan();
+  SHARDMATH_ASSIGN_OR_RETURN(auto exchange,
+                             sm::plan_mpi_all_to_all(MPI_COMM_WORLD, tensors, options));
+  const sm::AllToAllPlan& plan = exchange.plan();
 
   std::vector<Buffer> old_shards;
   std::vector<Buffer> new_shards;
@@ -99,25 +101,28 @@ void reshard(const char* name, const std::vector<sm::TensorMove>& tensors) {
     expected.push_back(contents(tensor.target, local, tensor.element));
   }
 
-  leave_on_error(exchange->run(std::vector<sm::ConstBytes>(old_shards.begin(), old_shards.end()),
-                               std::vector<sm::Bytes>(new_shards.begin(), new_shards.end())));
+  SHARDMATH_TRY(exchange.run(std::vector<sm::ConstBytes>(old_shards.begin(), old_shards.end()),
+                             std::vector<sm::Bytes>(new_shards.begin(), new_shards.end())));
 
   sm::Result<void> verdict;
   if (new_shards != expected) verdict = sm::Error(sm::ErrorCode::kDevice, "a shard is wrong");
-  leave_on_error(sm::mpi_agree(MPI_COMM_WORLD, verdict));
+  SHARDMATH_TRY(sm::mpi_agree(MPI_COMM_WORLD, verdict));
   const sm::RankTraffic traffic = plan.traffic();
   std::printf(
       "%s: rank %lld sent %lld bytes, received %lld and kept %lld in %zu rounds: verified\n", name,
       static_cast<long long>(traffic.rank), static_cast<long long>(traffic.sent_bytes),
       static_cast<long long>(traffic.received_bytes), static_cast<long long>(traffic.kept_bytes),
       plan.rounds().size());
+  return {};
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  reshard("embedding collection", embedding_collection());
-  reshard("KV cache", kv_cache());
+  sm::Result<void> done = reshard("embedding collection", embedding_collection());
+  if (done.ok()) done = reshard("KV cache", kv_cache());
+  if (!done.ok()) std::fprintf(stderr, "%s\n", done.error().message().c_str());
   MPI_Finalize();
+  return done.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -10,8 +10,7 @@ target_compile_options(pjrt_c_api INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fpermissiv
 
 add_library(tiled_pjrt_plugin MODULE plugin/plugin.cpp)
 target_link_libraries(tiled_pjrt_plugin PRIVATE shardmath_development shardmath::compiled pjrt_c_api)
-# Keeps this copy of shardmath apart from any other in the process that loads the plugin.
-target_compile_definitions(tiled_pjrt_plugin PRIVATE SHARDMATH_ABI_NAMESPACE=tiled_pjrt_plugin)
+# Hidden symbols keep this copy of shardmath apart from any other in the process.
 set_target_properties(tiled_pjrt_plugin PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden)
 
 shardmath_add_program(pjrt_client client/main.cpp)

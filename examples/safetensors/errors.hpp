@@ -4,8 +4,6 @@
 #include <shardmath/values.hpp>
 #include <sstream>
 #include <stdexcept>
-#include <type_traits>
-#include <utility>
 
 namespace loader {
 
@@ -16,12 +14,6 @@ template <class... Parts>
   std::ostringstream message;
   (message << ... << parts);
   throw std::runtime_error(message.str());
-}
-
-template <class T>
-T value_of(sm::Result<T> result) {
-  if (!result.ok()) refuse(result.error().message());
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
 
 }  // namespace loader

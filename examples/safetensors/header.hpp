@@ -102,7 +102,7 @@ inline Header read_header(const InputFile& file) {
   const std::int64_t rest_bytes = file.size_bytes() - kLengthBytes;
   if (rest_bytes < 0) refuse("its ", file.size_bytes(), " bytes are too few for a header");
   unsigned char digits[kLengthBytes];
-  value_of(file.read(0, {digits, kLengthBytes}));
+  file.read(0, {digits, kLengthBytes}).value();
   std::uint64_t length = 0;
   for (std::size_t i = kLengthBytes; i-- > 0;) length = length << 8 | digits[i];
   if (length > static_cast<std::uint64_t>(rest_bytes) || length > kMaxHeaderBytes) {
@@ -111,7 +111,7 @@ inline Header read_header(const InputFile& file) {
   }
 
   std::string text(static_cast<std::size_t>(length), ' ');
-  value_of(file.read(kLengthBytes, text));
+  file.read(kLengthBytes, text).value();
   const nlohmann::json entries = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!entries.is_object()) refuse("its header is not a JSON object");
   check_no_key_repeats(text);

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <shardmath/options.hpp>
+#include <shardmath/device.hpp>
 #include <shardmath/pages.hpp>
 #include <shardmath/plans.hpp>
 #include <stdexcept>
@@ -58,7 +58,7 @@ inline Part plan_part(const Rule& rule, const StoredTensor& tensor, const Parall
   if (rule.is_transposed) format.minor_to_major = {0, 1};
   options.shards.formats = {format};
   const sm::Conversion to_bf16(float_type_of(tensor), sm::DType::kBF16);
-  const sm::ScatterPlan plan = value_of(sm::plan_scatter(layout, to_bf16, options));
+  const sm::ScatterPlan plan = sm::plan_scatter(layout, to_bf16, options).value();
 
   const auto shard = static_cast<std::size_t>(parallel.rank);
   const sm::DimsView local_shape = layout.shards()[shard].buffer_shape;
@@ -146,7 +146,7 @@ inline std::vector<PlacedPart> lay_out(const Header& header, const Parallelism& 
     end_bytes += (parameter.size_bytes + kAlignmentBytes - 1) / kAlignmentBytes * kAlignmentBytes;
     share.parameters.push_back(std::move(parameter));
   }
-  share.memory = value_of(sm::PageBuffer::allocate(end_bytes));
+  share.memory = sm::PageBuffer::allocate(end_bytes).value();
   return parts;
 }
 
@@ -165,7 +165,7 @@ inline Share load_share(const std::string& path, const Parallelism& parallel, Re
     targets[first + static_cast<std::size_t>(parallel.rank)] = {
         share.memory.data() + placed.offset_bytes, placed.part.size_bytes};
   }
-  const sm::BatchPlan batch = value_of(sm::plan_batch(entries));
+  const sm::BatchPlan batch = sm::plan_batch(entries).value();
 
   if (reading == Reading::kMapped) {
     std::vector<sm::ConstBytes> sources;
@@ -173,7 +173,7 @@ inline Share load_share(const std::string& path, const Parallelism& parallel, Re
     for (const PlacedPart& placed : parts) {
       sources.emplace_back(file.map() + placed.source->offset_bytes, placed.source->size_bytes);
     }
-    value_of(batch.run(sources, targets));
+    batch.run(sources, targets).value();
   } else {
     sm::DeviceOptions options;
     for (const PlacedPart& placed : parts) {
@@ -182,7 +182,7 @@ inline Share load_share(const std::string& path, const Parallelism& parallel, Re
     const auto read = [&](const sm::ReadRequest& request) {
       return file.read(request.byte_offset, request.destination);
     };
-    value_of(batch.run(read, targets, options));
+    batch.run(read, targets, options).value();
   }
   return share;
 }

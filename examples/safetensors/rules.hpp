@@ -97,7 +97,7 @@ inline sm::Layout cut_with_padding(sm::DimsView shape, std::size_t dim, std::int
     box.extent[dim] = std::min(padded[dim], size - box.offset[dim]);
     shards.emplace_back(rank, box, padded);
   }
-  return value_of(sm::layout_from_boxes(shape, shards));
+  return sm::layout_from_boxes(shape, shards).value();
 }
 
 inline sm::Layout cut_by_head(sm::DimsView shape, const Rule& rule, const Parallelism& parallel) {
@@ -106,7 +106,7 @@ inline sm::Layout cut_by_head(sm::DimsView shape, const Rule& rule, const Parall
                            /*may_repeat=*/rule.cut == Cut::kKvHeads};
   const std::vector<sm::FusedPart> parts(static_cast<std::size_t>(part_count), part);
   const sm::FusedSharding sharding{parallel.world_size, parts, static_cast<std::int64_t>(rule.dim)};
-  return value_of(sm::make_layout(sharding, shape));
+  return sm::make_layout(sharding, shape).value();
 }
 
 // One shard for each rank.
@@ -121,7 +121,7 @@ inline sm::Layout layout_for(const Rule& rule, sm::DimsView shape, const Paralle
     for (std::int64_t rank = 0; rank < parallel.world_size; ++rank) {
       copies.emplace_back(rank, sm::Box(sm::Dims::filled(shape.size(), 0), shape));
     }
-    return value_of(sm::layout_from_boxes(shape, copies));
+    return sm::layout_from_boxes(shape, copies).value();
   }
   if (rule.cut == Cut::kEven || rule.cut == Cut::kVocabulary) {
     return cut_with_padding(shape, rule.dim, parallel.world_size,

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <shardmath/shardmath.hpp>
+#include <shardmath/device.hpp>
 #include <string>
 #include <vector>
 

@@ -8,7 +8,9 @@
 #include <cstdio>
 #include <exception>
 #include <random>
-#include <shardmath/shardmath.hpp>
+#include <shardmath/device.hpp>
+#include <shardmath/plans.hpp>
+#include <shardmath/xla.hpp>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -45,17 +47,9 @@ void require(bool holds, const std::string& message) {
   if (!holds) throw std::runtime_error(message);
 }
 
-template <class T>
-sm::Result<T> checked(sm::Result<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.error().message());
-  return result;
-}
-
-void check(const sm::Result<void>& result) { static_cast<void>(checked(result)); }
-
 sm::Layout layout_of(const char* hlo_text) {
-  const sm::Sharding sharding = *checked(sm::parse_hlo_sharding(hlo_text));
-  return *checked(sm::make_layout(sharding, {kRows, kColumns}, kDeviceCount));
+  const sm::Sharding sharding = sm::parse_hlo_sharding(hlo_text).value();
+  return sm::make_layout(sharding, {kRows, kColumns}, kDeviceCount).value();
 }
 
 Matrix random_matrix(Type type) {
@@ -76,7 +70,7 @@ Options host_options(Type type) {
 }
 
 sm::ScatterPlan plan_upload(const sm::Layout& layout, Type type) {
-  return *checked(sm::plan_scatter(layout, type.element(), host_options<sm::ScatterOptions>(type)));
+  return sm::plan_scatter(layout, type.ours, host_options<sm::ScatterOptions>(type)).value();
 }
 
 Matrix slice(const Matrix& matrix, Type type, sm::BoxView box) {
@@ -110,26 +104,26 @@ void round_trip(const pjrt::Client& client, Type type) {
     require(pjrt::size_on_device(client, row_shards.buffer(i)) == scatter.shard_bytes(i),
             "the device has another format");
   }
-  check(scatter.run(matrix, row_shards.writer(options), options));
+  scatter.run(matrix, row_shards.writer(options), options).value();
   verify(client, row_shards, rows, type, matrix);
 
   const sm::Layout columns = layout_of(kByColumnsTwice);
   const pjrt::DeviceShards column_shards(client, columns, type.theirs);
   sm::ReshardOptions unpadded;
   unpadded.source.padded = unpadded.target.padded = false;
-  const auto reshard = checked(sm::plan_reshard(rows, columns, type.element(), unpadded));
-  check(reshard->run(row_shards.reader(options), column_shards.writer(options), options));
+  const auto reshard = sm::plan_reshard(rows, columns, type.ours, unpadded).value();
+  reshard.run(row_shards.reader(options), column_shards.writer(options), options).value();
   verify(client, column_shards, columns, type, matrix);
 
   const pjrt::DeviceShards rows_again(client, rows, type.theirs);
-  const auto reverse = checked(sm::plan_reshard(columns, rows, type.element(), unpadded));
-  check(reverse->run(column_shards.reader(options), rows_again.writer(options), options));
+  const auto reverse = sm::plan_reshard(columns, rows, type.ours, unpadded).value();
+  reverse.run(column_shards.reader(options), rows_again.writer(options), options).value();
   verify(client, rows_again, rows, type, matrix);
 
   Matrix gathered(matrix.size());
   const auto gather =
-      checked(sm::plan_gather(rows, type.element(), host_options<sm::GatherOptions>(type)));
-  check(gather->run(rows_again.reader(options), gathered, options));
+      sm::plan_gather(rows, type.ours, host_options<sm::GatherOptions>(type)).value();
+  gather.run(rows_again.reader(options), gathered, options).value();
   require(gathered == matrix, "the gather has wrong values");
   std::printf("%s: scattered, resharded twice and gathered\n", sm::to_string(type.ours));
 }
@@ -150,8 +144,7 @@ void upload_whole_buffers(const pjrt::Client& client, Type type) {
     return {};
   };
   const Matrix matrix = random_matrix(type);
-  check(
-      checked(sm::plan_scatter(columns, type.element(), host_form))->run(matrix, create, options));
+  sm::plan_scatter(columns, type.ours, host_form).value().run(matrix, create, options).value();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     require(pjrt::to_host(client, buffers[i].get()) == slice(matrix, type, columns.shards()[i].box),
             "whole buffer " + std::to_string(i) + " has wrong values");
@@ -167,7 +160,7 @@ void show_that_empty_shards_need_a_last_write(const pjrt::Client& client) {
   require(rows.shards()[empty].box.empty(), "the last shard is not empty");
 
   require(!pjrt::is_ready(client, shards.buffer(empty)), "an empty shard was ready unwritten");
-  check(plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options));
+  plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options).value();
   require(pjrt::becomes_ready(client, shards.buffer(empty)), "an empty shard got no last write");
   std::printf("an empty shard is ready only after its last write\n");
 }
@@ -176,14 +169,14 @@ void show_that_pitched_requests_are_refused(const pjrt::Client& client) {
   const sm::Layout rows = layout_of(kByRows);
   const pjrt::DeviceShards shards(client, rows, kS8.theirs);
   sm::DeviceOptions options = pjrt::device_options();
-  check(plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options));
+  plan_upload(rows, kS8).run(random_matrix(kS8), shards.writer(options), options).value();
 
   auto first_columns = host_options<sm::GatherOptions>(kS8);
   first_columns.window = sm::Box({0, 0}, {kRows, 100});
   Matrix gathered(kRows * 100);
   options.reads = sm::RequestKind::kPitched;
-  const auto gather = checked(sm::plan_gather(rows, kS8.element(), first_columns));
-  const sm::Result<void> done = gather->run(shards.reader(options), gathered, options);
+  const auto gather = sm::plan_gather(rows, kS8.ours, first_columns).value();
+  const sm::Result<void> done = gather.run(shards.reader(options), gathered, options);
   require(!done.ok() && done.error().code() == sm::ErrorCode::kUnsupported,
           "a pitched read was taken for its first row");
   std::printf("a pitched request is refused\n");

@@ -61,21 +61,20 @@ inline sm::Result<void> check_alive(const PJRT_Buffer& buffer) {
 // JAX calls this once for each shard, with a strided view of the whole host array.
 inline sm::Result<void> from_host(PJRT_Client_BufferFromHostBuffer_Args& args) {
   if (args.device_layout != nullptr) return unsupported("a choice of device layout");
-  const auto type = dtype_of(args.type);
-  if (!type.ok()) return type.error();
-  sm::BufferFormat format = host_format(*type);
+  SHARDMATH_ASSIGN_OR_RETURN(const sm::DType type, dtype_of(args.type));
+  sm::BufferFormat format = host_format(type);
   format.byte_strides.assign(args.byte_strides, args.byte_strides + args.num_byte_strides);
 
-  auto array = upload({args.dims, args.dims + args.num_dims}, *type, args.data, format);
-  if (!array.ok()) return array.error();
+  SHARDMATH_ASSIGN_OR_RETURN(TiledArray array,
+                             upload({args.dims, args.num_dims}, type, args.data, format));
   PJRT_Device* const device = args.memory != nullptr ? device_of(args.memory) : args.device;
-  args.buffer = new PJRT_Buffer{std::move(*array), args.type, device};
+  args.buffer = new PJRT_Buffer{std::move(array), args.type, device};
   args.done_with_host_buffer = new PJRT_Event;
   return {};
 }
 
 inline sm::Result<void> to_host(PJRT_Buffer_ToHostBuffer_Args& args) {
-  if (auto alive = check_alive(*args.src); !alive.ok()) return alive;
+  SHARDMATH_TRY(check_alive(*args.src));
   const TiledArray& array = args.src->array;
   sm::BufferFormat format = host_format(array.type);
   if (const PJRT_Buffer_MemoryLayout* layout = args.host_layout) {
@@ -87,15 +86,14 @@ inline sm::Result<void> to_host(PJRT_Buffer_ToHostBuffer_Args& args) {
     format.minor_to_major.assign(order, order + layout->tiled.minor_to_major_size);
   }
 
-  const auto plan = plan_download(array, format);
-  if (!plan.ok()) return plan.error();
-  const auto size_bytes = static_cast<std::size_t>(plan->target_bytes());
+  SHARDMATH_ASSIGN_OR_RETURN(const sm::CopyPlan plan, plan_download(array, format));
+  const auto size_bytes = static_cast<std::size_t>(plan.target_bytes());
   if (args.dst == nullptr) {
     args.dst_size = size_bytes;
   } else {
     // PJRT's caller may offer more room than the array takes. A plan refuses any other size.
     const sm::Bytes host{args.dst, std::min(args.dst_size, size_bytes)};
-    if (auto copied = plan->run(array.memory, host); !copied.ok()) return copied;
+    SHARDMATH_TRY(plan.run(array.memory, host));
   }
   args.event = new PJRT_Event;
   return {};
@@ -103,7 +101,7 @@ inline sm::Result<void> to_host(PJRT_Buffer_ToHostBuffer_Args& args) {
 
 // All the devices have one format, so the bytes move as they are.
 inline sm::Result<void> to_memory(PJRT_Buffer_CopyToMemory_Args& args) {
-  if (auto alive = check_alive(*args.buffer); !alive.ok()) return alive;
+  SHARDMATH_TRY(check_alive(*args.buffer));
   args.dst_buffer =
       new PJRT_Buffer{args.buffer->array, args.buffer->type, device_of(args.dst_memory)};
   return {};

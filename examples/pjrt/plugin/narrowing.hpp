@@ -33,10 +33,9 @@ bool fits(Wide value) {
 template <class Narrow, class Wide>
 sm::Result<void> check_each_fits(sm::DimsView dims, sm::DType type, sm::ConstBytes host,
                                  const sm::BufferFormat& host_format) {
-  const auto plan = sm::plan_copy(dims, sm::Element::of<Wide>(), host_format, sm::BufferFormat{});
-  if (!plan.ok()) return plan.error();
-  std::vector<Wide> values(static_cast<std::size_t>(plan->target_bytes()) / sizeof(Wide));
-  if (auto copied = plan->run(host, values); !copied.ok()) return copied;
+  SHARDMATH_ASSIGN_OR_RETURN(const auto plan, sm::plan_copy(dims, type, host_format, {}));
+  std::vector<Wide> values(static_cast<std::size_t>(plan.target_bytes()) / sizeof(Wide));
+  SHARDMATH_TRY(plan.run(host, values));
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (fits<Narrow>(values[i])) continue;
     const char* const narrow_name = to_string(device_type(type));

@@ -32,19 +32,18 @@ struct TiledArray {
 };
 
 // `origin` points at the element with index 0. Under a negative stride, others lie before it.
-inline sm::Result<TiledArray> upload(std::vector<std::int64_t> dims, sm::DType type,
-                                     const void* origin, const sm::BufferFormat& host_format) {
+inline sm::Result<TiledArray> upload(sm::DimsView dims, sm::DType type, const void* origin,
+                                     const sm::BufferFormat& host_format) {
   const sm::Conversion narrowing{type, device_type(type)};
-  const auto plan = sm::plan_copy(dims, narrowing, host_format, device_format(type));
-  if (!plan.ok()) return plan.error();
+  SHARDMATH_ASSIGN_OR_RETURN(const sm::CopyPlan plan,
+                             sm::plan_copy(dims, narrowing, host_format, device_format(type)));
 
-  const sm::ConstBytes host{static_cast<const std::byte*>(origin) - plan->source_origin_bytes(),
-                            plan->source_bytes()};
-  if (const auto fit = check_fits_device(dims, type, host, host_format); !fit.ok())
-    return fit.error();
-  std::vector<std::byte> memory(static_cast<std::size_t>(plan->target_bytes()));
-  if (const auto copied = plan->run(host, memory); !copied.ok()) return copied.error();
-  return TiledArray{std::move(dims), type, std::move(memory)};
+  const sm::ConstBytes host{static_cast<const std::byte*>(origin) - plan.source_origin_bytes(),
+                            plan.source_bytes()};
+  SHARDMATH_TRY(check_fits_device(dims, type, host, host_format));
+  std::vector<std::byte> memory(static_cast<std::size_t>(plan.target_bytes()));
+  SHARDMATH_TRY(plan.run(host, memory));
+  return TiledArray{{dims.begin(), dims.end()}, type, std::move(memory)};
 }
 
 // Run it from array.memory to a host buffer of target_bytes().

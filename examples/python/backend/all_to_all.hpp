@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <shardmath/all_to_all.hpp>
 #include <tuple>
 #include <vector>
 
@@ -20,18 +21,19 @@ class AllToAll {
   AllToAll(const std::vector<Move>& moves, std::int64_t rank, std::int64_t world_size,
            std::int64_t max_buffer_bytes, sm::WireOrder wire_order)
       : moves_(to_tensor_moves(moves)),
-        plan_(value_of(
-            sm::plan_all_to_all(moves_, rank, world_size, {max_buffer_bytes, wire_order, {}}))) {}
+        plan_(sm::plan_all_to_all(moves_, rank, world_size, {max_buffer_bytes, wire_order, {}})
+                  .value()) {}
 
   const sm::AllToAllPlan& plan() const { return plan_; }
 
   // Calls exchange(send_counts, receive_counts) once for each round.
   void run(const std::vector<Source>& sources, const std::vector<Target>& targets,
            const Target& send, const Source& receive, const nb::callable& exchange) const {
-    const sm::BoundAllToAll bound = value_of(
-        plan_.bind(buffers<sm::ConstBytes>(plan_.sources(), &sm::TensorMove::source, sources),
-                   buffers<sm::Bytes>(plan_.targets(), &sm::TensorMove::target, targets),
-                   {send.data(), send.nbytes()}, {receive.data(), receive.nbytes()}));
+    const auto from = buffers<sm::ConstBytes>(plan_.sources(), &sm::TensorMove::source, sources);
+    const auto to = buffers<sm::Bytes>(plan_.targets(), &sm::TensorMove::target, targets);
+    const sm::Bytes outgoing(send.data(), send.nbytes());
+    const sm::ConstBytes incoming(receive.data(), receive.nbytes());
+    const sm::BoundAllToAll bound = plan_.bind(from, to, outgoing, incoming).value();
     const nb::gil_scoped_release unlocked;
     for (std::size_t round = 0; round < plan_.rounds().size(); ++round) {
       bound.pack(round);

@@ -9,11 +9,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <shardmath/shardmath.hpp>
+#include <exception>
+#include <shardmath/values.hpp>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 namespace nb = nanobind;
@@ -28,11 +28,15 @@ using Integers = std::vector<std::int64_t>;
 using Source = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Target = nb::ndarray<nb::c_contig, nb::device::cpu>;
 
-// An Error becomes a ValueError.
-template <class T>
-T value_of(sm::Result<T> result) {
-  if (!result.ok()) throw std::invalid_argument(result.error().message());
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
+// What Result::value() throws becomes a ValueError.
+inline void translate_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const sm::Exception& error) {
+      PyErr_SetString(PyExc_ValueError, error.what());
+    }
+  });
 }
 
 inline nb::tuple to_tuple(sm::DimsView dims) {

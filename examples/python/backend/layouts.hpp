@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <shardmath/torch.hpp>
+#include <shardmath/xla.hpp>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -30,7 +32,7 @@ inline void bind_layout(nb::module_& module) {
       .def_prop_ro("shape", [](const sm::Layout& layout) { return to_tuple(layout.shape()); })
       .def("with_device_assignment",
            [](const sm::Layout& layout, const Integers& devices) {
-             return value_of(layout.with_device_assignment(devices));
+             return layout.with_device_assignment(devices).value();
            })
       .def_prop_ro("shards", [](nb::pointer_and_handle<sm::Layout> layout) {
         // A Shard points into its Layout, so each keeps that alive.
@@ -49,42 +51,42 @@ inline nb::bytes to_bytes(const sm::Sharding& sharding) {
 
 inline sm::Layout named_layout(std::string_view text, const Integers& shape,
                                const Integers& device_ids) {
-  sm::NamedSharding sharding = value_of(sm::parse_named_sharding(text));
-  if (!device_ids.empty()) sharding.mesh = value_of(sharding.mesh.with_device_ids(device_ids));
-  return value_of(sm::make_layout(sharding, shape));
+  sm::NamedSharding sharding = sm::parse_named_sharding(text).value();
+  if (!device_ids.empty()) sharding.mesh = sharding.mesh.with_device_ids(device_ids).value();
+  return sm::make_layout(sharding, shape).value();
 }
 
 inline sm::Layout cpu_shards_layout(std::string_view text, const std::vector<Integers>& shapes,
                                     bool shards_are_all_data) {
   sm::CpuShardOptions options;
   options.shards_are_all_data = shards_are_all_data;
-  return value_of(sm::layout_from_cpu_shards(value_of(sm::parse_hlo_sharding(text)), shapes,
-                                             static_cast<std::int64_t>(shapes.size()), options));
+  const sm::Sharding sharding = sm::parse_hlo_sharding(text).value();
+  const auto device_count = static_cast<std::int64_t>(shapes.size());
+  return sm::layout_from_cpu_shards(sharding, shapes, device_count, options).value();
 }
 
 inline void bind_xla_notations(nb::module_& module) {
   using nb::arg;
   module.def("hlo_layout", [](std::string_view text, const Integers& shape, std::int64_t devices) {
-    return value_of(sm::make_layout(value_of(sm::parse_hlo_sharding(text)), shape, devices));
+    return sm::make_layout(sm::parse_hlo_sharding(text).value(), shape, devices).value();
   });
-  module.def("op_sharding_layout", [](const nb::bytes& message, const Integers& shape,
-                                      std::int64_t devices) {
-    const sm::ConstBytes bytes(message.data(), message.size());
-    return value_of(sm::make_layout(value_of(sm::parse_op_sharding(bytes)), shape, devices));
-  });
-  module.def("op_sharding_of_text", [](std::string_view text) {
-    return to_bytes(value_of(sm::parse_hlo_sharding(text)));
-  });
+  module.def("op_sharding_layout",
+             [](const nb::bytes& message, const Integers& shape, std::int64_t devices) {
+               const sm::ConstBytes bytes(message.data(), message.size());
+               return sm::make_layout(sm::parse_op_sharding(bytes).value(), shape, devices).value();
+             });
+  module.def("op_sharding_of_text",
+             [](std::string_view text) { return to_bytes(sm::parse_hlo_sharding(text).value()); });
   module.def("rewritten_op_sharding", [](const nb::bytes& message) {
-    return to_bytes(value_of(sm::parse_op_sharding({message.data(), message.size()})));
+    return to_bytes(sm::parse_op_sharding({message.data(), message.size()}).value());
   });
   module.def("op_sharding_of_named", [](std::string_view text, std::size_t rank) {
-    return to_bytes(value_of(sm::to_hlo_sharding(value_of(sm::parse_named_sharding(text)), rank)));
+    return to_bytes(sm::to_hlo_sharding(sm::parse_named_sharding(text).value(), rank).value());
   });
   module.def("named_layout", named_layout, arg("text"), arg("shape"),
              arg("device_ids") = Integers());
   module.def("shardy_layout", [](std::string_view text, const Integers& shape) {
-    return value_of(sm::make_layout(value_of(sm::parse_shardy_sharding(text)), shape));
+    return sm::make_layout(sm::parse_shardy_sharding(text).value(), shape).value();
   });
   module.def("cpu_shards_layout", cpu_shards_layout, arg("hlo_text"), arg("shard_shapes"),
              arg("shards_are_all_data") = false);
@@ -93,10 +95,10 @@ inline void bind_xla_notations(nb::module_& module) {
 inline sm::Layout embedding_layout(std::string_view text, const Integers& shape,
                                    const Integers& ranks, std::string_view device_type,
                                    std::int64_t local_size, std::int64_t world_size) {
-  const sm::EmbeddingOptions options{ranks, value_of(sm::parse_placement(device_type)).device_type,
+  const sm::EmbeddingOptions options{ranks, sm::parse_placement(device_type).value().device_type,
                                      local_size};
-  const auto sharding = value_of(sm::parse_embedding_sharding(text, {world_size, local_size}));
-  return value_of(sm::make_layout(sharding, shape, options));
+  const auto sharding = sm::parse_embedding_sharding(text, {world_size, local_size}).value();
+  return sm::make_layout(sharding, shape, options).value();
 }
 
 inline void route_rows(const sm::RowRouter& router, const Source& ids, const Target& ranks,
@@ -110,14 +112,14 @@ inline void route_rows(const sm::RowRouter& router, const Source& ids, const Tar
     throw nb::value_error("ids, ranks and local_rows must be int32 or int64 arrays of one size");
   }
   const nb::gil_scoped_release unlocked;
-  if (is_int32) {
-    return value_of(router.route_int32({static_cast<const std::int32_t*>(ids.data()), ids.size()},
-                                       static_cast<std::int32_t*>(ranks.data()),
-                                       static_cast<std::int32_t*>(local_rows.data())));
-  }
-  value_of(router.route({static_cast<const std::int64_t*>(ids.data()), ids.size()},
-                        static_cast<std::int64_t*>(ranks.data()),
-                        static_cast<std::int64_t*>(local_rows.data())));
+  const sm::Result<void> routed =
+      is_int32 ? router.route_int32({static_cast<const std::int32_t*>(ids.data()), ids.size()},
+                                    static_cast<std::int32_t*>(ranks.data()),
+                                    static_cast<std::int32_t*>(local_rows.data()))
+               : router.route({static_cast<const std::int64_t*>(ids.data()), ids.size()},
+                              static_cast<std::int64_t*>(ranks.data()),
+                              static_cast<std::int64_t*>(local_rows.data()));
+  routed.value();
 }
 
 inline void bind_row_router(nb::module_& module) {
@@ -129,12 +131,12 @@ inline void bind_row_router(nb::module_& module) {
   nb::class_<sm::RowRouter>(module, "RowRouter")
       .def_static("of_text",
                   [](std::string_view text, std::int64_t rows, sm::RowIds ids) {
-                    return value_of(sm::make_row_router(
-                        value_of(sm::parse_embedding_sharding(text)), rows, {ids}));
+                    const auto sharding = sm::parse_embedding_sharding(text).value();
+                    return sm::make_row_router(sharding, rows, {ids}).value();
                   })
       .def_static("of_layout",
                   [](const sm::Layout& table, sm::RowIds ids, std::int64_t bucket_count) {
-                    return value_of(sm::make_row_router(table, {ids, bucket_count}));
+                    return sm::make_row_router(table, {ids, bucket_count}).value();
                   })
       .def("route", route_rows, arg("ids").noconvert(), arg("ranks").noconvert(),
            arg("local_rows").noconvert());
@@ -150,7 +152,7 @@ inline void bind_dtensor(nb::module_& module) {
       .value("AS_LISTED", sm::MeshOrder::kAsListed)
       .value("ASCENDING_RANK", sm::MeshOrder::kAscendingRank);
   module.def("device_mesh", [](std::string_view text) {
-    const sm::DeviceMesh mesh = value_of(sm::parse_device_mesh(text));
+    const sm::DeviceMesh mesh = sm::parse_device_mesh(text).value();
     return std::tuple<Integers, Integers, bool>(mesh.shape, mesh.ranks, mesh.ranks.is_assumed());
   });
   nb::class_<sm::DTensorSharding>(module, "DTensorSharding")
@@ -158,13 +160,13 @@ inline void bind_dtensor(nb::module_& module) {
            [](sm::DTensorSharding* self, const Integers& mesh_shape, const Integers& mesh_ranks,
               std::string_view placements) {
              new (self) sm::DTensorSharding(
-                 mesh_shape, value_of(sm::parse_dtensor_placements(placements)), mesh_ranks);
+                 mesh_shape, sm::parse_dtensor_placements(placements).value(), mesh_ranks);
            })
       .def(
           "layout",
           [](const sm::DTensorSharding& self, const Integers& shape,
              std::optional<sm::StridedCut> cut, std::optional<sm::MeshOrder> order) {
-            return value_of(sm::make_layout(self, shape, {cut, order}));
+            return sm::make_layout(self, shape, {cut, order}).value();
           },
           arg("shape"), arg("cut") = nb::none(), arg("order") = nb::none())
       .def("fitted_layout", [](const sm::DTensorSharding& self, const Integers& shape,
@@ -174,7 +176,7 @@ inline void bind_dtensor(nb::module_& module) {
         for (const Integers& local : shapes_by_rank) {
           shapes.push_back({static_cast<std::int64_t>(shapes.size()), local});
         }
-        return value_of(sm::layout_from_local_shapes(self, shape, shapes));
+        return sm::layout_from_local_shapes(self, shape, shapes).value();
       });
 }
 
@@ -183,13 +185,13 @@ inline void bind_torch_notations(nb::module_& module) {
   bind_dtensor(module);
   bind_row_router(module);
   module.def("shard_metadata_layout", [](std::string_view text, const Integers& shape) {
-    return value_of(sm::layout_from_boxes(shape, value_of(sm::parse_shard_metadata(text))));
+    return sm::layout_from_boxes(shape, sm::parse_shard_metadata(text).value()).value();
   });
   module.def("embedding_layout", embedding_layout, arg("text"), arg("shape"),
              arg("ranks") = Integers(), arg("device_type") = "cpu", arg("local_size") = 0,
              arg("world_size") = 0);
   module.def("quantized_layout", [](const sm::Layout& table, std::int64_t bits) {
-    return value_of(sm::make_quantized_layout(table, bits));
+    return sm::make_quantized_layout(table, bits).value();
   });
 }
 

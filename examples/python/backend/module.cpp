@@ -1,12 +1,14 @@
 // A Python extension that uses shardmath as a framework's backend would. Its types are given in
 // ../shardmath_backend.pyi.
 #include "all_to_all.hpp"
+#include "convert.hpp"
 #include "layouts.hpp"
 #include "paged.hpp"
 #include "results.hpp"
 #include "transfers.hpp"
 
 NB_MODULE(shardmath_backend, module) {
+  backend::translate_errors();
   backend::bind_layout(module);
   backend::bind_xla_notations(module);
   backend::bind_torch_notations(module);

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <shardmath/plans.hpp>
+#include <shardmath/torch.hpp>
 #include <vector>
 
 #include "convert.hpp"
@@ -27,32 +29,32 @@ inline Pools make_pools(const Integers& shape, std::int64_t first_rank, std::int
                         std::int64_t page_tokens, std::int64_t page_count, bool is_head_major) {
   if (shape.size() != 3) throw nb::value_error("the shape must be [tokens, heads, head size]");
   const sm::FusedSharding by_head{rank_count, {{shape[1], 1, /*may_repeat=*/true}}, /*dim=*/1};
-  const sm::Layout from_zero = value_of(sm::make_layout(by_head, shape));
+  const sm::Layout from_zero = sm::make_layout(by_head, shape).value();
   Integers ranks;
   for (std::int64_t i = 0; i < rank_count; ++i) ranks.push_back(first_rank + i);
 
   sm::BufferFormat format;
   if (is_head_major) format.minor_to_major = {2, 0, 1};
   format.paging = sm::Paging{/*dim=*/0, page_tokens, page_count};
-  return {value_of(from_zero.with_device_assignment(ranks)), format};
+  return {from_zero.with_device_assignment(ranks).value(), format};
 }
 
-inline sm::BatchPlan plan_pools(const Pools& source, const Pools& target,
-                                std::int64_t element_bytes, std::int64_t tensor_count,
-                                std::optional<std::int64_t> rank) {
+inline sm::Plan plan_pools(const Pools& source, const Pools& target, std::int64_t element_bytes,
+                           std::int64_t tensor_count, std::optional<std::int64_t> rank) {
   sm::ReshardOptions options;
   options.source.formats = {source.format};
   options.target.formats = {target.format};
   options.rank = rank;
-  const sm::ReshardPlan plan = value_of(
-      sm::plan_reshard(source.layout, target.layout, sm::Element::bytes(element_bytes), options));
-  return value_of(sm::plan_batch({{plan, tensor_count}}));
+  const sm::Element element = sm::Element::bytes(element_bytes);
+  const sm::Plan plan = sm::plan_reshard(source.layout, target.layout, element, options).value();
+  return sm::plan_batch({{plan, tensor_count}}).value();
 }
 
-inline sm::BatchPlan with_pages(const sm::BatchPlan& plan, const Table& source, const Table& target,
-                                std::int64_t tokens) {
-  return value_of(plan.with_pages({sm::Span<std::int32_t>(source.data(), source.size()),
-                                   sm::Span<std::int32_t>(target.data(), target.size()), tokens}));
+inline sm::Plan with_pages(const sm::Plan& plan, const Table& source, const Table& target,
+                           std::int64_t tokens) {
+  const sm::Span<std::int32_t> source_pages(source.data(), source.size());
+  const sm::Span<std::int32_t> target_pages(target.data(), target.size());
+  return plan.with_pages({source_pages, target_pages, tokens}).value();
 }
 
 template <class Bytes, class Array>
@@ -63,12 +65,12 @@ std::vector<Bytes> whole_buffers(const std::vector<Array>& arrays) {
   return buffers;
 }
 
-inline void run_batch(const sm::BatchPlan& plan, const std::vector<Source>& sources,
+inline void run_batch(const sm::Plan& plan, const std::vector<Source>& sources,
                       const std::vector<Target>& targets) {
   const auto from = whole_buffers<sm::ConstBytes>(sources);
   const auto to = whole_buffers<sm::Bytes>(targets);
   const nb::gil_scoped_release unlocked;
-  value_of(plan.run(from, to));
+  plan.run(from, to).value();
 }
 
 inline nb::ndarray<nb::numpy, std::int64_t> strided_rows(const sm::Descriptors& descriptors) {
@@ -92,9 +94,10 @@ inline std::size_t flatten(const sm::Descriptors& descriptors, const Bases& sour
   const std::size_t capacity = rows.shape(1);
   const sm::DescriptorArrays flat{rows.data(), rows.data() + capacity, rows.data() + 2 * capacity,
                                   capacity};
+  const sm::Span<std::uint64_t> from(sources.data(), sources.size());
+  const sm::Span<std::uint64_t> to(targets.data(), targets.size());
   const nb::gil_scoped_release unlocked;
-  return value_of(descriptors.flatten({sources.data(), sources.size()},
-                                      {targets.data(), targets.size()}, flat, {max_size_bytes}));
+  return descriptors.flatten(from, to, flat, {max_size_bytes}).value();
 }
 
 inline void bind_paged(nb::module_& module) {
@@ -108,17 +111,17 @@ inline void bind_paged(nb::module_& module) {
       .def(
           "flat_size",
           [](const sm::Descriptors& descriptors, std::int64_t max_size_bytes) {
-            return value_of(descriptors.flat_size({max_size_bytes}));
+            return descriptors.flat_size({max_size_bytes}).value();
           },
           arg("max_size_bytes") = sm::kMaxBytes)
       .def("flatten", flatten, arg("source_bases").noconvert(), arg("target_bases").noconvert(),
            arg("rows").noconvert(), arg("max_size_bytes") = sm::kMaxBytes);
 
-  nb::class_<sm::BatchPlan>(module, "Batch")
+  nb::class_<sm::Plan>(module, "Batch")
       .def("with_pages", with_pages, arg("source_table").noconvert(),
            arg("target_table").noconvert(), arg("tokens"))
       .def("run", run_batch, arg("sources").noconvert(), arg("targets").noconvert())
-      .def("descriptors", [](const sm::BatchPlan& plan) { return value_of(plan.descriptors()); });
+      .def("descriptors", [](const sm::Plan& plan) { return plan.descriptors().value(); });
 
   module.def("plan_pools", plan_pools, arg("source"), arg("target"), arg("element_bytes"),
              arg("tensor_count"), arg("rank") = nb::none());

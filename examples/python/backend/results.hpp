@@ -12,7 +12,7 @@ namespace backend {
 
 // The array owns the buffer.
 inline nb::ndarray<nb::numpy, std::uint8_t> allocate(std::int64_t size_bytes) {
-  auto buffer = std::make_unique<sm::PageBuffer>(value_of(sm::PageBuffer::allocate(size_bytes)));
+  auto buffer = std::make_unique<sm::PageBuffer>(sm::PageBuffer::allocate(size_bytes).value());
   const nb::capsule owner(buffer.get(),
                           [](void* held) noexcept { delete static_cast<sm::PageBuffer*>(held); });
   sm::PageBuffer* const owned = buffer.release();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <shardmath/plans.hpp>
 #include <vector>
 
 #include "convert.hpp"
@@ -26,7 +27,7 @@ inline void gather(const sm::Layout& layout, const std::vector<Source>& shards,
   const auto sources = shard_buffers<sm::ConstBytes>(layout, shards, element);
   const sm::Bytes target = bytes_of(host, layout.shape(), element);
   const nb::gil_scoped_release unlocked;
-  value_of(value_of(sm::plan_gather(layout, element)).run(sources, target));
+  sm::plan_gather(layout, element).value().run(sources, target).value();
 }
 
 inline void scatter(const sm::Layout& layout, const Source& host,
@@ -35,7 +36,7 @@ inline void scatter(const sm::Layout& layout, const Source& host,
   const sm::ConstBytes source = bytes_of(host, layout.shape(), element);
   const auto targets = shard_buffers<sm::Bytes>(layout, shards, element);
   const nb::gil_scoped_release unlocked;
-  value_of(value_of(sm::plan_scatter(layout, element)).run(source, targets));
+  sm::plan_scatter(layout, element).value().run(source, targets).value();
 }
 
 inline void bind_transfers(nb::module_& module) {
