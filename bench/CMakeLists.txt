@@ -3,13 +3,10 @@ set(BENCHMARK_ENABLE_INSTALL OFF)
 shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1)
 
 # Everything is built as a user's program would be: plain -O2, with no -march.
-add_library(bench_plans STATIC plans.cpp)
-target_link_libraries(bench_plans PRIVATE shardmath_development shardmath::compiled)
-target_compile_options(bench_plans PUBLIC -O2)
-
 function(shardmath_add_benchmark name file)
   shardmath_add_program(${name} ${file})
-  target_link_libraries(${name} PRIVATE bench_plans ${ARGN})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  target_compile_options(${name} PRIVATE -O2)
 endfunction()
 
 file(GLOB benchmark_files CONFIGURE_DEPENDS *_bench.cpp)

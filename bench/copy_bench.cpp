@@ -1,6 +1,7 @@
 // Gather and scatter of the standard and the tiled workloads, beside memcpy, the row loop and the
 // ceiling.
 
+#include "flat_loops.hpp"
 #include "fresh_pages.hpp"
 #include "harness.hpp"
 #include "shardmath/pages.hpp"
@@ -32,7 +33,7 @@ void beside_row_loop(benchmark::State& state, const bench::Workload& workload,
   bench::Tensor tensor(workload, direction);
   const bench::FlatCopy flat(tensor.source(), tensor.target(), workload.payload_bytes());
   std::vector<bench::Baseline> baselines = {flat.by_memcpy()};
-  if (workload.payload_bytes() > bench::kFullBytes / 2) baselines = flat.by_memcpy_and_ceiling();
+  if (workload.payload_bytes() > bench::kFullBytes / 2) baselines = memcpy_and_ceiling(flat);
   baselines.insert(baselines.begin(), {"row_loop", [&] { tensor.run_row_loop(); }});
   check_and_compare(state, workload, tensor, tensor.bind(), baselines);
 }

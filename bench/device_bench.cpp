@@ -11,7 +11,9 @@
 #include <thread>
 #include <vector>
 
+#include "flat_loops.hpp"
 #include "harness.hpp"
+#include "shardmath/device.hpp"
 #include "shardmath/thread_executor.hpp"
 #include "simulated_device.hpp"
 
@@ -19,10 +21,8 @@ namespace bench {
 namespace {
 
 // The baselines write the same target, so it is cleared to see what `work` alone leaves.
-void verify_alone(Tensor& tensor, Direction direction, const Work& work) {
-  const std::vector<sm::Bytes> targets =
-      direction == Direction::kGather ? std::vector<sm::Bytes>{tensor.host} : tensor.shards;
-  for (const sm::Bytes target : targets) std::memset(target.data(), 0, target.size());
+void verify_alone(Tensor& tensor, const Work& work) {
+  for (const sm::Bytes target : tensor.targets()) std::memset(target.data(), 0, target.size());
   work();
   tensor.verify();
 }
@@ -30,9 +30,8 @@ void verify_alone(Tensor& tensor, Direction direction, const Work& work) {
 // On `rows`, x_shard_memcpy is 1 if the run costs nothing beyond the device's own copies.
 void time_blocking(benchmark::State& state, const Workload& workload, Direction direction) {
   Tensor tensor(workload, direction);
-  const auto gather = must(sm::plan_gather(tensor.layout, workload.element, {workload.options()}));
-  const auto scatter =
-      must(sm::plan_scatter(tensor.layout, workload.element, {workload.options(), {}}));
+  const sm::Plan plan = tensor.plan();
+  const std::vector<sm::Bytes> host = {tensor.host};
   const auto read = [&](const sm::ReadRequest& r) -> sm::Result<void> {
     std::memcpy(r.destination.data(), tensor.shards[r.shard].data() + r.byte_offset,
                 r.destination.size());
@@ -44,17 +43,15 @@ void time_blocking(benchmark::State& state, const Workload& workload, Direction 
   };
   const bool gathers = direction == Direction::kGather;
   const Work by_callback = [&] {
-    must(gathers ? gather.run(read, tensor.host) : scatter.run(tensor.host, write));
+    (gathers ? plan.run(read, host) : plan.run(host, write)).value();
   };
-  std::vector<Baseline> baselines = {{"in_memory", [&] {
-                                        must(gathers ? gather.run(tensor.shards, tensor.host)
-                                                     : scatter.run(tensor.host, tensor.shards));
-                                      }}};
+  std::vector<Baseline> baselines = {
+      {"in_memory", running(plan, tensor.sources(), tensor.targets())}};
   if (workload.name == "rows") {
     baselines.push_back({"shard_memcpy", [&] { tensor.run_row_loop(); }});
   }
   compare(state, workload.payload_bytes(), by_callback, baselines);
-  verify_alone(tensor, direction, by_callback);
+  verify_alone(tensor, by_callback);
 }
 
 // Reads every shard into a ring of 16 MiB, all links at once, and unpacks nothing.
@@ -63,17 +60,17 @@ void transfer_only(SimulatedDevice& device, const std::vector<sm::Bytes>& shards
   std::size_t started = 0;
   for (std::size_t at = 0; at < shards[0].size(); at += piece_bytes) {
     for (std::size_t shard = 0; shard < shards.size(); ++shard, ++started) {
-      if (started >= SimulatedDevice::kMaxInFlight) must(device.wait());
+      if (started >= SimulatedDevice::kMaxInFlight) device.wait().value();
       sm::ReadRequest request;
       request.shard = shard;
       request.byte_offset = static_cast<std::int64_t>(at);
       request.row_bytes =
           static_cast<std::int64_t>(std::min(piece_bytes, shards[shard].size() - at));
       request.destination = {&ring[started * piece_bytes % ring.size()], request.row_bytes};
-      must(device.start(request));
+      device.start(request).value();
     }
   }
-  for (std::size_t i = 0; i < SimulatedDevice::kMaxInFlight; ++i) must(device.wait());
+  for (std::size_t i = 0; i < SimulatedDevice::kMaxInFlight; ++i) device.wait().value();
 }
 
 // over_slower is our time over the longer of transferring and unpacking. Between them those copy
@@ -81,20 +78,21 @@ void transfer_only(SimulatedDevice& device, const std::vector<sm::Bytes>& shards
 void time_asynchronous(benchmark::State& state, const Workload& workload,
                        int gigabytes_per_second) {
   Tensor tensor(workload, Direction::kGather);
-  const auto gather = must(sm::plan_gather(tensor.layout, workload.element, {workload.options()}));
+  const auto gather =
+      sm::plan_gather(tensor.layout, workload.element, {workload.options()}).value();
   const double bytes_per_second = gigabytes_per_second * 1e9;
   Buffer ring(16 * kMiB);
   const Work overlapped = [&] {
     SimulatedDevice device(tensor.shards, bytes_per_second);
-    must(gather.run({[&](const sm::ReadRequest& request) { return device.start(request); },
-                     [&](const sm::ReadRequest&) { return device.wait(); }},
-                    tensor.host));
+    const auto start = [&](const sm::ReadRequest& request) { return device.start(request); };
+    const auto wait = [&](const sm::ReadRequest&) { return device.wait(); };
+    gather.run({start, wait}, tensor.host).value();
   };
   const Work transfer = [&] {
     SimulatedDevice device(tensor.shards, bytes_per_second);
     transfer_only(device, tensor.shards, ring);
   };
-  const Work unpack = [&] { must(gather.run(tensor.shards, tensor.host)); };
+  const Work unpack = [&] { gather.run(tensor.shards, tensor.host).value(); };
   const Work copies[] = {FlatCopy(workload.payload_bytes()).by(flat_loops()[0]),
                          FlatCopy(workload.payload_bytes()).by(flat_loops()[0])};
   const Work two_copies = [&] {
@@ -106,7 +104,7 @@ void time_asynchronous(benchmark::State& state, const Workload& workload,
           {{"transfer", transfer}, {"unpack", unpack}, {"two_copies", two_copies}});
   state.counters["over_slower"] =
       1 / std::max<double>(state.counters["x_transfer"], state.counters["x_unpack"]);
-  verify_alone(tensor, Direction::kGather, overlapped);
+  verify_alone(tensor, overlapped);
 }
 
 // Shards that take no memory: each 64-bit element is its own position in the tensor.
@@ -162,9 +160,9 @@ void measure_memory(benchmark::State& state, std::int64_t size_bytes) {
   const std::vector<std::int64_t> shape = {size_bytes / 512, 64};
   const sm::Layout columns = Workload{"", shape, {1, 8}, element}.layout();
   const sm::Layout rows = Workload{"", shape, {8, 1}, element}.layout();
-  const auto gather = must(sm::plan_gather(columns, element));
-  const auto scatter = must(sm::plan_scatter(columns, element));
-  const auto reshard = must(sm::plan_reshard(columns, rows, element));
+  const auto gather = sm::plan_gather(columns, element).value();
+  const auto scatter = sm::plan_scatter(columns, element).value();
+  const auto reshard = sm::plan_reshard(columns, rows, element).value();
   const ComputedShards column_shards(columns);
   const ComputedShards row_shards(rows);
   const auto at_once = [](const sm::DeviceRequest&) { return sm::Result<void>(); };
@@ -184,14 +182,14 @@ void measure_memory(benchmark::State& state, std::int64_t size_bytes) {
     state.counters[name + "_MiB"] = static_cast<double>(peak_bytes - before_bytes) / kMiB;
   };
   while (state.KeepRunning()) {
-    measure("async_gather", [&] { must(gather.run({column_shards, at_once}, host, options)); });
-    measure("async_scatter", [&] { must(scatter.run(host, {column_shards, at_once}, options)); });
+    measure("async_gather", [&] { gather.run({column_shards, at_once}, host, options).value(); });
+    measure("async_scatter", [&] { scatter.run(host, {column_shards, at_once}, options).value(); });
     measure("async_reshard", [&] {
-      must(reshard.run({column_shards, at_once}, {row_shards, at_once}, options));
+      reshard.run({column_shards, at_once}, {row_shards, at_once}, options).value();
     });
-    measure("gather", [&] { must(gather.run(column_shards, host, options)); });
+    measure("gather", [&] { gather.run(column_shards, host, options).value(); });
     options.executor = &executor;
-    measure("threaded_scatter", [&] { must(scatter.run(host, column_shards, options)); });
+    measure("threaded_scatter", [&] { scatter.run(host, column_shards, options).value(); });
   }
   require(column_shards.written_bytes == 2 * size_bytes && row_shards.written_bytes == size_bytes,
           "not every byte was written");

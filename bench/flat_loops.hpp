@@ -7,13 +7,13 @@
 #include <cstring>
 #include <vector>
 
+#include "harness.hpp"
+
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
 #endif
 
 namespace bench {
-
-using FlatLoop = void (*)(std::byte* target, const std::byte* source, std::size_t size_bytes);
 
 #if defined(__x86_64__) && defined(__GNUC__)
 
@@ -81,10 +81,6 @@ inline std::vector<FlatLoop> vector_loops() { return {}; }
 
 #endif
 
-inline void copy_by_memcpy(std::byte* target, const std::byte* source, std::size_t size_bytes) {
-  std::memcpy(target, source, size_bytes);
-}
-
 inline void copy_by_lines(std::byte* target, const std::byte* source, std::size_t size_bytes) {
   std::size_t at = 0;
   for (; at + 64 <= size_bytes; at += 64) std::memcpy(target + at, source + at, 64);
@@ -96,6 +92,12 @@ inline std::vector<FlatLoop> flat_loops() {
   loops.push_back(copy_by_memcpy);
   loops.push_back(copy_by_lines);
   return loops;
+}
+
+inline std::vector<Baseline> memcpy_and_ceiling(const FlatCopy& copy) {
+  std::vector<Baseline> baselines = {copy.by_memcpy()};
+  for (const FlatLoop loop : flat_loops()) baselines.push_back({"ceiling", copy.by(loop)});
+  return baselines;
 }
 
 }  // namespace bench

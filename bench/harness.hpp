@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -11,7 +12,6 @@
 #include <string>
 #include <vector>
 
-#include "flat_loops.hpp"
 #include "tensor.hpp"
 #include "timing.hpp"
 
@@ -56,6 +56,12 @@ inline void add(const std::string& name, const std::function<void(benchmark::Sta
       ->Unit(benchmark::kMicrosecond);
 }
 
+using FlatLoop = void (*)(std::byte* target, const std::byte* source, std::size_t size_bytes);
+
+inline void copy_by_memcpy(std::byte* target, const std::byte* source, std::size_t size_bytes) {
+  std::memcpy(target, source, size_bytes);
+}
+
 // One flat copy, as a baseline. In a virtual machine the same copy can be a third faster between
 // one pair of buffers than another, so give it those of the work that it is compared with.
 class FlatCopy {
@@ -71,13 +77,6 @@ class FlatCopy {
         size_bytes_(size_bytes) {}
 
   Baseline by_memcpy() const { return {"memcpy", by(copy_by_memcpy)}; }
-
-  // memcpy, and the ceiling: the best of memcpy and the plain loops.
-  std::vector<Baseline> by_memcpy_and_ceiling() const {
-    std::vector<Baseline> baselines = {by_memcpy()};
-    for (const FlatLoop loop : flat_loops()) baselines.push_back({"ceiling", by(loop)});
-    return baselines;
-  }
 
   Work by(FlatLoop loop) const {
     return [copy = *this, loop] {

@@ -114,18 +114,23 @@ void time_request(benchmark::State& state, const Deployment& from, const Deploym
   sm::ReshardOptions options;
   options.source = from.formats();
   options.target = to.formats();
-  const bench::PagedWork work = bench::bind_paged_copy(
-      {from.layout(), to.layout(), sm::Element::bytes(2), options, tensor_count},
-      {source.table, target.table, kTokens}, source.buffers, target.buffers);
+  const sm::Plan one =
+      sm::plan_reshard(from.layout(), to.layout(), sm::DType::kBF16, options).value();
+  const sm::Plan all = sm::plan_batch({{one, tensor_count}}).value();
+  const sm::PageTables tables{source.table, target.table, kTokens};
+  const bench::Work with_pages = [&] { all.with_pages(tables).value(); };
+  const bench::Work with_pages_and_run = [&] {
+    all.with_pages(tables).value().run(source.buffers, target.buffers).value();
+  };
   const bench::Work row_loop = [&] { run_row_loop(source, target, tensor_count); };
-  for (const bench::Work& copy : {work.with_pages_and_run, row_loop}) {
+  for (const bench::Work& copy : {with_pages_and_run, row_loop}) {
     std::fill(target.memory.begin(), target.memory.end(), std::byte{});
     copy();
     verify(source, target, tensor_count);
   }
   const std::int64_t payload_bytes = tensor_count * kTokens * kHeads * kHeadBytes;
-  bench::compare(state, payload_bytes, work.with_pages_and_run,
-                 {{"with_pages", work.with_pages},
+  bench::compare(state, payload_bytes, with_pages_and_run,
+                 {{"with_pages", with_pages},
                   {"row_loop", row_loop},
                   bench::FlatCopy(source.memory, target.memory, payload_bytes).by_memcpy()});
 }

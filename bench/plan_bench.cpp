@@ -20,16 +20,16 @@ void add_small(const std::string& name, const std::vector<std::int64_t>& tiles) 
       "small/" + name + "/run_gather",
       [=](benchmark::State& state) {
         bench::Tensor tensor(workload, bench::Direction::kGather);
-        const auto plan = bench::must(sm::plan_gather(tensor.layout, workload.element));
-        measure(state, tensor, [&] { bench::must(plan.run(tensor.shards, tensor.host)); });
+        const auto plan = sm::plan_gather(tensor.layout, workload.element).value();
+        measure(state, tensor, [&] { plan.run(tensor.shards, tensor.host).value(); });
       },
       kTurns);
   bench::add(
       "small/" + name + "/run_scatter",
       [=](benchmark::State& state) {
         bench::Tensor tensor(workload, bench::Direction::kScatter);
-        const auto plan = bench::must(sm::plan_scatter(tensor.layout, workload.element));
-        measure(state, tensor, [&] { bench::must(plan.run(tensor.host, tensor.shards)); });
+        const auto plan = sm::plan_scatter(tensor.layout, workload.element).value();
+        measure(state, tensor, [&] { plan.run(tensor.host, tensor.shards).value(); });
       },
       kTurns);
   bench::add(
@@ -37,10 +37,10 @@ void add_small(const std::string& name, const std::vector<std::int64_t>& tiles) 
       [=](benchmark::State& state) {
         bench::Tensor tensor(workload, bench::Direction::kGather);
         measure(state, tensor, [&] {
-          const auto layout =
-              bench::must(sm::make_layout(bench::must(sm::parse_hlo_sharding(text)), {64, 64}, 8));
-          bench::must(bench::must(sm::plan_gather(layout, workload.element))
-                          .run(tensor.shards, tensor.host));
+          const auto sharding = sm::parse_hlo_sharding(text).value();
+          const auto layout = sm::make_layout(sharding, {64, 64}, 8).value();
+          const auto plan = sm::plan_gather(layout, workload.element).value();
+          plan.run(tensor.shards, tensor.host).value();
         });
       },
       kTurns);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "harness.hpp"
+#include "shardmath/all_to_all.hpp"
 
 namespace bench {
 namespace {
@@ -24,9 +25,9 @@ Workload retiled(Workload workload, const std::vector<std::int64_t>& tiles) {
 void time_reshard(benchmark::State& state, const Workload& from, const Workload& to) {
   Tensor source(from, Direction::kGather);
   Tensor target(to, Direction::kGather);
-  const sm::ReshardPlan plan = must(sm::plan_reshard(source.layout, target.layout, from.element));
+  const sm::ReshardPlan plan = sm::plan_reshard(source.layout, target.layout, from.element).value();
   for (const sm::Bytes shard : target.shards) std::memset(shard.data(), 0, shard.size());
-  const Work reshard = [&] { must(plan.run(source.shards, target.shards)); };
+  const Work reshard = [&] { plan.run(source.shards, target.shards).value(); };
   reshard();
   source.run_row_loop();
   target.host.swap(source.host);
@@ -51,8 +52,9 @@ void time_one_rank(benchmark::State& state, bool to_columns, bool is_all_to_all)
   options.rank = 1234;
   const auto plan = [&] {
     const sm::RankTraffic traffic =
-        is_all_to_all ? must(sm::plan_all_to_all({{source, target, kFloat}}, 1234, 4096)).traffic()
-                      : must(sm::plan_reshard(source, target, kFloat, options)).traffic()[0];
+        is_all_to_all
+            ? sm::plan_all_to_all({{source, target, kFloat}}, 1234, 4096).value().traffic()
+            : sm::plan_reshard(source, target, kFloat, options).value().traffic()[0];
     constexpr std::int64_t kBlockBytes = 256 * 16 * 4;
     if (traffic == sm::RankTraffic{1234, 4095 * kBlockBytes, 4095 * kBlockBytes, kBlockBytes})
       return;
@@ -79,7 +81,7 @@ struct Wall {
     std::shuffle(bricks.begin(), bricks.end(), std::mt19937(static_cast<unsigned>(phase)));
   }
 
-  sm::Layout layout() const { return must(sm::layout_from_boxes(shape, bricks)); }
+  sm::Layout layout() const { return sm::layout_from_boxes(shape, bricks).value(); }
 
   std::vector<std::int64_t> shape;
   std::vector<sm::ShardSpec> bricks;
@@ -99,12 +101,12 @@ Work validating_stairs(std::int64_t count) {
     steps.emplace_back(2 * i, sm::Box({i, i}, {1, side - i}));
     steps.emplace_back(2 * i + 1, sm::Box({i + 1, i}, {side - i, 1}));
   }
-  return [=] { must(sm::layout_from_boxes({side + 1, side}, steps)); };
+  return [=] { sm::layout_from_boxes({side + 1, side}, steps).value(); };
 }
 
 Work planning(const sm::Layout& source, const sm::Layout& target, std::int64_t least_transfers) {
   return [=] {
-    const std::size_t count = must(sm::plan_reshard(source, target, kFloat)).transfers().size();
+    const std::size_t count = sm::plan_reshard(source, target, kFloat).value().transfers().size();
     require(count >= static_cast<std::size_t>(least_transfers), "a transfer was lost");
   };
 }
@@ -121,11 +123,11 @@ Work planning_grids(std::int64_t count) {
 // Every shard is a replica, and half of the targets are on new ranks.
 Work planning_replicas(std::int64_t count) {
   const sm::Layout copies =
-      must(sm::make_layout(must(sm::parse_hlo_sharding("{replicated}")), {64, 64}, count));
+      sm::make_layout(sm::parse_hlo_sharding("{replicated}").value(), {64, 64}, count).value();
   std::vector<sm::Placement> shifted;
   shifted.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i) shifted.push_back({i + count / 2});
-  return planning(copies, must(copies.with_placements(shifted)), count);
+  return planning(copies, copies.with_placements(shifted).value(), count);
 }
 
 // x_linear is 1 if the time for each shard is the same as at 1,000 shards.

@@ -35,11 +35,11 @@ Integers random_ids(std::int64_t rows) {
 template <class Locate>
 void compare_routing(benchmark::State& state, const sm::EmbeddingSharding& sharding,
                      std::int64_t rows, const std::string& baseline_name, Locate locate) {
-  const sm::RowRouter router = must(sm::make_row_router(sharding, rows));
+  const sm::RowRouter router = sm::make_row_router(sharding, rows).value();
   const Integers ids = random_ids(rows);
   Routes ours;
   Routes theirs;
-  const Work route = [&] { must(router.route(ids, ours.ranks.data(), ours.local_rows.data())); };
+  const Work route = [&] { router.route(ids, ours.ranks.data(), ours.local_rows.data()).value(); };
   const Work baseline = [&] {
     for (std::size_t i = 0; i < kBatchSize; ++i) {
       const sm::RowLocation location = locate(ids[i]);

@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "shardmath/device.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -84,9 +85,10 @@ class SimulatedDevice {
     while (!is_stopping_) {
       if (copied_ == started_) continue;
       const sm::ReadRequest& read = reads_[copied_ % kMaxInFlight].request;
-      must(sm::strided_copy({read.row_bytes}, sm::Element::bytes(1),
-                            {shards_[read.shard].data() + read.byte_offset, {1}},
-                            {read.destination.data(), {1}}, options));
+      sm::strided_copy({read.row_bytes}, sm::Element::bytes(1),
+                       {shards_[read.shard].data() + read.byte_offset, {1}},
+                       {read.destination.data(), {1}}, options)
+          .value();
       ++copied_;
     }
   }

@@ -6,9 +6,30 @@
 #include <cstring>
 #include <vector>
 
-#include "plans.hpp"
+#include "timing.hpp"
+#include "workloads.hpp"
 
 namespace bench {
+
+enum class Direction { kGather, kScatter };
+
+inline const char* name_of(Direction direction) {
+  return direction == Direction::kGather ? "gather" : "scatter";
+}
+
+// A gather or a scatter, as a plan from sources to targets. A conversion goes the same way.
+inline sm::Plan plan_host_copy(const sm::Layout& layout, Direction direction,
+                               const sm::ElementOrConversion& element,
+                               const sm::HostOptions& options) {
+  if (direction == Direction::kGather) return sm::plan_gather(layout, element, {options}).value();
+  return sm::plan_scatter(layout, element, {options, {}}).value();
+}
+
+// Runs the plan on these buffers, whose bytes must outlive the work.
+inline Work running(const sm::Plan& plan, const std::vector<sm::Bytes>& sources,
+                    const std::vector<sm::Bytes>& targets, sm::Executor* executor = nullptr) {
+  return [=] { plan.run(sources, targets, {executor}).value(); };
+}
 
 // Ordinary heap memory, with its pages touched.
 using Buffer = std::vector<std::byte>;
@@ -92,13 +113,18 @@ class Tensor {
   sm::ConstBytes source() const { return gathers_ ? shard_memory : host; }
   sm::Bytes target() { return gathers_ ? host : shard_memory; }
 
+  std::vector<sm::Bytes> sources() { return gathers_ ? shards : std::vector<sm::Bytes>{host}; }
   std::vector<sm::Bytes> targets() { return gathers_ ? std::vector<sm::Bytes>{host} : shards; }
 
+  sm::Plan plan(const sm::CopyOptions& copy_options = {}) const {
+    sm::HostOptions options = workload_.options();
+    options.copy = copy_options;
+    return plan_host_copy(layout, gathers_ ? Direction::kGather : Direction::kScatter,
+                          workload_.element, options);
+  }
+
   Work bind(const sm::CopyOptions& copy_options = {}, sm::Executor* executor = nullptr) {
-    HostCopy copy{layout, gathers_ ? Direction::kGather : Direction::kScatter, workload_.element,
-                  workload_.options()};
-    copy.options.copy = copy_options;
-    return bind_host_copy(copy, host, shards, executor);
+    return running(plan(copy_options), sources(), targets(), executor);
   }
 
   // What users write by hand: one memcpy for each row of each shard. It leaves padding alone.

@@ -100,12 +100,13 @@ class TiledTensor {
   bool gathers() const { return direction_ == Direction::kGather; }
 
   Work bind(const sm::CopyOptions& copy_options = {}) {
-    HostCopy copy{layout_, direction_, sm::Element::bits(workload_.shard_bits), {}};
-    copy.options.copy = copy_options;
-    copy.options.host.one_element_per_byte = workload_.host_bits == 8 && workload_.shard_bits == 4;
-    copy.options.shards.formats.emplace_back().tiles = workload_.tiles;
-    if (workload_.converts()) copy.conversion = {sm::DType::kF32, sm::DType::kBF16};
-    return bind_host_copy(copy, {host_.data(), workload_.host_bytes()}, shards_);
+    sm::HostOptions options;
+    options.copy = copy_options;
+    options.host.one_element_per_byte = workload_.host_bits == 8 && workload_.shard_bits == 4;
+    options.shards.formats.emplace_back().tiles = workload_.tiles;
+    const sm::Plan plan = plan_host_copy(layout_, direction_, element(), options);
+    const sm::Bytes host{host_.data(), workload_.host_bytes()};
+    return gathers() ? running(plan, shards_, {host}) : running(plan, {host}, shards_);
   }
 
   // Whether each element of the target is the source's.
@@ -132,6 +133,12 @@ class TiledTensor {
   }
 
  private:
+  sm::ElementOrConversion element() const {
+    if (!workload_.converts()) return sm::Element::bits(workload_.shard_bits);
+    if (gathers()) return {sm::DType::kBF16, sm::DType::kF32};
+    return {sm::DType::kF32, sm::DType::kBF16};
+  }
+
   Slot slot_of(std::int64_t row, std::int64_t column) const {
     return find_slot(shard_shape_, {row, column}, workload_.tiles);
   }

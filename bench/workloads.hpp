@@ -5,11 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
-#include <type_traits>
-#include <utility>
 #include <vector>
 
-#include "shardmath/shardmath.hpp"
+#include "shardmath/plans.hpp"
+#include "shardmath/xla.hpp"
 
 namespace sm = shardmath;
 
@@ -24,12 +23,6 @@ inline void require(bool holds, const std::string& message) {
   if (holds) return;
   std::fprintf(stderr, "benchmark failed: %s\n", message.c_str());
   std::exit(1);
-}
-
-template <class T>
-T must(sm::Result<T> result) {
-  if (!result.ok()) require(false, result.error().message());
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
 
 // A tensor tiled as XLA does it: the last tile of each dim is padded.
@@ -54,7 +47,7 @@ struct Workload {
       count *= size;
     }
     const std::string text = "{devices=[" + grid + "]<=[" + std::to_string(count) + "]}";
-    return must(sm::make_layout(must(sm::parse_hlo_sharding(text)), shape, count));
+    return sm::make_layout(sm::parse_hlo_sharding(text).value(), shape, count).value();
   }
 
   sm::HostOptions options() const {

@@ -23,15 +23,16 @@ std::string list_text(std::int64_t devices) {
   for (std::int64_t minor = 0; minor < 4; ++minor) {
     for (std::int64_t id = minor; id < devices; id += 4) ids.push_back(id);
   }
-  return to_string(*sm::Sharding::tiled({4, devices / 4}, ids));
+  return to_string(sm::Sharding::tiled({4, devices / 4}, ids).value());
 }
 
 template <class LayOut>
 void measure(benchmark::State& state, LayOut lay_out) {
   const std::int64_t devices = state.range(0);
   const sm::Dims shape{64, devices * 8};
-  const auto expected = make_layout(*sm::parse_hlo_sharding(iota_text(devices)), shape, devices);
-  if (const auto found = lay_out(shape); !found.ok() || *found != *expected) {
+  const auto expected =
+      make_layout(sm::parse_hlo_sharding(iota_text(devices)).value(), shape, devices);
+  if (const auto found = lay_out(shape); !found.ok() || *found != expected.value()) {
     return state.SkipWithError("wrong layout");
   }
   for (auto _ : state) benchmark::DoNotOptimize(lay_out(shape));
@@ -41,28 +42,31 @@ void measure(benchmark::State& state, LayOut lay_out) {
 void hlo_text(benchmark::State& state, std::string (*spell)(std::int64_t)) {
   const std::string text = spell(state.range(0));
   measure(state, [&](sm::DimsView shape) {
-    return make_layout(*sm::parse_hlo_sharding(text), shape, state.range(0));
+    return make_layout(sm::parse_hlo_sharding(text).value(), shape, state.range(0));
   });
 }
 
 void op_sharding(benchmark::State& state) {
-  const std::string bytes = to_op_sharding(*sm::parse_hlo_sharding(iota_text(state.range(0))));
+  const std::string bytes =
+      to_op_sharding(sm::parse_hlo_sharding(iota_text(state.range(0))).value());
   measure(state, [&](sm::DimsView shape) {
-    return make_layout(*sm::parse_op_sharding(bytes), shape, state.range(0));
+    return make_layout(sm::parse_op_sharding(bytes).value(), shape, state.range(0));
   });
 }
 
 void jax_text(benchmark::State& state) {
   const std::string text = "x=" + std::to_string(state.range(0) / 4) + ",y=4 P('y', 'x')";
-  measure(state,
-          [&](sm::DimsView shape) { return make_layout(*sm::parse_named_sharding(text), shape); });
+  measure(state, [&](sm::DimsView shape) {
+    return make_layout(sm::parse_named_sharding(text).value(), shape);
+  });
 }
 
 void shardy_text(benchmark::State& state) {
   const std::string text = R"(#sdy.sharding<mesh<["x"=)" + std::to_string(state.range(0) / 4) +
                            R"(, "y"=4]>, [{"y"}, {"x"}]>)";
-  measure(state,
-          [&](sm::DimsView shape) { return make_layout(*sm::parse_shardy_sharding(text), shape); });
+  measure(state, [&](sm::DimsView shape) {
+    return make_layout(sm::parse_shardy_sharding(text).value(), shape);
+  });
 }
 
 BENCHMARK_CAPTURE(hlo_text, iota, iota_text)->Arg(8)->Arg(65536);

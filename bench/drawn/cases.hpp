@@ -1,6 +1,7 @@
 // Draws ordinary copies. A seed and a number give the same case on every platform.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -153,8 +154,9 @@ class CaseDrawer {
     drawn.bind = [=, element = sm::Element::bytes(element_bytes_)](sm::Bytes source,
                                                                    sm::Bytes target) {
       const sm::BufferFormat dense;
-      return bind_buffer_copy(shape, element, reads_dense ? dense : format,
-                              reads_dense ? format : dense, source, target);
+      const sm::BufferFormat& from = reads_dense ? dense : format;
+      const sm::BufferFormat& to = reads_dense ? format : dense;
+      return running(sm::plan_copy(shape, element, from, to).value(), {source}, {target});
     };
     return drawn;
   }
@@ -228,16 +230,13 @@ class CaseDrawer {
   // The shards have no padding, and share one allocation.
   DrawnCase sharded(const std::string& kind, const Sizes& shape, const Sizes& grid) {
     const bool scatters = coin();
-    HostCopy copy{Workload{"", shape, grid}.layout(),
-                  scatters ? Direction::kScatter : Direction::kGather,
-                  sm::Element::bytes(element_bytes_),
-                  {}};
-    copy.options.shards.padded = false;
+    const Direction direction = scatters ? Direction::kScatter : Direction::kGather;
+    const sm::Layout layout = Workload{"", shape, grid}.layout();
     const Sizes host_strides = byte_strides(shape);
     std::vector<PlainLoop> loops;
     std::vector<sm::ByteRange> ranges;
     std::int64_t end_bytes = 0;
-    for (const sm::Shard& shard : copy.layout.shards()) {
+    for (const sm::Shard& shard : layout.shards()) {
       const Sizes extent(shard.box.extent.begin(), shard.box.extent.end());
       ranges.push_back({end_bytes, product(extent) * element_bytes_});
       if (shard.box.empty()) continue;
@@ -247,17 +246,21 @@ class CaseDrawer {
                                    host_offset_bytes, end_bytes));
       end_bytes += malloc_pitch_bytes(ranges.back().size_bytes);
     }
-    DrawnCase drawn = start_case(kind, shape, name_of(copy.direction) + (", cut " + text(grid)),
-                                 end_bytes, scatters);
+    DrawnCase drawn =
+        start_case(kind, shape, name_of(direction) + (", cut " + text(grid)), end_bytes, scatters);
     drawn.loops = std::move(loops);
-    drawn.bind = [=](sm::Bytes source, sm::Bytes target) {
+    drawn.bind = [=, element = sm::Element::bytes(element_bytes_)](sm::Bytes source,
+                                                                   sm::Bytes target) {
       std::vector<sm::Bytes> shards;
       shards.reserve(ranges.size());
       for (const sm::ByteRange range : ranges) {
         shards.emplace_back((scatters ? target : source).data() + range.offset_bytes,
                             range.size_bytes);
       }
-      return bind_host_copy(copy, scatters ? source : target, shards);
+      sm::HostOptions options;
+      options.shards.padded = false;
+      const sm::Plan plan = plan_host_copy(layout, direction, element, options);
+      return scatters ? running(plan, {source}, shards) : running(plan, shards, {target});
     };
     return drawn;
   }

@@ -1,7 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/mpi.cmake)
 if(MPI_CXX_FOUND)
-  shardmath_add_program(mpi_pack_bench mpi_pack_bench.cpp)
-  target_link_libraries(mpi_pack_bench PRIVATE benchmark::benchmark MPI::MPI_CXX)
+  shardmath_add_benchmark(mpi_pack_bench mpi_pack_bench.cpp benchmark::benchmark MPI::MPI_CXX)
   target_include_directories(mpi_pack_bench PRIVATE ..)
-  target_compile_options(mpi_pack_bench PRIVATE -O2)
 endif()

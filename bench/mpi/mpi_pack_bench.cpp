@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "harness.hpp"
+#include "shardmath/all_to_all.hpp"
 
 namespace bench {
 namespace {
@@ -60,16 +61,17 @@ void time_packing(benchmark::State& state, bool packs, int run_bytes) {
   const std::vector<std::int64_t> shape = {rows * kWorldSize, run_bytes / 4 * kWorldSize};
   const sm::Layout row_wise = Workload{"", shape, {kWorldSize, 1}}.layout();
   const sm::Layout column_wise = Workload{"", shape, {1, kWorldSize}}.layout();
-  const sm::AllToAllPlan plan = must(sm::plan_all_to_all(
-      {{packs ? row_wise : column_wise, packs ? column_wise : row_wise, sm::Element::of<float>()}},
-      kRank, kWorldSize));
+  const sm::TensorMove move{packs ? row_wise : column_wise, packs ? column_wise : row_wise,
+                            sm::Element::of<float>()};
+  const sm::AllToAllPlan plan = sm::plan_all_to_all({move}, kRank, kWorldSize).value();
 
   Buffer source = patterned_buffer(kShardBytes);
   Buffer target(kShardBytes);
   Buffer wire = patterned_buffer(kShardBytes - kPeerBytes);
   Buffer unused(wire.size());
-  const sm::BoundAllToAll bound = must(plan.bind({sm::Bytes(source)}, {sm::Bytes(target)},
-                                                 packs ? wire : unused, packs ? unused : wire));
+  Buffer& send = packs ? wire : unused;
+  Buffer& receive = packs ? unused : wire;
+  const auto bound = plan.bind({sm::Bytes(source)}, {sm::Bytes(target)}, send, receive).value();
   const Work ours = [&] { packs ? bound.pack(0) : bound.unpack(0); };
   const ColumnTypes types(rows, run_bytes / 4);
   const auto theirs = [&](Buffer& written, Buffer& buffer) {

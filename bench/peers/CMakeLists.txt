@@ -13,11 +13,13 @@ cmake_path(GET XLA_LIBRARY PARENT_PATH xla_folder)
 set(CMAKE_CXX_STANDARD 17)
 set(flags -O2 -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Werror)
 
+add_subdirectory(../.. shardmath)
+target_compile_options(shardmath_compiled PRIVATE -O2)
+
 nanobind_add_module(native_peers NOMINSIZE NB_SUPPRESS_WARNINGS
-  ../plans.cpp native/module.cpp native/eigen.cpp native/mpi.cpp)
+  native/module.cpp native/eigen.cpp native/mpi.cpp)
 target_include_directories(native_peers PRIVATE ..)
-target_include_directories(native_peers SYSTEM PRIVATE ../../include)
-target_link_libraries(native_peers PRIVATE Eigen3::Eigen MPI::MPI_C)
+target_link_libraries(native_peers PRIVATE shardmath::compiled Eigen3::Eigen MPI::MPI_C)
 target_compile_definitions(native_peers PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_compile_options(native_peers PRIVATE ${flags})
 # Eigen picks its vector width when it is compiled. shardmath gets no such help.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <shardmath/detail/kernels/move/select_kernels.hpp>
+#include <shardmath/detail/kernels/move/x86_processor.hpp>
 #include <string>
 #include <vector>
 
@@ -123,14 +123,22 @@ std::vector<Candidate> finalists(const std::vector<Candidate>& gainers) {
   return {gainers[0], all};
 }
 
+// The name by which the engine finds its row, which no public call gives. Only the AVX2 kernels
+// tell processors apart.
+std::string processor_name() {
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
+  if (sm::is_supported(sm::InstructionSet::kAvx2)) return sm::detail::identify_processor().name;
+#endif
+  return "";
+}
+
 void print_row(const std::vector<Candidate>& winners) {
   if (winners.empty()) {
     std::printf("\nNo gain repeated. The best row is:\n\n{\"default\", {}},\n");
     return;
   }
   std::printf("\nThe best row is:\n\n");
-  std::printf("{\"%s\", [] {\n   Tuning tuning;\n",
-              sm::detail::select_kernels(sm::InstructionSet::kBest)->identify_processor().name);
+  std::printf("{\"%s\", [] {\n   Tuning tuning;\n", processor_name().c_str());
   for (const bench::Change& change : winners[0].changes) {
     std::printf("   tuning.%s = %s;\n", change.field.c_str(), change.value.c_str());
   }

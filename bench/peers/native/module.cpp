@@ -18,7 +18,6 @@ namespace nb = nanobind;
 namespace peers {
 namespace {
 
-using bench::must;
 using Integers = std::vector<std::int64_t>;
 using Floats = nb::ndarray<nb::numpy, float, nb::c_contig>;
 using Octets = nb::ndarray<nb::numpy, std::uint8_t, nb::c_contig>;
@@ -54,6 +53,10 @@ bench::Workload as_float_matrix(const bench::Workload& workload) {
           {workload.tiles[0], workload.tiles[last_cut]}};
 }
 
+sm::Layout layout_of(const std::string& text, const Integers& shape, std::int64_t device_count) {
+  return sm::make_layout(sm::parse_hlo_sharding(text).value(), shape, device_count).value();
+}
+
 // One workload in one direction, with its buffers.
 class Job {
  public:
@@ -82,9 +85,8 @@ class Job {
   Work by_shardmath_from_text(const std::string& text) {
     return {[this, text] {
       const auto device_count = static_cast<std::int64_t>(tensor_.shards.size());
-      const sm::Layout layout =
-          must(sm::make_layout(must(sm::parse_hlo_sharding(text)), workload_.shape, device_count));
-      must(must(sm::plan_gather(layout, workload_.element)).run(tensor_.shards, tensor_.host));
+      const sm::Layout layout = layout_of(text, workload_.shape, device_count);
+      sm::plan_gather(layout, workload_.element).value().run(tensor_.shards, tensor_.host).value();
     }};
   }
 
@@ -121,10 +123,6 @@ void bind_memory(nb::module_& module) {
   module.def("map_afresh", [](const Octets& array) { bench::map_afresh(bytes_of(array)); });
   module.def("advise_huge_pages",
              [](const Octets& array) { bench::advise_huge_pages(bytes_of(array)); });
-}
-
-sm::Layout layout_of(const std::string& text, const Integers& shape, std::int64_t device_count) {
-  return must(sm::make_layout(must(sm::parse_hlo_sharding(text)), shape, device_count));
 }
 
 void bind_workloads(nb::module_& module) {
