@@ -26,8 +26,10 @@ class BasicDims {
   using value_type = std::int64_t;
 
   constexpr BasicDims() = default;
-  SHARDMATH_HOST_DEVICE constexpr BasicDims(DimsView values) {
-    for (const std::int64_t value : values) push_back(value);
+  SHARDMATH_HOST_DEVICE constexpr BasicDims(DimsView values)
+      : size_(detail::smaller(values.size(), Capacity)) {
+    for (std::size_t dim = 0; dim < size_; ++dim) values_[dim] = values[dim];
+    if (values.size() > Capacity) values_[kLast] = detail::kTooManyDims;
   }
   SHARDMATH_HOST_DEVICE constexpr BasicDims(std::initializer_list<std::int64_t> values)
       : BasicDims(DimsView(values)) {}
@@ -47,7 +49,7 @@ class BasicDims {
 
   SHARDMATH_HOST_DEVICE constexpr void push_back(std::int64_t value) {
     if (size_ == Capacity) {
-      values_[Capacity == 0 ? 0 : Capacity - 1] = detail::kTooManyDims;
+      values_[kLast] = detail::kTooManyDims;
     } else {
       values_[size_++] = value;
     }
@@ -66,7 +68,9 @@ class BasicDims {
   SHARDMATH_HOST_DEVICE constexpr std::int64_t& operator[](std::size_t dim) { return values_[dim]; }
 
  private:
-  std::int64_t values_[Capacity == 0 ? 1 : Capacity] = {};
+  static constexpr std::size_t kLast = Capacity == 0 ? 0 : Capacity - 1;
+
+  std::int64_t values_[kLast + 1] = {};
   std::size_t size_ = 0;
 };
 

@@ -25,19 +25,14 @@ class FunctionRef<Return(Arguments...)> {
     using Plain = std::remove_reference_t<Callable>;
     if constexpr (std::is_function_v<Plain>) {
       target_.function = reinterpret_cast<void (*)()>(&callable);
-      call_ = [](Target target, Arguments... arguments) -> Return {
-        return reinterpret_cast<Plain*>(target.function)(std::forward<Arguments>(arguments)...);
-      };
     } else {
       target_.object = const_cast<std::remove_const_t<Plain>*>(&callable);
-      call_ = [](Target target, Arguments... arguments) -> Return {
-        return (*static_cast<Plain*>(target.object))(std::forward<Arguments>(arguments)...);
-      };
     }
+    call_ = call<Plain>;
   }
 
   Return operator()(Arguments... arguments) const {
-    return call_(target_, std::forward<Arguments>(arguments)...);
+    return call_(target_, static_cast<Arguments&&>(arguments)...);
   }
 
  private:
@@ -45,6 +40,15 @@ class FunctionRef<Return(Arguments...)> {
     void* object;
     void (*function)();
   };
+
+  template <class Plain>
+  static Return call(Target target, Arguments... arguments) {
+    if constexpr (std::is_function_v<Plain>) {
+      return reinterpret_cast<Plain*>(target.function)(static_cast<Arguments&&>(arguments)...);
+    } else {
+      return (*static_cast<Plain*>(target.object))(static_cast<Arguments&&>(arguments)...);
+    }
+  }
 
   Target target_;
   Return (*call_)(Target, Arguments...);

@@ -25,7 +25,7 @@ class BoxList {
   std::size_t size() const { return size_; }
   void reserve(std::size_t count) { values_.reserve(count * 2 * rank_); }
 
-  void push_back(BoxView box) {
+  SHARDMATH_DETAIL_NOINLINE void push_back(BoxView box) {
     values_.append(box.offset);
     values_.append(box.extent);
     ++size_;

@@ -46,9 +46,9 @@ struct BytePattern {
 
 // The pattern of a run at `offset` and any loops around it, all in units of which a byte has
 // `per_byte`. A loop that does not step by whole bytes counts with its gaps.
-SHARDMATH_DETAIL_NOINLINE inline BytePattern make_pattern(std::int64_t offset, std::int64_t run,
-                                                          Span<Digit> loops, std::int64_t per_byte,
-                                                          Vector<Digit>& pool) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline BytePattern make_pattern(
+    std::int64_t offset, std::int64_t run, Span<Digit> loops, std::int64_t per_byte,
+    Vector<Digit>& pool) {
   const std::size_t first = pool.size();
   for (const Digit& loop : loops) {
     if (loop.count <= 1 || loop.stride == 0) continue;
@@ -83,7 +83,7 @@ SHARDMATH_DETAIL_NOINLINE inline BytePattern make_pattern(std::int64_t offset, s
 
 // Exact. It takes the longest stride of either set apart, and follows only the turns that reach
 // into the other set's range.
-inline bool share_a_byte(const ByteSet& a, const ByteSet& b) {
+SHARDMATH_DETAIL_COLD inline bool share_a_byte(const ByteSet& a, const ByteSet& b) {
   const std::uint64_t b_end = b.end();
   if (a.begin >= b_end || b.begin >= a.end()) return false;
   if (a.longest_stride() < b.longest_stride()) return share_a_byte(b, a);

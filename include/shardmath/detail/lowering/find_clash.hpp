@@ -94,7 +94,7 @@ class ClashFinder {
     return length;
   }
 
-  void search(ClaimRange* ranges, std::size_t count, int folds) {
+  SHARDMATH_DETAIL_COLD void search(ClaimRange* ranges, std::size_t count, int folds) {
     for (std::size_t i = 0; i < count; ++i) {
       ranges[i] = {ranges[i].claim->bytes.begin, ranges[i].claim->bytes.end(), ranges[i].claim};
     }

@@ -32,8 +32,8 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_unwritten(const PlanData& plan,
 }
 
 // A buffer that the plans do not touch may be empty.
-SHARDMATH_DETAIL_NOINLINE inline Result<void> check_buffers(Span<Member> members,
-                                                            SourceBuffers buffers, bool is_target) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_buffers(
+    Span<Member> members, SourceBuffers buffers, bool is_target) {
   const Tensor totals = count_tensors(members);
   const std::size_t count = totals.first_buffer(is_target);
   if (buffers.size() != count) {

@@ -44,7 +44,8 @@ class OverlapCheck {
 
  private:
   // Calls visit(tensor, is_target) for each side of each tensor that takes part.
-  SHARDMATH_DETAIL_NOINLINE void for_each_side(FunctionRef<void(const Tensor&, bool)> visit) const {
+  SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE void for_each_side(
+      FunctionRef<void(const Tensor&, bool)> visit) const {
     for_each_tensor(members_, [&](const Tensor& tensor) {
       for (const bool is_target : {false, true}) {
         if (has_side_[is_target ? 1 : 0]) visit(tensor, is_target);
@@ -52,8 +53,9 @@ class OverlapCheck {
     });
   }
 
-  SHARDMATH_DETAIL_NOINLINE Claim claim(const Tensor& tensor, bool is_target, std::size_t buffer,
-                                        ByteSet within) const {
+  SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE Claim claim(const Tensor& tensor, bool is_target,
+                                                              std::size_t buffer,
+                                                              ByteSet within) const {
     const std::size_t position = tensor.first_buffer(is_target) + buffer;
     const BufferStart start = locate_(is_target, position);
     within.begin += start.position;
@@ -69,7 +71,7 @@ class OverlapCheck {
             /*is_written=*/true};
   }
 
-  SHARDMATH_DETAIL_NOINLINE bool formats_clash() const {
+  SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE bool formats_clash() const {
     std::size_t count = staging_.size() > 0 ? 1 : 0;
     for_each_side([&](const Tensor& tensor, bool is_target) {
       count += members_[tensor.member].plan->needs(is_target).size();
@@ -82,7 +84,7 @@ class OverlapCheck {
   }
 
   // Returns their number.
-  std::size_t list_formats(Claim* claims) const {
+  SHARDMATH_DETAIL_COLD std::size_t list_formats(Claim* claims) const {
     std::size_t count = 0;
     if (staging_.size() > 0) claims[count++] = staging_claim();
     for_each_side([&](const Tensor& tensor, bool is_target) {

@@ -66,10 +66,9 @@ inline Clip clip_to_segment(const Transfer& transfer, std::size_t dim, const Seg
 }
 
 // The same, in the indices of the whole pools. A hole has no source.
-SHARDMATH_DETAIL_NOINLINE inline Clip clip_to_pools(const Transfer& transfer, std::size_t dim,
-                                                    const Segment& segment,
-                                                    const Addressing* source,
-                                                    const Addressing& target) {
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Clip clip_to_pools(
+    const Transfer& transfer, std::size_t dim, const Segment& segment, const Addressing* source,
+    const Addressing& target) {
   const auto index = [dim](const Addressing* pool, const PagePlace& place) {
     return pool == nullptr ? 0 : place.page * pool->granule(dim) + place.index;
   };

@@ -23,8 +23,9 @@ struct Compared {
   }
 };
 
-inline bool runs_agree(Element element, Compared a, std::int64_t in_a, Compared b,
-                       std::int64_t in_b, std::int64_t count) {
+SHARDMATH_DETAIL_NOINLINE inline bool runs_agree(Element element, Compared a, std::int64_t in_a,
+                                                 Compared b, std::int64_t in_b,
+                                                 std::int64_t count) {
   if (!element.is_packed()) {
     return std::memcmp(a.data + in_a, b.data + in_b, to_size(count * element.size())) == 0;
   }

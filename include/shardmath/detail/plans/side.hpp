@@ -18,6 +18,8 @@ namespace detail {
 // Its buffers are dense and row-major until set_formats says otherwise.
 class Side {
  public:
+  SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Side);
+
   // `role` is what messages call one of the buffers: "shard", "source shard", "the host buffer".
   Side(const Layout& layout, Element type, Access access, const char* role)
       : element(type), layout_(layout), access_(access), role_(role) {}
@@ -36,10 +38,10 @@ class Side {
   std::size_t buffer_count() const { return layout_ ? layout_->shards().size() : 1; }
   DimsView shape() const { return layout_ ? layout_->shape() : DimsView(shape_); }
 
-  DimsView data_shape(std::size_t buffer) const {
+  SHARDMATH_DETAIL_NOINLINE DimsView data_shape(std::size_t buffer) const {
     return layout_ ? layout_->shards()[buffer].data_shape() : DimsView(shape_);
   }
-  DimsView buffer_shape(std::size_t buffer) const {
+  SHARDMATH_DETAIL_NOINLINE DimsView buffer_shape(std::size_t buffer) const {
     return layout_ && is_padded_ ? layout_->shards()[buffer].buffer_shape : data_shape(buffer);
   }
 

@@ -61,6 +61,14 @@ class VectorStorage {
     size_ = count;
   }
 
+  SHARDMATH_DETAIL_NOINLINE void append_items(const void* first, std::size_t count,
+                                              std::size_t item_bytes) {
+    if (size_ + count > capacity_) grow(size_ + count, item_bytes);
+    if (count > 0)
+      std::memcpy(static_cast<char*>(items_) + size_ * item_bytes, first, count * item_bytes);
+    size_ += count;
+  }
+
   void* items_ = nullptr;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
@@ -125,12 +133,7 @@ class Vector : public VectorStorage {
     size_ = index + 1;
   }
   // `items` must lie elsewhere.
-  void append(Span<T> items) {
-    reserve(size_ + items.size());
-    T* next = end();
-    for (const T& item : items) ::new (next++) T(item);
-    size_ += items.size();
-  }
+  void append(Span<T> items) { append_items(items.data(), items.size(), kItemBytes<T>); }
 
   friend bool operator==(const Vector& a, const Vector& b) { return Span<T>(a) == Span<T>(b); }
   friend bool operator!=(const Vector& a, const Vector& b) { return !(a == b); }

@@ -106,7 +106,8 @@ inline Lanes low_bytes(Pairs a, Pairs b) {
   return Lanes(__builtin_ia32_packuswb256(Shorts(a), Shorts(b)));
 }
 
-// In each lane, takes cells from `a` and `b` in turn, starting at byte First of that lane.
+// The zips take cells from `a` and `b` in turn, from the low or the high half of each lane.
+#ifdef __clang__
 template <std::size_t CellBytes, std::size_t First, std::size_t... Byte>
 inline Lanes zip(Lanes a, Lanes b, std::index_sequence<Byte...>) {
   return Lanes(pick<(Byte / CellBytes % 2 * 32 + Byte / 16 * 16 + First +
@@ -123,6 +124,30 @@ template <std::size_t CellBytes>
 inline Lanes zip_high(Lanes a, Lanes b) {
   return zip<CellBytes, 8>(a, b, std::make_index_sequence<32>());
 }
+#else
+// GCC takes far longer to recognise these in a general shuffle.
+using Shorts = short __attribute__((vector_size(32)));
+using Ints = int __attribute__((vector_size(32)));
+
+template <std::size_t CellBytes>
+inline Lanes zip_low(Lanes a, Lanes b) {
+  if constexpr (CellBytes == 1)
+    return Lanes(__builtin_ia32_punpcklbw256(LaneBytes(a), LaneBytes(b)));
+  if constexpr (CellBytes == 2) return Lanes(__builtin_ia32_punpcklwd256(Shorts(a), Shorts(b)));
+  if constexpr (CellBytes == 4) return Lanes(__builtin_ia32_punpckldq256(Ints(a), Ints(b)));
+  return __builtin_ia32_punpcklqdq256(a, b);
+}
+
+template <std::size_t CellBytes>
+inline Lanes zip_high(Lanes a, Lanes b) {
+  if constexpr (CellBytes == 1)
+    return Lanes(__builtin_ia32_punpckhbw256(LaneBytes(a), LaneBytes(b)));
+  if constexpr (CellBytes == 2) return Lanes(__builtin_ia32_punpckhwd256(Shorts(a), Shorts(b)));
+  if constexpr (CellBytes == 4) return Lanes(__builtin_ia32_punpckhdq256(Ints(a), Ints(b)));
+  return __builtin_ia32_punpckhqdq256(a, b);
+}
+
+#endif
 
 #include "shardmath/detail/kernels/move/bits.inc"
 #include "shardmath/detail/kernels/move/moves.inc"
