@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Sourced after lib.sh by the scripts that run a list of named checks:
 #
 #   SCRIPT [--full] [CHECK...]

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Prints one C++ unit that holds many, each in a namespace, so that headers are read only once.
 
 combine.py --sources FILE...   the files themselves, for clang-tidy

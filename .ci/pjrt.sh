@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Sourced by .ci/frameworks. Builds examples/pjrt/ against an old and a new pjrt_c_api.h, each from
 # a wheel, and runs clang-tidy on it, which .ci/lint cannot do without that header.
 need_packages cmake ninja-build g++ clang-tidy-22

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Sourced after lib.sh by the scripts that run the real frameworks. Needs Python 3.11 as python3.
 environments=$(realpath -m "${SHARDMATH_ENVIRONMENTS:-build-environments}")
 

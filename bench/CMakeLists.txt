@@ -1,12 +1,16 @@
+# SPDX-License-Identifier: Apache-2.0
 set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)
 shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1)
 
-# Everything is built as a user's program would be: plain -O2, with no -march.
+# Everything is built as a user's program would be: plain -O2, with no -march and no debug assertions.
+shardmath_add_compiled(optimised implementation.hpp SHARDMATH_COMPILED shardmath::shardmath)
+target_link_libraries(shardmath_optimised PRIVATE shardmath_development)
+target_compile_options(shardmath_optimised PUBLIC -O2)
+
 function(shardmath_add_benchmark name file)
-  shardmath_add_program(${name} ${file})
+  shardmath_add_program(${name} ${file} LIBRARY shardmath::optimised)
   target_link_libraries(${name} PRIVATE ${ARGN})
-  target_compile_options(${name} PRIVATE -O2)
 endfunction()
 
 file(GLOB benchmark_files CONFIGURE_DEPENDS *_bench.cpp)

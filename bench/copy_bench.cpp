@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Gather and scatter of the standard and the tiled workloads, beside memcpy, the row loop and the
 // ceiling.
 

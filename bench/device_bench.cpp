@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The callback path: beside the in-memory path, on a simulated device, and its extra memory.
 
 #include <malloc.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Plain loops that copy one long run. The best of them and memcpy is the ceiling for a large copy.
 // They share no code with the library.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes a buffer as it was when it had just been mapped, and advises it without the library.
 #pragma once
 

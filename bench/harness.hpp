@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reports some work beside its baselines, through Google Benchmark.
 #pragma once
 

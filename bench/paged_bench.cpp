@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One request's KV cache between two deployments' pools: 2,000 tokens of bf16, K and V in 32
 // layers, 8 heads of 128, behind shuffled tables.
 

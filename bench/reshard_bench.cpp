@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Resharding in memory beside memcpy, the cost of one rank's plan, and how planning scales.
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Routes a batch of row ids, beside the loop that a caller would write: a hardware division for an
 // even split, and std::upper_bound for an uneven one.
 

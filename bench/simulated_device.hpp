@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Eight devices of fixed bandwidth and latency, whose bytes one thread of their own moves.
 #pragma once
 

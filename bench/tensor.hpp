@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A workload's buffers, and the plain loop that both checks a result and serves as a baseline.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Matrices whose shards are tiled or converted, their buffers, and a reference by XLA's rules.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Times pieces of work in turns, so that they meet the same machine.
 #pragma once
 

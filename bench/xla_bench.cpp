@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From a sharding as XLA, JAX or Shardy spells it to a Layout. The argument is the device count.
 
 #include <benchmark/benchmark.h>

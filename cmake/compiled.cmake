@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Defines shardmath::compiled, and for the testing kit shardmath::compiled_testing, beside
 # shardmath::shardmath, in a checkout or an installed package.
 #

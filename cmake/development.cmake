@@ -1,8 +1,7 @@
+# SPDX-License-Identifier: Apache-2.0
 # Settings for this project's own programs. None of it reaches a consumer.
 
-set(CMAKE_CXX_STANDARD 17 CACHE STRING "The standard for our own programs")
-set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(SHARDMATH_LIBRARY_FLAGS "" CACHE STRING "Flags for the compiled library and kit alone, such as -Og")
 set(SHARDMATH_SANITIZE "" CACHE STRING "Sanitizers for our own programs, such as address,undefined")
 find_package(Threads REQUIRED)
 
@@ -18,12 +17,21 @@ if(SHARDMATH_SANITIZE)
   target_link_options(shardmath_development INTERFACE -fsanitize=${SHARDMATH_SANITIZE})
 endif()
 
-target_link_libraries(shardmath_compiled PRIVATE shardmath_development)
-target_link_libraries(shardmath_compiled_testing PRIVATE shardmath_development)
+# Our programs are built in the compiled mode, with the library's debug assertions on.
+foreach(library shardmath_compiled shardmath_compiled_testing)
+  target_link_libraries(${library} PRIVATE shardmath_development)
+  target_compile_options(${library} PRIVATE ${SHARDMATH_LIBRARY_FLAGS})
+endforeach()
+target_compile_definitions(shardmath_compiled PUBLIC SHARDMATH_DETAIL_DEBUG)
 
+# shardmath_add_program(NAME SOURCE... [LIBRARY TARGET]), where TARGET chooses another mode.
 function(shardmath_add_program name)
-  add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE shardmath_development shardmath::compiled_testing)
+  cmake_parse_arguments(PARSE_ARGV 1 program "" LIBRARY "")
+  if(NOT program_LIBRARY)
+    set(program_LIBRARY shardmath::compiled_testing)
+  endif()
+  add_executable(${name} ${program_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE shardmath_development ${program_LIBRARY})
 endfunction()
 
 # FetchContent's own failure cannot be caught, and does not say what to do.

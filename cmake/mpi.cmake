@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Builds and tests the programs that need MPI, where it is found.
 include_guard(DIRECTORY)
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # The install tree, which may be moved anywhere, and the archive that CPack makes of it.
 
 include(CMakePackageConfigHelpers)

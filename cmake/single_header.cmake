@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Writes the library as one file, DIR/shardmath/shardmath.hpp, and beside it one file for each other
 # header that users include, which needs only that one.
 #
@@ -24,6 +25,7 @@ function(append_file name)
     return()
   endif()
   file(READ "${source_dir}/${name}" rest)
+  string(REPLACE "${license}" "" rest "${rest}")
   if(rest MATCHES "${block_pattern}")
     set(definitions_macro ${CMAKE_MATCH_1})
     string(REPLACE "${CMAKE_MATCH_0}" "" rest "${rest}")
@@ -83,7 +85,8 @@ function(append_header name)
   endif()
 endfunction()
 
-set(banner "// Generated from shardmath's include/ folder. SPDX-License-Identifier: Apache-2.0\n")
+set(license "// SPDX-License-Identifier: Apache-2.0\n")
+set(banner "${license}// Generated from shardmath's include/ folder.\n")
 
 set(output "${OUTPUT_DIR}/shardmath/shardmath.hpp")
 file(WRITE "${output}" "${banner}#pragma once\n")

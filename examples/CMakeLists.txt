@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Each *.cpp here is a program that verifies its own result, and so also a test.
 set(kv_cache_arguments 64)
 file(GLOB example_files CONFIGURE_DEPENDS *.cpp)

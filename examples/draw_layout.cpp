@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws a sharding, given in any text notation, and lists its shards. With no arguments, it draws
 // one example of each notation and checks that they all describe the same boxes.
 

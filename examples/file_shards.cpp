@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Keeps each shard in a file, reached with pread and pwrite. With the process held to less memory
 // than the tensor takes, it writes the tensor slab by slab, reshards it into other files, and reads
 // it back.

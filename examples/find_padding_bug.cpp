@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Tests a hand-written gather against the kit's reference. The gather has a planted bug, which even
 // shapes hide; the kit finds it and shrinks it to a case that can be checked by eye.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A global tensor from shards that are already on the host, as when a sharded checkpoint is loaded
 // for PyTorch/XLA. The four shards have 3 rows each, but the tensor has only 10.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shards a KV cache by heads, scatters it, gathers it back and verifies every element.
 //
 //   kv_cache [TOKENS]

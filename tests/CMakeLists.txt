@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 shardmath_find_or_fetch(Catch2 https://github.com/catchorg/Catch2.git v3.7.1)
 
 if(Catch2_FOUND AND Catch2_VERSION VERSION_LESS 3)
@@ -32,7 +33,6 @@ foreach(suite IN LISTS suites)
   list(FILTER sources INCLUDE REGEX "^${suite}/")
   shardmath_add_program(${suite}_test ${sources})
   target_link_libraries(${suite}_test PRIVATE shardmath_test_main)
-  target_compile_definitions(${suite}_test PRIVATE SHARDMATH_DETAIL_DEBUG)
   target_include_directories(${suite}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   set_target_properties(${suite}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   add_test(NAME ${suite} COMMAND ${suite}_test)
@@ -43,15 +43,19 @@ if(DLPACK_INCLUDE_DIR)
   target_include_directories(dlpack_test SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 endif()
 
+# These are header-only, so that their flags and macros reach the library's own code.
 if(NOT MSVC)
-  shardmath_add_program(convert_fast_math convert/fast_math.cpp)
+  shardmath_add_program(convert_fast_math convert/fast_math.cpp LIBRARY shardmath::shardmath)
   target_compile_options(convert_fast_math PRIVATE -O2 -ffast-math)
   target_link_options(convert_fast_math PRIVATE -ffast-math)
   add_test(NAME convert_fast_math COMMAND convert_fast_math)
 endif()
 
-shardmath_add_program(own_assert consumer/own_assert.cpp)
+shardmath_add_program(own_assert consumer/own_assert.cpp LIBRARY shardmath::shardmath)
 add_test(NAME own_assert COMMAND own_assert)
+shardmath_add_program(header_only consumer/main.cpp consumer/round_trip.cpp
+  LIBRARY shardmath::shardmath)
+add_test(NAME header_only COMMAND header_only)
 
 # Checks the answers recorded in conformance/*.tsv, with one *_checkers.cpp for each family.
 file(GLOB conformance_sources CONFIGURE_DEPENDS conformance/*.cpp)

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A file that uses only the arithmetic.
 #include <cstdint>
 #include <shardmath/tiling.hpp>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A file that gathers: from HLO text to the bytes on the host.
 #include <cstdint>
 #include <shardmath/shardmath.hpp>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The yardstick: a file that matches one std::regex.
 #include <regex>
 #include <string>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws ordinary copies. A seed and a number give the same case on every platform.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Times drawn copies of 1 KiB to 64 MiB beside the plain loop, and lists the losses that repeat.
 
 #include <algorithm>

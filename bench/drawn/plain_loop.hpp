@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a user writes by hand: nested loops compiled for their rank, in the target's order, with one
 // memcpy for each run or a typed assignment for a single element.
 #pragma once

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The requests that the benchmarks move: bf16, 32 layers of K and V, and 8 heads of 128."""
 
 from collections.abc import Iterator

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Takes times in turns, so that all contenders meet the same machine, and prints ratios."""
 
 import statistics

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """with_pages and the flat descriptors of one target rank, beside a NumPy broadcast.
 
 Both write into arrays that already exist.

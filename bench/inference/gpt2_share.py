@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One rank's share of GPT-2, from a cached file into new bf16 parameters, planning included."""
 
 import ctypes

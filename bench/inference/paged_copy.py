@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A request of 2,000 tokens between pools in memory, with_pages included."""
 
 import argparse

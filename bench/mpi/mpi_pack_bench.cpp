@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One rank's pack and unpack in an exchange among eight, beside MPI_Pack and MPI_Unpack of subarray
 // types. Packing goes from row-wise to column-wise, and unpacking back. One process is enough.
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # The native contenders, as a Python extension, so that all contenders share one process. See ./run.
 cmake_minimum_required(VERSION 3.21)
 project(shardmath_peers LANGUAGES C CXX)

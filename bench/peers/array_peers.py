@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The peers that write to the caller's buffers. Views are made beforehand and are not timed."""
 
 from collections.abc import Iterator

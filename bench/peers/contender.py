@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One way to do a job, and the buffers that all ways share."""
 
 from collections.abc import Callable

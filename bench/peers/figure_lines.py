@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Prints a race as lines of a name, a figure and its value."""
 
 from contender import MEMCPY, OURS

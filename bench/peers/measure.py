@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Times shardmath and its peers on the same buffers, checks each output, and prints the figures."""
 
 import argparse

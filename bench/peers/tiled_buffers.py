@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """NumPy views of a tiled job's memory, and its tiles as the strides that peers take."""
 
 import math

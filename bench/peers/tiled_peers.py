@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The peers for tiles and conversions. Views, plans and temporaries are made beforehand."""
 
 import ctypes

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """JAX and XLA. They keep a copy of the source, made beforehand, and allocate their own results."""
 
 from collections.abc import Iterator

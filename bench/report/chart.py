@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A bar chart of the speed against memcpy's, labelled with the speed against the fastest peer's."""
 
 import math

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Builds and runs a group, and reads the figures that it prints."""
 
 import json

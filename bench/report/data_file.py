@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The data file: tab-separated rows of a group, a name, a figure and its value."""
 
 import re

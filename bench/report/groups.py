@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The groups of benchmarks. Each is one command, which is run and replaced as a whole."""
 
 from dataclasses import dataclass

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs groups of benchmarks into docs/figures.tsv, keeping the figures of the other groups, and
 redraws docs/figures.svg and the tables of docs/performance.md from that file."""
 

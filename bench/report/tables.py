@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The short tables of the page. A figure that has not been measured shows as a dash."""
 
 from data_file import ABOUT, Figures

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The fields of a Tuning, and the values to try for each. Those that only matter with threads keep
 // their defaults.
 #pragma once

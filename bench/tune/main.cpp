@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Tries other values of a Tuning on the standard workloads, and prints the best row for
 // tuning_rows(). A value replaces the default only if it gains in each of three passes.
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # nvcc is called directly: enabling CMake's CUDA language would slow every configure for one file.
 find_program(SHARDMATH_NVCC nvcc HINTS ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)
 if(SHARDMATH_NVCC)

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Scatters a tensor to GPU buffers and gathers it back, through pinned staging and one stream for
 // each shard, and prints the speeds beside cudaMemcpy's. The shards go round the GPUs that there
 // are. With none, it reports a skip.

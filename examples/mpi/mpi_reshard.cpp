@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reshards an embedding collection and a KV cache over four MPI ranks, and verifies every byte.
 //
 //   mpirun -n 4 ./mpi_reshard

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 set(SHARDMATH_PJRT_INCLUDE_DIR "" CACHE PATH "The folder of pjrt_c_api.h, for the PJRT examples")
 if(NOT SHARDMATH_PJRT_INCLUDE_DIR)
   return()

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # A project of its own, as a framework's backend is, with a vendored shardmath in the compiled mode.
 cmake_minimum_required(VERSION 3.21)
 project(shardmath_backend LANGUAGES CXX)

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The extension that backend/ builds. Bad input raises ValueError with shardmath's message."""
 
 from collections.abc import Callable, Sequence

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 find_package(nlohmann_json 3.9 QUIET)
 if(NOT nlohmann_json_FOUND OR NOT UNIX OR CMAKE_CROSSCOMPILING)
   message(STATUS "Skipping the safetensors example: it needs nlohmann/json and a native POSIX build")

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // This program reports every failure as an exception with a message for its user.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A safetensors file is an 8-byte length, a JSON header of that length, and then the tensors'
 // bytes.
 #pragma once

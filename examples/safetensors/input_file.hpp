@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A file that can be read in place or with pread.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One plan that cuts, transposes, pads and converts every tensor on its way from file to parameter.
 #pragma once
 

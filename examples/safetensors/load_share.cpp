@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Loads one tensor-parallel rank's share of a safetensors checkpoint into bf16 parameters.
 
 #include <charconv>

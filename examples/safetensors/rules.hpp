@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How tensor parallelism cuts each tensor of GPT-2 and of Llama-style models.
 #pragma once
 

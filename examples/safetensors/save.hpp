@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Writes a share as a safetensors file of its own.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Many tensors between processes, through the caller's all-to-all.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs of a Plan through a backend's callbacks. It makes no plans: for that, also include
 // plans.hpp.
 #pragma once

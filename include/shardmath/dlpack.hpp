@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Opt-in: DLPack tensors as buffers. It needs dlpack.h.
 #pragma once
 

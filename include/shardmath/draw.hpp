@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Drawings of layouts, as text and as SVG.
 #pragma once
 

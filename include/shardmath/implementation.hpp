@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The one file of the compiled mode holds only this include. Define SHARDMATH_COMPILED for every
 // file of the program; the others then see declarations alone.
 #pragma once

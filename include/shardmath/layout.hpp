@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Layouts, and those made from boxes and flat ranges. The headers of the notations, the plans and
 // the drawings bring them in.
 #pragma once

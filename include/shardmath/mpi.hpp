@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Opt-in: an all-to-all over an MPI communicator. No other header includes MPI.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What every plan and run is told beside its layouts. The headers of the plans bring it in.
 #pragma once
 

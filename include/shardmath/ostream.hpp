@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Opt-in: whatever has a to_string can be written to a stream, and so shows in a failed test.
 #pragma once
 

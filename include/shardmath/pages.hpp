@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Opt-in: fresh memory that is cheap to write. It calls the operating system.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Plan alone, for a file that only runs plans that were made elsewhere. The headers of the plans
 // and of the device runs bring it in.
 #pragma once

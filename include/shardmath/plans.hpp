@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Gathers, scatters, reshards, copies and batches, run in memory. For runs through callbacks, also
 // include device.hpp.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // All of shardmath but the opt-in headers: dlpack.hpp, mpi.hpp, ostream.hpp, pages.hpp, testing.hpp
 // and thread_executor.hpp.
 #pragma once

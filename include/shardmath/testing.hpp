@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Opt-in: the kit for fuzz and property tests of sharding code, with all of shardmath.hpp. It is
 // tied to no test framework.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The one file of the testing kit's compiled mode holds only this include. Define
 // SHARDMATH_COMPILED and SHARDMATH_COMPILED_TESTING for every file of the tests, and link the file
 // that includes <shardmath/implementation.hpp> too.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The arithmetic alone: constexpr, no heap, no intrinsics, callable from CUDA device code.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The notations of PyTorch and TorchRec. In their layouts, a shard's `device` is its process rank,
 // and its buffer is its local tensor.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The small types that all of shardmath is written in. All the headers beside this
 // one bring them in, but for tiling.hpp.
 #pragma once

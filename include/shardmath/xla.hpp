@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The notations of XLA, JAX, Shardy and PyTorch/XLA.
 #pragma once
 

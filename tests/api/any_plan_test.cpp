@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One Plan for all the kinds, and one type for an element or a conversion.
 
 #include <cstdint>

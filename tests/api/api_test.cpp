@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Every public name, as a user's program spells it, so it uses nothing but the public headers. An
 // edit that changes a spelling or a result breaks users, and needs its entry in CHANGELOG.md.
 // mpi.hpp needs several processes, and implementation.hpp a build of its own: tests/mpi and
@@ -41,14 +42,8 @@ using Tiles = std::vector<Integers>;
 
 constexpr sm::Element kChar = sm::Element::of<char>();
 
-template <class T>
-T value(sm::Result<T> result) {
-  if (!result.ok()) FAIL(result.error().message());
-  return *std::move(result);
-}
-
 sm::Layout hlo(const char* text, sm::DimsView shape, std::int64_t device_count = 2) {
-  return value(sm::make_layout(value(sm::parse_hlo_sharding(text)), shape, device_count));
+  return sm::make_layout(sm::parse_hlo_sharding(text).value(), shape, device_count).value();
 }
 
 sm::Layout whole() { return hlo("{replicated}", {2, 2}, 1); }
@@ -264,18 +259,18 @@ TEST_CASE("API: layouts from boxes, and drawing") {
   specs[1].pieces = {sm::PieceSpec{{{0}, {1}}, {0}}, sm::PieceSpec{{{3}, {1}}, {1}}};
   CHECK((specs[0].box.extent[0] == 2 && specs[0].buffer_shape[0] == 3));
   CHECK((specs[1].pieces[1].box.offset[0] == 3 && specs[1].pieces[1].buffer_offset[0] == 1));
-  CHECK(value(sm::bounding_shape(specs)) == sm::Dims{4});
+  CHECK(sm::bounding_shape(specs).value() == sm::Dims{4});
   sm::BoxLayoutOptions options;
   options.allow_gaps = true;
   options.values = sm::ShardValues::kManual;
-  const sm::Layout layout = value(sm::layout_from_boxes({5}, specs, options));
+  const sm::Layout layout = sm::layout_from_boxes({5}, specs, options).value();
   CHECK((layout.rank() == 1 && layout.shape()[0] == 5 && layout.values() == options.values));
   const sm::Span<sm::Shard> shards = layout.shards();
   const sm::Piece piece = shards[1].piece(1);
   CHECK((shards[1].placement == cuda && shards[1].piece_count() == 2 &&
          shards[1].data_shape()[0] == 2));
   CHECK((piece.box.offset[0] == 3 && piece.buffer_offset[0] == 1));
-  CHECK(compare_and_hash(layout, value(layout.with_placements({cuda, cuda}))));
+  CHECK(compare_and_hash(layout, layout.with_placements({cuda, cuda}).value()));
   CHECK(layout.hash() == std::hash<sm::Layout>()(layout));
   for (const sm::Shard& shard : sm::layout_from_boxes({4}, specs)->shards())
     CHECK(shard.replica == 0);
@@ -295,51 +290,51 @@ TEST_CASE("API: HLO and OpSharding") {
          Sharding::unknown().kind() == Kind::kUnknown));
   CHECK((Sharding::manual().kind() == Kind::kManual &&
          Sharding::unreduced().kind() == Kind::kUnreduced));
-  CHECK(value(Sharding::maximal(3)).kind() == Kind::kMaximal);
+  CHECK(Sharding::maximal(3).value().kind() == Kind::kMaximal);
 
-  const Sharding tiled = value(Sharding::tiled({2, 2}, {0, 2, 1, 3}, {Kind::kReplicated}));
-  CHECK(tiled == value(Sharding::iota({2, 2}, {2, 2}, {1, 0}, {Kind::kReplicated})));
+  const Sharding tiled = Sharding::tiled({2, 2}, {0, 2, 1, 3}, {Kind::kReplicated}).value();
+  CHECK(tiled == Sharding::iota({2, 2}, {2, 2}, {1, 0}, {Kind::kReplicated}).value());
   CHECK((tiled.kind() == Kind::kTiled && tiled.device_count() == 4 && tiled.device_at(1) == 2));
   CHECK((tiled.tile_dims().size() == 2 && tiled.tiles_per_dim().size() == 1 &&
          tiled.subgroups()[0] == Kind::kReplicated));
-  CHECK(sm::to_string(value(Sharding::iota({2}))) == "{devices=[2]<=[2]}");
-  CHECK(value(sm::parse_op_sharding(sm::to_op_sharding(tiled))) == tiled);
+  CHECK(sm::to_string(Sharding::iota({2}).value()) == "{devices=[2]<=[2]}");
+  CHECK(sm::parse_op_sharding(sm::to_op_sharding(tiled)).value() == tiled);
 
-  const Sharding tuple = value(Sharding::tuple({tiled}));
+  const Sharding tuple = Sharding::tuple({tiled}).value();
   CHECK((tuple.kind() == Kind::kTuple && tuple.elements()[0] == tiled));
   CHECK((compare_and_hash(tiled, tuple) && tiled.hash() == std::hash<Sharding>()(tiled)));
-  const std::optional<sm::ShardGroup> group = value(tiled.with_group({7, true})).group();
+  const std::optional<sm::ShardGroup> group = tiled.with_group({7, true}).value().group();
   CHECK((group && group->id == 7 && group->is_like && compare(*group, sm::ShardGroup())));
 }
 
 TEST_CASE("API: meshes and Shardy") {
-  const sm::Mesh mesh = value(sm::Mesh::make({sm::MeshAxis{"x", 2}, {"y", 1}}, {1, 0}));
+  const sm::Mesh mesh = sm::Mesh::make({sm::MeshAxis{"x", 2}, {"y", 1}}, {1, 0}).value();
   CHECK((mesh.axes()[0].name == "x" && mesh.axes()[0].size == 2 && mesh.device_ids()[0] == 1));
-  CHECK((sm::Mesh().device_count() == 1 && value(sm::parse_mesh("x=2,y=4")).device_count() == 8));
+  CHECK((sm::Mesh().device_count() == 1 && sm::parse_mesh("x=2,y=4").value().device_count() == 8));
 
   sm::NamedSharding named{mesh, sm::PartitionSpec{{"x", "y"}, {}}};
   CHECK(held(sm::make_layout(named, {2, 1})) == "0:[1,2)x[0,1) 1:[0,1)x[0,1)");
   sm::HloShardingOptions options;
   options.use_device_ids = true;
-  CHECK(to_string(value(sm::to_hlo_sharding(named, 2, options))) == "{devices=[2,1]1,0}");
+  CHECK(to_string(sm::to_hlo_sharding(named, 2, options).value()) == "{devices=[2,1]1,0}");
   named.spec = {sm::PartitionSpec::Dim(std::string("y"))};
   named.spec.unreduced = {"x"};
-  CHECK(value(sm::make_layout(named, {2})).values() == sm::ShardValues::kPartialSums);
-  CHECK(value(sm::parse_partition_spec("P(None, 'x')")).dims[1].axes[0] == "x");
-  CHECK(value(sm::parse_named_sharding("x=2 P('x')")).mesh.device_count() == 2);
+  CHECK(sm::make_layout(named, {2}).value().values() == sm::ShardValues::kPartialSums);
+  CHECK(sm::parse_partition_spec("P(None, 'x')").value().dims[1].axes[0] == "x");
+  CHECK(sm::parse_named_sharding("x=2 P('x')").value().mesh.device_count() == 2);
 
   const sm::ShardySharding shardy =
-      value(sm::parse_shardy_sharding(R"(#sdy.sharding<mesh<["x"=2]>, [{"x"}]>)"));
+      sm::parse_shardy_sharding(R"(#sdy.sharding<mesh<["x"=2]>, [{"x"}]>)").value();
   CHECK(shardy.mesh().device_count() == 2);
   CHECK(held(sm::make_layout(shardy, {4})) == "0:[0,2) 1:[2,4)");
-  CHECK(to_string(value(sm::to_hlo_sharding(shardy))) == "{devices=[2]<=[2]}");
+  CHECK(to_string(sm::to_hlo_sharding(shardy).value()) == "{devices=[2]<=[2]}");
 }
 
 TEST_CASE("API: PyTorch/XLA") {
-  const sm::Sharding halves = value(sm::Sharding::iota({2}));
+  const sm::Sharding halves = sm::Sharding::iota({2}).value();
   const std::vector<Integers> list = {{3}, {3}};
   const sm::ShardShapes shapes = list;
-  const sm::ShapeRange range = value(sm::global_shape_range(halves, shapes, 2));
+  const sm::ShapeRange range = sm::global_shape_range(halves, shapes, 2).value();
   CHECK((range.smallest[0] == 5 && range.largest[0] == 6 && !range.is_exact()));
   sm::CpuShardOptions options;
   options.local_devices = {1, 0};
@@ -351,7 +346,7 @@ TEST_CASE("API: PyTorch/XLA") {
   sm::ReplaceOptions replace;
   replace.force = true;
   CHECK(sm::check_replacement(halves, sm::Sharding::replicated(), replace).ok());
-  const sm::Minibatch batch = value(sm::make_minibatch({4}, {2, 3}, 4));
+  const sm::Minibatch batch = sm::make_minibatch({4}, {2, 3}, 4).value();
   CHECK((batch.global_shape[0] == 8 && held(batch.local_layout) == "2:[0,2) 3:[2,4)"));
 }
 
@@ -363,7 +358,7 @@ TEST_CASE("API: embedding tables") {
   for (const Table& table :
        {Table::row_wise(2), Table::row_wise_sizes({1, 1}), Table::row_wise_buckets(2, 2),
         Table::row_wise_memory({5, 5}), Table::row_wise_memory({5, 5}, 2),
-        Table::table_row_wise(0, 2), value(sm::parse_embedding_sharding("row_wise(2)"))}) {
+        Table::table_row_wise(0, 2), sm::parse_embedding_sharding("row_wise(2)").value()}) {
     CHECK(cut(table) == "0:[0,1)x[0,8) 1:[1,2)x[0,8)");
   }
   for (const Table& table : {Table::column_wise({0, 1}), Table::column_wise_blocks(2, 4),
@@ -371,20 +366,20 @@ TEST_CASE("API: embedding tables") {
                              Table::grid({0, 1}, 1, 4)}) {
     CHECK(cut(table) == "0:[0,2)x[0,4) 1:[0,2)x[4,8)");
   }
-  CHECK((value(sm::column_block_width(256)) == 128 && value(sm::column_block_width(8, 2)) == 4));
-  CHECK(value(sm::unused_ranks(Table::column_wise({0, 1}), {2, 4})) == Integers{1});
+  CHECK((sm::column_block_width(256).value() == 128 && sm::column_block_width(8, 2).value() == 4));
+  CHECK(sm::unused_ranks(Table::column_wise({0, 1}), {2, 4}).value() == Integers{1});
 
   sm::EmbeddingOptions options;
   options.ranks = {3, 2};
   options.device_type = sm::DeviceType::kCuda;
   options.local_size = 2;
-  const sm::Layout table = value(sm::make_layout(Table::row_wise(2), {2, 8}, options));
+  const sm::Layout table = sm::make_layout(Table::row_wise(2), {2, 8}, options).value();
   sm::PlacementTextOptions names;
   names.current_rank = 3;
   names.worker_names = {"trainer"};
-  CHECK(table.shards()[0].placement == value(sm::parse_placement("cuda:1", names)));
+  CHECK(table.shards()[0].placement == sm::parse_placement("cuda:1", names).value());
 
-  const sm::RowRouter router = value(sm::make_row_router(Table::row_wise(2), 10));
+  const sm::RowRouter router = sm::make_row_router(Table::row_wise(2), 10).value();
   sm::RowLocation location;
   CHECK(router.route({7}, &location.rank, &location.local_row).ok());
   CHECK((location == router.route(7) && location == sm::RowLocation{1, 2} &&
@@ -397,7 +392,7 @@ TEST_CASE("API: embedding tables") {
   quantized.scale_bias_bytes = 8;
   quantized.host_scale_bias = sm::ScaleBias::kAfterCodes;
   quantized.shard_formats = {row};
-  const sm::Layout bytes = value(sm::make_quantized_layout(table, 4, quantized));
+  const sm::Layout bytes = sm::make_quantized_layout(table, 4, quantized).value();
   CHECK((bytes.shape()[1] == 12 && bytes.shards()[0].buffer_shape[1] == 16));
 }
 
@@ -409,7 +404,7 @@ TEST_CASE("API: DTensor, fused weights and stacks") {
          cuts[2].kind == Cut::Kind::kStridedShard && cuts[3].kind == Cut::Kind::kPartial));
   CHECK((cuts[1].dim == 1 && cuts[2].split_factor == 2 && cuts[3].reduce_op == "max"));
   CHECK((sm::to_string(Cut::partial()) == "Partial(sum)" && compare(cuts[0], cuts[1])));
-  CHECK(value(sm::parse_dtensor_placements(sm::to_string(cuts))) == cuts);
+  CHECK(sm::parse_dtensor_placements(sm::to_string(cuts)).value() == cuts);
   CHECK(held(sm::make_layout(sm::DTensorSharding({2}, {Cut::shard(0)}, {1, 0}), {3})) ==
         "0:[2,3) 1:[0,2)");
   sm::DTensorSharding dtensor;
@@ -474,7 +469,7 @@ TEST_CASE("API: gather, scatter and strided copy") {
   scatter_options.padding = sm::Padding::of('.');
   CHECK((compare_and_hash(scatter_options, sm::ScatterOptions()) &&
          compare(scatter_options.padding, sm::Padding::zero())));
-  const sm::ScatterPlan scatter = value(sm::plan_scatter(layout, kChar, scatter_options));
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, kChar, scatter_options).value();
   CHECK((scatter.host_bytes() == 3 && scatter.host_origin_bytes() == 2 &&
          scatter.shard_bytes(1) == 2));
   CHECK((!scatter.host_range(0) && contains(sm::to_string(scatter), "scatter")));
@@ -488,7 +483,7 @@ TEST_CASE("API: gather, scatter and strided copy") {
   options.spread_over_replicas = options.allow_missing = options.check_replicas = true;
   options.addressable_devices = Integers{0};
   CHECK(compare_and_hash(options, sm::GatherOptions()));
-  const sm::GatherPlan gather = value(sm::plan_gather(layout, kChar, options));
+  const sm::GatherPlan gather = sm::plan_gather(layout, kChar, options).value();
   CHECK(
       (gather.host_bytes() == 3 && gather.host_origin_bytes() == 0 && gather.shard_bytes(0) == 2));
   const sm::ByteRange range = gather.host_range(0).value_or(sm::ByteRange());
@@ -554,21 +549,21 @@ TEST_CASE("API: device callbacks and threads") {
     progress = now;
     return true;
   };
-  CHECK(value(sm::plan_scatter(columns(), kChar)).run({"abcd", 4}, writer, options).ok());
+  CHECK(sm::plan_scatter(columns(), kChar).value().run({"abcd", 4}, writer, options).ok());
   CHECK(
       (devices[0] + devices[1] == "acbd" && progress.done_bytes == 4 && progress.total_bytes == 4));
   CHECK((last.device == 1 && last.placement.rank == 1 && last.ticket == 0 && last.rows == 1));
   CHECK((last.row_bytes == 2 && last.shard_pitch_bytes >= 2 && last.host_pitch_bytes >= 2));
 
   std::string host = "----";
-  CHECK(value(sm::plan_gather(columns(), kChar)).run(reader, host, options).ok());
+  CHECK(sm::plan_gather(columns(), kChar).value().run(reader, host, options).ok());
   CHECK(host == "abcd");
   const sm::Layout whole = hlo("{maximal device=0}", {2, 2});
   const auto write_host = [&](const sm::WriteRequest& r) -> sm::Result<void> {
     std::memcpy(host.data() + r.byte_offset, r.source.data(), r.source.size());
     return {};
   };
-  CHECK(value(sm::plan_reshard(rows(), whole, kChar)).run(read, write_host, options).ok());
+  CHECK(sm::plan_reshard(rows(), whole, kChar).value().run(read, write_host, options).ok());
   CHECK(host == "acbd");
 }
 
@@ -579,7 +574,7 @@ TEST_CASE("API: resharding") {
   options.rank = 1;
   options.copy = sm::CopyOptions();
   CHECK(compare_and_hash(options, sm::ReshardOptions()));
-  const sm::ReshardPlan plan = value(sm::plan_reshard(rows(), columns(), kChar, options));
+  const sm::ReshardPlan plan = sm::plan_reshard(rows(), columns(), kChar, options).value();
   CHECK((plan.source_bytes(0) == 2 && plan.target_bytes(1) == 2 &&
          contains(sm::to_string(plan), "reshard")));
   std::string column = "--";
@@ -614,7 +609,7 @@ TEST_CASE("API: all-to-all") {
   options.copy = sm::CopyOptions();
   CHECK(compare_and_hash(options, sm::AllToAllOptions()));
 
-  const sm::AllToAllPlan plan = value(sm::plan_all_to_all({move}, 1, 2, options));
+  const sm::AllToAllPlan plan = sm::plan_all_to_all({move}, 1, 2, options).value();
   const sm::Span<sm::LocalShard> sources = plan.sources();
   const sm::Span<sm::Round> rounds = plan.rounds();
   CHECK((sources[0].tensor == 0 && sources[0].shard == 1 && plan.targets()[0].size_bytes == 2));
@@ -626,7 +621,7 @@ TEST_CASE("API: all-to-all") {
 
   std::string column = "--";
   std::string send = "-";
-  const sm::BoundAllToAll bound = value(plan.bind({{"cd", 2}}, {column}, send, {"b", 1}));
+  const sm::BoundAllToAll bound = plan.bind({{"cd", 2}}, {column}, send, {"b", 1}).value();
   bound.pack(0);
   bound.unpack(0, sm::RunOptions());
   CHECK((send == "c" && column == "bd"));
@@ -709,8 +704,8 @@ TEST_CASE("API: the testing kit's reference and fake device") {
   options.failing_transfer = 6;
   options.fails_at_start = true;
   kit::FakeDevice device(kit::views_of(shards), options);
-  const sm::GatherPlan gather = value(sm::plan_gather(layout, kChar));
-  const sm::ScatterPlan scatter = value(sm::plan_scatter(layout, kChar));
+  const sm::GatherPlan gather = sm::plan_gather(layout, kChar).value();
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, kChar).value();
   CHECK(scatter.run(host, device.writer()).ok());
   CHECK(scatter.run(host, device.asynchronous_writer()).ok());
   CHECK(gather.run(device.asynchronous_reader(), host).ok());
@@ -729,10 +724,10 @@ TEST_CASE("API: DLPack") {
   sm::DLPackOptions options;
   options.one_element_per_byte = false;
   const sm::DLPackBuffer buffer =
-      value(sm::dlpack_buffer(tensor, shape, sm::dlpack_element(tensor.dtype), options));
+      sm::dlpack_buffer(tensor, shape, sm::dlpack_element(tensor.dtype), options).value();
   CHECK((buffer.format == sm::BufferFormat() && buffer.bytes.size() == 4));
   const sm::DLPackShards shards =
-      value(sm::dlpack_shards({&tensor, nullptr}, hlo("{replicated}", shape), kChar, options));
+      sm::dlpack_shards({&tensor, nullptr}, hlo("{replicated}", shape), kChar, options).value();
   CHECK((shards.formats.padded && shards.buffers[0].size() == 4));
 #else
   WARN("Skipped: dlpack/dlpack.h is not installed");
@@ -747,13 +742,13 @@ sm::BufferFormat paged() {
 }
 
 TEST_CASE("API: tiles, XLA's shapes and plan_copy") {
-  const sm::XlaShape shape = value(sm::parse_xla_shape("u8[<=2,3]{1,0:T(2,2)L(3)S(1)}"));
+  const sm::XlaShape shape = sm::parse_xla_shape("u8[<=2,3]{1,0:T(2,2)L(3)S(1)}").value();
   CHECK((shape.dims == sm::Dims{2, 3} && shape.element == kChar && shape.dtype == DType::kU8));
   CHECK((shape.type_name == "u8" && shape.dynamic_dims == Integers{0} && shape.memory_space == 1));
   CHECK((shape.format.tiles == Tiles{{2, 2}} && shape.format.tail_multiple == 3));
-  CHECK(value(sm::parse_xla_shape(sm::to_string(shape))) == shape);
+  CHECK(sm::parse_xla_shape(sm::to_string(shape)).value() == shape);
   CHECK(compare_and_hash(shape, sm::XlaShape()));
-  CHECK(value(sm::tenstorrent_tiles()) == Tiles{{32, 32}, {16, 16}});
+  CHECK(sm::tenstorrent_tiles().value() == Tiles{{32, 32}, {16, 16}});
   CHECK(sm::tenstorrent_tiles(/*height=*/16, /*width=*/32, /*transposed=*/true).ok());
 
   sm::CopyPlanOptions options;
@@ -761,13 +756,13 @@ TEST_CASE("API: tiles, XLA's shapes and plan_copy") {
   options.copy = sm::CopyOptions();
   CHECK(compare_and_hash(options, sm::CopyPlanOptions()));
   const sm::CopyPlan plan =
-      value(sm::plan_copy(shape.dims, shape.element, sm::BufferFormat{}, shape.format, options));
+      sm::plan_copy(shape.dims, shape.element, sm::BufferFormat{}, shape.format, options).value();
   CHECK(Integers{plan.source_bytes(), plan.target_bytes(), plan.source_origin_bytes(),
                  plan.target_origin_bytes()} == Integers{6, 9, 0, 0});
   std::string tiled(9, '-');
   CHECK(plan.run({"abcdef", 6}, tiled, sm::RunOptions()).ok());
   CHECK((tiled == "abdec.f.." && contains(sm::to_string(plan), "copy")));
-  CHECK_FALSE(value(plan.descriptors()).padding().empty());
+  CHECK_FALSE(plan.descriptors().value().padding().empty());
 }
 
 TEST_CASE("API: conversions") {
@@ -787,13 +782,13 @@ TEST_CASE("API: conversions") {
   const std::vector<float> tensor = {1, 2, -1, 0};
   std::vector<std::uint16_t> shard(4);
   std::vector<float> host(4);
-  CHECK(value(sm::plan_scatter(whole(), narrow, sm::ScatterOptions())).run(tensor, {shard}).ok());
-  CHECK(value(sm::plan_gather(whole(), widen, sm::GatherOptions())).run({shard}, host).ok());
+  CHECK(sm::plan_scatter(whole(), narrow, sm::ScatterOptions()).value().run(tensor, {shard}).ok());
+  CHECK(sm::plan_gather(whole(), widen, sm::GatherOptions()).value().run({shard}, host).ok());
   CHECK((shard == std::vector<std::uint16_t>{0x3f80, 0x4000, 0xbf80, 0} && host == tensor));
-  CHECK(value(sm::plan_reshard(whole(), columns(), narrow, {})).target_bytes(0) == 4);
+  CHECK(sm::plan_reshard(whole(), columns(), narrow, {}).value().target_bytes(0) == 4);
   sm::TensorMove move{whole(), columns(), narrow.source_element()};
   move.conversion = narrow;
-  CHECK(value(sm::plan_all_to_all({move}, 0, 2)).traffic().sent_bytes == 4);
+  CHECK(sm::plan_all_to_all({move}, 0, 2).value().traffic().sent_bytes == 4);
 
   const sm::Conversion upper =
       sm::Conversion::custom(kChar, kChar, [](sm::ConstBytes source, sm::Bytes target) {
@@ -802,7 +797,7 @@ TEST_CASE("API: conversions") {
         }
       });
   std::string text = "--";
-  CHECK(value(sm::plan_copy({2}, upper, {}, {}, {})).run({"ab", 2}, text).ok());
+  CHECK(sm::plan_copy({2}, upper, {}, {}, {}).value().run({"ab", 2}, text).ok());
   CHECK((text == "AB" && !upper.source_type()));
 }
 
@@ -822,12 +817,13 @@ TEST_CASE("API: pages and descriptors") {
 
   sm::ReshardOptions options;
   options.target.formats = {paged()};
-  const sm::ReshardPlan plan = value(sm::plan_reshard(whole(), whole(), kChar, options));
+  const sm::ReshardPlan plan = sm::plan_reshard(whole(), whole(), kChar, options).value();
   std::string pool = "------";
-  CHECK(value(plan.with_pages(tables)).run({{"abcd", 4}}, {pool}).ok());
+  CHECK(plan.with_pages(tables).value().run({{"abcd", 4}}, {pool}).ok());
   CHECK(pool == "cd--ab");
 
-  const sm::Descriptors list = value(value(plan.with_pages({{}, {2}, /*extent=*/1})).descriptors());
+  const sm::Descriptors list =
+      plan.with_pages({{}, {2}, /*extent=*/1}).value().descriptors().value();
   const sm::Descriptors::iterator first = list.begin();
   const sm::Descriptor d = list[0];
   CHECK((list.size() == 1 && first != list.end() && sm::Descriptors().empty()));
@@ -844,38 +840,45 @@ TEST_CASE("API: pages and descriptors") {
   flat.source_addresses = from;
   flat.target_addresses = to;
   flat.sizes_bytes = sizes;
-  flat.capacity = value(list.flat_size(bytewise));
+  flat.capacity = list.flat_size(bytewise).value();
   REQUIRE(flat.capacity == 2);
-  CHECK(value(list.flatten({100}, {200}, flat, bytewise)) == 2);
+  CHECK(list.flatten({100}, {200}, flat, bytewise).value() == 2);
   CHECK((from[1] == 101 && to[1] == 205 && sizes[1] == 1));
 
   sm::GatherOptions gather;
   sm::ScatterOptions scatter;
   gather.shards = scatter.shards = options.target;
   const sm::PageTables reading{table, {}, 2};
-  CHECK(
-      value(value(sm::plan_gather(whole(), kChar, gather)).with_pages(reading)).descriptors().ok());
-  CHECK(value(value(sm::plan_scatter(whole(), kChar, scatter)).with_pages(tables))
+  CHECK(sm::plan_gather(whole(), kChar, gather)
+            .value()
+            .with_pages(reading)
+            .value()
             .descriptors()
             .ok());
-  CHECK(value(sm::plan_copy({2, 2}, kChar, {}, paged())).with_pages(tables).ok());
-  CHECK(value(sm::plan_batch({{plan, 2}})).with_pages(tables).ok());
+  CHECK(sm::plan_scatter(whole(), kChar, scatter)
+            .value()
+            .with_pages(tables)
+            .value()
+            .descriptors()
+            .ok());
+  CHECK(sm::plan_copy({2, 2}, kChar, {}, paged()).value().with_pages(tables).ok());
+  CHECK(sm::plan_batch({{plan, 2}}).value().with_pages(tables).ok());
 }
 
 TEST_CASE("API: batches, files and prepared runs") {
   using sm::Reach;
   CHECK(are_distinct({Reach::kMemory, Reach::kBlocking, Reach::kAsynchronous}));
-  const sm::CopyPlan copy = value(sm::plan_copy({2}, kChar, {}, {}));
-  const sm::GatherPlan gather = value(sm::plan_gather(columns(), kChar));
-  const sm::ScatterPlan scatter = value(sm::plan_scatter(columns(), kChar));
-  const sm::ReshardPlan reshard = value(sm::plan_reshard(whole(), whole(), kChar));
-  const sm::BatchPlan mixed = value(sm::plan_batch({copy, gather, scatter, reshard}));
+  const sm::CopyPlan copy = sm::plan_copy({2}, kChar, {}, {}).value();
+  const sm::GatherPlan gather = sm::plan_gather(columns(), kChar).value();
+  const sm::ScatterPlan scatter = sm::plan_scatter(columns(), kChar).value();
+  const sm::ReshardPlan reshard = sm::plan_reshard(whole(), whole(), kChar).value();
+  const sm::BatchPlan mixed = sm::plan_batch({copy, gather, scatter, reshard}).value();
   CHECK((mixed.tensor_count() == 4 && mixed.source_count() == 5 && mixed.target_count() == 5));
   CHECK((gather.prepare(Reach::kBlocking).ok() && scatter.prepare(Reach::kBlocking, {}).ok() &&
          reshard.prepare(Reach::kMemory, Reach::kAsynchronous, {}).ok()));
 
-  const sm::BatchPlan batch = value(sm::plan_batch({sm::BatchEntry(copy, /*count=*/2)}));
-  CHECK((value(batch.descriptors())[1].tensor == 1 && contains(sm::to_string(batch), "batch")));
+  const sm::BatchPlan batch = sm::plan_batch({sm::BatchEntry(copy, /*count=*/2)}).value();
+  CHECK((batch.descriptors().value()[1].tensor == 1 && contains(sm::to_string(batch), "batch")));
   std::string a = "--";
   std::string b = "--";
   CHECK(batch.run({{"ab", 2}, {"cd", 2}}, {a, b}, sm::RunOptions()).ok());
@@ -907,7 +910,7 @@ TEST_CASE("API: batches, files and prepared runs") {
   CHECK(batch.run({{"ef", 2}, {"gh", 2}}, device.writer(), sm::DeviceOptions()).ok());
   CHECK(a + b == "efgh");
 
-  const sm::PreparedRun upload = value(batch.prepare(Reach::kMemory, Reach::kBlocking, {}));
+  const sm::PreparedRun upload = batch.prepare(Reach::kMemory, Reach::kBlocking, {}).value();
   const sm::RunCost cost = upload.cost();
   CHECK(Integers{cost.read_calls, cost.read_bytes, cost.write_calls, cost.write_bytes} ==
         Integers{0, 0, 2, 4});
@@ -920,13 +923,13 @@ TEST_CASE("API: batches, files and prepared runs") {
   CHECK(upload.run({{"ij", 2}, {"kl", 2}}, device.writer(), each_run).ok());
   std::string c = "--";
   std::string d = "--";
-  CHECK(value(batch.prepare(Reach::kBlocking, Reach::kMemory)).run(device.reader(), {c, d}).ok());
+  CHECK(batch.prepare(Reach::kBlocking, Reach::kMemory).value().run(device.reader(), {c, d}).ok());
   CHECK(c + d == "ijkl");
   CHECK_FALSE(upload.run(device.reader(), device.writer()).ok());
 
   std::string host = "----";
   kit::FakeDevice source({c, d});
-  const sm::ReshardPlan join = value(sm::plan_reshard(columns(), whole(), kChar));
+  const sm::ReshardPlan join = sm::plan_reshard(columns(), whole(), kChar).value();
   CHECK(join.run(source.reader(), {host}, sm::DeviceOptions()).ok());
   CHECK(host == "ikjl");
   CHECK(join.run({{"ab", 2}, {"cd", 2}}, kit::FakeDevice({host}).writer(), {}).ok());
@@ -949,8 +952,8 @@ TEST_CASE("API: tuning and fresh memory") {
   sm::CopyPlanOptions options;
   options.copy.tuning = tuning;
 
-  sm::PageBuffer buffer = value(sm::PageBuffer::allocate(2));
-  CHECK(value(sm::plan_copy({2}, kChar, {}, {}, options)).run({"ab", 2}, buffer).ok());
+  sm::PageBuffer buffer = sm::PageBuffer::allocate(2).value();
+  CHECK(sm::plan_copy({2}, kChar, {}, {}, options).value().run({"ab", 2}, buffer).ok());
   sm::prepare_pages(sm::Bytes{buffer.data(), buffer.size()});
   const sm::PageBuffer moved = std::move(buffer);
   CHECK((std::memcmp(moved.data(), "ab", 2) == 0 && sm::PageBuffer().size() == 0));
@@ -972,13 +975,13 @@ TEST_CASE("API: layouts") {
   sm::FlatLayoutOptions options;
   options.allow_gaps = true;
   options.values = sm::ShardValues::kReplicas;
-  const sm::Layout flat = value(sm::layout_from_flat_ranges({2, 2}, {spec}, options));
+  const sm::Layout flat = sm::layout_from_flat_ranges({2, 2}, {spec}, options).value();
   CHECK(flat.shards()[0].flat_range() == sm::FlatRange{0, 2, 3});
   CHECK(compare(spec.range, sm::FlatRange()));
 
   sm::ReshardOptions partial;
   partial.allow_missing = true;
-  const sm::ReshardPlan plan = value(sm::plan_reshard(flat, whole(), kChar, partial));
+  const sm::ReshardPlan plan = sm::plan_reshard(flat, whole(), kChar, partial).value();
   const sm::Span<sm::Box> missing = plan.missing();
   CHECK((missing.size() == 1 && sm::to_string(missing[0]) == "[1,2)x[0,2)"));
 }
@@ -986,12 +989,12 @@ TEST_CASE("API: layouts") {
 TEST_CASE("API: notations") {
   using sm::Reduction;
   CHECK(are_distinct({Reduction::kSum, Reduction::kMax, Reduction::kMin}));
-  CHECK(value(sm::Sharding::unreduced().with_reduction(Reduction::kMax)).reduction() ==
+  CHECK(sm::Sharding::unreduced().with_reduction(Reduction::kMax).value().reduction() ==
         Reduction::kMax);
   CHECK(sm::PartitionSpec().reduction == Reduction::kSum);
 
   const sm::DeviceMesh mesh =
-      value(sm::parse_device_mesh("DeviceMesh((dp=2), 'cuda', stride=(1,))"));
+      sm::parse_device_mesh("DeviceMesh((dp=2), 'cuda', stride=(1,))").value();
   CHECK((mesh.shape == Integers{2} && mesh.ranks == Integers{0, 1} && mesh.dim_names[0] == "dp"));
   const sm::DTensorSharding reversed(mesh.shape, {sm::DTensorPlacement::shard(0)}, {1, 0});
   CHECK(reversed.placements[0].cut_order == -1);
@@ -1007,14 +1010,16 @@ TEST_CASE("API: notations") {
 
   sm::PlacementTextOptions names;
   names.backend_name = "mine";
-  const std::vector<sm::ShardSpec> shards = value(sm::parse_shard_metadata(
-      "[ShardMetadata(shard_offsets=[0], shard_sizes=[4], placement=rank:1/mine:0)]", names));
+  const std::vector<sm::ShardSpec> shards =
+      sm::parse_shard_metadata(
+          "[ShardMetadata(shard_offsets=[0], shard_sizes=[4], placement=rank:1/mine:0)]", names)
+          .value();
   CHECK(held(sm::layout_from_boxes({4}, shards)) == "1:[0,4)");
 
   sm::EmbeddingTextOptions world;
   world.world_size = world.local_size = 2;
   const sm::RowRouter router =
-      value(sm::make_row_router(value(sm::parse_embedding_sharding("row_wise()", world)), 10));
+      sm::make_row_router(sm::parse_embedding_sharding("row_wise()", world).value(), 10).value();
   std::int32_t rank = 0;
   std::int32_t local_row = 0;
   CHECK(router.route_int32({7}, &rank, &local_row).ok());
@@ -1039,7 +1044,7 @@ TEST_CASE("API: the testing kit's generators of formats") {
   const sm::BufferFormat pool = kit::random_paged_format(choices, {shape}, kChar, paging);
   const Integers table = kit::random_page_table(choices, paging, /*extent=*/4, /*is_read=*/true);
   const sm::BufferFormat tiled = kit::random_tiled_format(choices, {shape});
-  CHECK(value(sm::plan_copy(shape, kChar, pool, tiled)).with_pages({table, {}, 4}).ok());
+  CHECK(sm::plan_copy(shape, kChar, pool, tiled).value().with_pages({table, {}, 4}).ok());
   CHECK(sm::plan_copy(shape, kit::random_conversion(choices), {}, {}).ok());
 }
 
@@ -1076,27 +1081,27 @@ TEST_CASE("API: the testing kit's reference") {
 
 TEST_CASE("API: notations ask where they cannot tell") {
   const sm::DeviceMesh printed =
-      value(sm::parse_device_mesh("DeviceMesh((2,), 'cpu', stride=(1,))"));
+      sm::parse_device_mesh("DeviceMesh((2,), 'cpu', stride=(1,))").value();
   const sm::MeshRanks ranks = printed.ranks.confirmed();
   CHECK((printed.ranks.is_assumed() && !ranks.is_assumed()));
 
-  const sm::Mesh mesh = value(sm::parse_mesh("Mesh('x': 2)"));
+  const sm::Mesh mesh = sm::parse_mesh("Mesh('x': 2)").value();
   CHECK((mesh.hides_device_ids() && !mesh.with_ascending_ids().hides_device_ids()));
-  CHECK(value(mesh.with_device_ids({1, 0})).device_ids()[0] == 1);
+  CHECK(mesh.with_device_ids({1, 0}).value().device_ids()[0] == 1);
 
   sm::CpuShardOptions shards;
   shards.shards_are_all_data = true;
-  CHECK(sm::layout_from_cpu_shards(value(sm::Sharding::iota({2})), {{3}, {3}}, 2, shards).ok());
+  CHECK(sm::layout_from_cpu_shards(sm::Sharding::iota({2}).value(), {{3}, {3}}, 2, shards).ok());
 
-  const sm::Layout table = value(sm::make_layout(sm::EmbeddingSharding::row_wise(2), {4, 4}));
-  const sm::RowLocation outside = value(sm::make_row_router(table)).route(4);
+  const sm::Layout table = sm::make_layout(sm::EmbeddingSharding::row_wise(2), {4, 4}).value();
+  const sm::RowLocation outside = sm::make_row_router(table).value().route(4);
   CHECK((!outside.has_row() && outside.rank == sm::kNoRow));
   sm::RowRouterOptions routing;
   routing.ids = sm::RowIds::kWrapped;  // also kBounded and kUnbounded
   routing.bucket_count = 0;
   routing.column = 1;
   routing.by_shard = true;
-  CHECK(value(sm::make_row_router(table, routing)).route(5) == sm::RowLocation{1, 2});
+  CHECK(sm::make_row_router(table, routing).value().route(5) == sm::RowLocation{1, 2});
 }
 
 TEST_CASE("API: overflow in f8e4m3fn") {
@@ -1117,7 +1122,7 @@ TEST_CASE("API: the types of numbers, fill sources and owners") {
   CHECK(sm::QuantizedOptions().compare_scales);
 
   const sm::Descriptors list =
-      value(value(sm::plan_scatter(hlo("{devices=[2]<=[2]}", {1}), kChar)).descriptors());
+      sm::plan_scatter(hlo("{devices=[2]<=[2]}", {1}), kChar).value().descriptors().value();
   sm::FlattenOptions options;
   options.fill = sm::FillSource{/*address=*/900, /*size_bytes=*/16};
   std::uint64_t from[2], to[2], sizes[2];
@@ -1125,7 +1130,7 @@ TEST_CASE("API: the types of numbers, fill sources and owners") {
   sm::DescriptorArrays flat{from, to, sizes, 2};
   flat.source_shards = sources;
   flat.target_shards = targets;
-  CHECK(value(list.flatten({100}, {200, 300}, flat, options)) == 2);
+  CHECK(list.flatten({100}, {200, 300}, flat, options).value() == 2);
   CHECK((from[1] == 900 && sources[1] == sm::kFillShard && targets[1] == 1));
 }
 
@@ -1149,7 +1154,7 @@ TEST_CASE("API: the testing kit's whole cases") {
   paged_options.shards = kit::random_pool_formats(choices, layout, element, tensor.source);
   paged_options.host = kit::random_pool_format(choices, tensor.shape, element, tensor.target);
   const kit::ReferencePages pages = kit::random_request(choices, tensor);
-  const sm::GatherPlan plan = value(sm::plan_gather(layout, element, paged_options));
+  const sm::GatherPlan plan = sm::plan_gather(layout, element, paged_options).value();
   CHECK(plan.with_pages({pages.source_table, pages.target_table, pages.extent}).ok());
 }
 

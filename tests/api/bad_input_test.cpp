@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What users get wrong at the public API gives an Error or the right result, and never a crash.
 
 #include <functional>
@@ -12,14 +13,13 @@ namespace bad_input {
 namespace {
 
 using Integers = std::vector<std::int64_t>;
-using test::must;
 using test::must_fail;
 
 constexpr sm::ErrorCode kInvalid = sm::ErrorCode::kInvalidArgument;
 constexpr sm::Element kByte = sm::Element::bytes(1);
 
 sm::Result<sm::Layout> make_halves() {
-  return sm::make_layout(must(sm::Sharding::iota({2, 1})), {4, 4}, 2);
+  return sm::make_layout(sm::Sharding::iota({2, 1}).value(), {4, 4}, 2);
 }
 
 TEST_CASE("a box of too many dims is refused wherever it is given") {
@@ -32,7 +32,7 @@ TEST_CASE("a box of too many dims is refused wherever it is given") {
   };
 
   // The first 16 dims of the box would fit.
-  const sm::Layout layout = must(sm::layout_from_boxes(full_shape, {{0, full}}));
+  const sm::Layout layout = sm::layout_from_boxes(full_shape, {{0, full}}).value();
   refuses(sm::layout_from_boxes(full_shape, {{0, box}}));
   refuses(sm::layout_from_boxes(full_shape, {{0, full, Integers(rank, 1)}}));
   refuses(sm::layout_from_boxes(box.extent, {{0, full}}));
@@ -60,7 +60,7 @@ TEST_CASE("a number that is no value of its enum is refused") {
   const auto refuses = [&](const auto& result, const char* type) {
     must_fail(result, kInvalid, {std::to_string(number) + " is not a value of " + type});
   };
-  const sm::Layout layout = must(make_halves());
+  const sm::Layout layout = make_halves().value();
 
   sm::Placement placement;
   set(placement.device_type);
@@ -111,14 +111,14 @@ TEST_CASE("a number that is no value of its enum is refused") {
   sm::DeviceOptions devices[2];
   set(devices[0].reads);
   set(devices[1].writes);
-  const sm::ReshardPlan plan = must(sm::plan_reshard(layout, layout, kByte));
+  const sm::ReshardPlan plan = sm::plan_reshard(layout, layout, kByte).value();
   const auto succeed = [](const sm::DeviceRequest&) { return sm::Result<void>(); };
   for (const auto& options : devices) refuses(plan.run(succeed, succeed, options), "RequestKind");
 }
 
 TEST_CASE("null pointers and null callbacks are refused") {
-  const sm::Layout layout = must(make_halves());
-  const sm::GatherPlan gather = must(sm::plan_gather(layout, kByte));
+  const sm::Layout layout = make_halves().value();
+  const sm::GatherPlan gather = sm::plan_gather(layout, kByte).value();
   std::string half(8, 'a');
   std::string host(16, '-');
   must_fail(gather.run({half, {nullptr, 8}}, host), sm::ErrorCode::kBufferMismatch, {"shard 1"});
@@ -130,25 +130,25 @@ TEST_CASE("null pointers and null callbacks are refused") {
   must_fail(gather.run(null_function, host), kInvalid, {"reader has a null callback"});
   must_fail(gather.run({succeed, std::function<Read>()}, host), kInvalid, {"null callback"});
   const std::function<sm::Result<void>(const sm::WriteRequest&)> no_write;
-  must_fail(must(sm::plan_scatter(layout, kByte)).run(host, no_write), kInvalid, {"writer"});
+  must_fail(sm::plan_scatter(layout, kByte).value().run(host, no_write), kInvalid, {"writer"});
   CHECK(host == std::string(16, '-'));
 
-  const sm::RowRouter router = must(sm::make_row_router(sm::EmbeddingSharding::row_wise(2), 4));
+  const sm::RowRouter router = sm::make_row_router(sm::EmbeddingSharding::row_wise(2), 4).value();
   std::int64_t output = -1;
   must_fail(router.route({3}, nullptr, &output), kInvalid, {"ranks is a null pointer"});
   must_fail(router.route({3}, &output, nullptr), kInvalid, {"local_rows is a null pointer"});
-  must(router.route({}, nullptr, nullptr));
+  router.route({}, nullptr, nullptr).value();
   CHECK(output == -1);
 }
 
 TEST_CASE("a plan has no answer for a shard or a transfer that is not its own") {
-  const sm::Layout layout = must(make_halves());
+  const sm::Layout layout = make_halves().value();
   const std::size_t shard = GENERATE(std::size_t{2}, SIZE_MAX);
-  const sm::GatherPlan gather = must(sm::plan_gather(layout, kByte));
+  const sm::GatherPlan gather = sm::plan_gather(layout, kByte).value();
   CHECK(gather.shard_bytes(shard) == 0);
   CHECK_FALSE(gather.host_range(shard).has_value());
 
-  const sm::ReshardPlan plan = must(sm::plan_reshard(layout, layout, kByte));
+  const sm::ReshardPlan plan = sm::plan_reshard(layout, layout, kByte).value();
   CHECK(plan.source_bytes(shard) == 0);
   CHECK(plan.target_bytes(shard) == 0);
   sm::Transfer transfer = plan.transfers()[0];
@@ -177,8 +177,8 @@ TEST_CASE("the lists of a temporary layout or plan outlive it") {
   const auto& missing = sm::plan_gather(*make_halves(), kByte, options)->missing();
   const std::string& message = sm::parse_mesh("x=0").error().message();
 
-  const sm::Layout other = must(sm::make_layout(must(sm::Sharding::iota({1, 2})), {6, 8}, 2));
-  const sm::ReshardPlan other_plan = must(sm::plan_reshard(other, other, kByte));
+  const sm::Layout other = sm::make_layout(sm::Sharding::iota({1, 2}).value(), {6, 8}, 2).value();
+  const sm::ReshardPlan other_plan = sm::plan_reshard(other, other, kByte).value();
   const sm::Box second_half({2, 0}, {2, 4});
   CHECK(shards[1].box == second_half);
   CHECK(same_shards[1].box == second_half);
@@ -203,9 +203,9 @@ TEST_CASE("a reader keeps the temporary callbacks that it was made from") {
   const sm::DeviceReader blocking = counter();
   const sm::DeviceReader asynchronous(counter(), counter());
   REQUIRE(calls.use_count() == 4);
-  must(blocking.start({}));
-  must(asynchronous.start({}));
-  must(asynchronous.wait({}));
+  blocking.start({}).value();
+  asynchronous.start({}).value();
+  asynchronous.wait({}).value();
   CHECK(*calls == 3);
 }
 
@@ -220,7 +220,7 @@ std::string outcome(const sm::Result<T>& parsed, Describe describe) {
 TEST_CASE("every parser reads pasted text as it reads clean text") {
   static constexpr auto kPrint = [](const auto& value) { return sm::to_string(value); };
   static constexpr auto kDraw = [](const auto& sharding) {
-    return sm::draw_table(must(sm::make_layout(sharding, {8, 8})));
+    return sm::draw_table(sm::make_layout(sharding, {8, 8}).value());
   };
   const std::pair<std::string, Parse> parsers[] = {
       {"{devices=[2,1]<=[2]}",

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The ways to a Result's value, lists of any integer type, and values as text.
 
 #include <array>

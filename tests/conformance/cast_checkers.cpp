@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // casts.tsv: NumPy's and ml_dtypes' conversions, against the kernels and the naive reference. The
 // file has XLA's rule for overflow in f8e4m3fn.
 

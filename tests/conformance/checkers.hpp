@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A checker takes one row of a recorded file, and throws if shardmath answers otherwise.
 #pragma once
 
@@ -54,12 +55,6 @@ inline void require(bool condition, const std::string& complaint) {
 inline void require_equal(const std::string& what, const std::string& found,
                           const std::string& recorded) {
   require(found == recorded, what + "\n  recorded: " + recorded + "\n  found:    " + found);
-}
-
-template <class T>
-T value_of(shardmath::Result<T> result) {
-  if (!result.ok()) throw std::runtime_error("refused: " + result.error().message());
-  return *std::move(result);
 }
 
 }  // namespace conformance

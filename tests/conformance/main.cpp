@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks shardmath against the answers recorded from the real systems: every .tsv file in
 // SHARDMATH_CORPUS_DIR, or else in this folder. Exits with 1 on any mismatch.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What each parser reads from a text, in words, so that two texts can be compared.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Text as it is printed or pasted, beside its clean twin.
 
 #include <string>
@@ -19,8 +20,8 @@ std::string with_line_ends(std::string text) {
 
 void check_pasted_text(const Row& row) {
   const std::string text = pasted::with_line_ends(row[1]);
-  require_equal("meaning", value_of(meaning::of(row[0], text)),
-                value_of(meaning::of(row[0], pasted::with_line_ends(row[2]))));
+  require_equal("meaning", meaning::of(row[0], text).value(),
+                meaning::of(row[0], pasted::with_line_ends(row[2])).value());
   const auto misread = meaning::find_misread_break(row[0], text);
   require(!misread.has_value(), "a line end changes the meaning: " + misread.value_or(""));
 }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -67,16 +68,16 @@ void check_read_items(const Row& row) {
   const std::vector<sm::ShardSpec> saved = to_chunks(row[1]);
   const std::vector<sm::ShardSpec> wanted = to_chunks(row[2]);
   const sm::BoxLayoutOptions with_gaps{true};
-  const sm::Layout source = value_of(sm::layout_from_boxes(shape, saved, with_gaps));
-  const sm::Layout filled = value_of(sm::layout_from_boxes(shape, with_gaps_filled(saved, shape)));
+  const sm::Layout source = sm::layout_from_boxes(shape, saved, with_gaps).value();
+  const sm::Layout filled = sm::layout_from_boxes(shape, with_gaps_filled(saved, shape)).value();
 
   std::string items;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    const sm::Layout target = value_of(sm::layout_from_boxes(shape, {wanted[i]}, with_gaps));
+    const sm::Layout target = sm::layout_from_boxes(shape, {wanted[i]}, with_gaps).value();
     sm::Result<sm::ReshardPlan> planned = sm::plan_reshard(source, target, sm::Element::bytes(1));
     const bool is_refused = !planned.ok() && planned.error().code() == sm::ErrorCode::kGap;
     if (is_refused) planned = sm::plan_reshard(filled, target, sm::Element::bytes(1));
-    const sm::ReshardPlan plan = value_of(planned);
+    const sm::ReshardPlan plan = planned.value();
 
     std::int64_t unread = sm::element_count(wanted[i].box.extent);
     for (const sm::Transfer transfer : plan.transfers()) {

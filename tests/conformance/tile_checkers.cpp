@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // tiled.tsv and tiled_ttnn.tsv: which element XLA and ttnn put in each slot of a buffer.
 
 #include <algorithm>
@@ -15,7 +16,7 @@ namespace conformance {
 // count from 1, which leaves 0 for padding and for the spare bits of the last byte.
 void check_tiled(const Row& row) {
   namespace sm = shardmath;
-  const sm::XlaShape shape = value_of(sm::parse_xla_shape(row[0]));
+  const sm::XlaShape shape = sm::parse_xla_shape(row[0]).value();
   const auto element_bytes = static_cast<std::size_t>(shape.element.bytes_for(1));
   const auto element_bits = static_cast<std::size_t>(shape.element.bytes_for(8));
   const std::size_t slot_bits =
@@ -24,9 +25,8 @@ void check_tiled(const Row& row) {
 
   sm::BufferFormat dense;
   dense.one_element_per_byte = shape.element.is_packed();
-  const sm::CopyPlan tile = value_of(sm::plan_copy(shape.dims, shape.element, dense, shape.format));
-  const sm::CopyPlan untile =
-      value_of(sm::plan_copy(shape.dims, shape.element, shape.format, dense));
+  const sm::CopyPlan tile = sm::plan_copy(shape.dims, shape.element, dense, shape.format).value();
+  const sm::CopyPlan untile = sm::plan_copy(shape.dims, shape.element, shape.format, dense).value();
   require_equal("size in bytes", std::to_string(tile.target_bytes()), row[2]);
 
   const auto count = static_cast<std::size_t>(sm::element_count(shape.dims));

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <map>
 
 #include "checkers.hpp"
@@ -95,7 +96,7 @@ sm::EmbeddingSharding recorded_sharding(const Row& row) {
   require(kind == "grid", "unknown kind " + kind);
   if (has("hosts")) return Sharding::grid(given.at("hosts"), local_size);
   const std::int64_t columns = to_integer(row[2]);
-  const std::int64_t blocks = columns / value_of(sm::column_block_width(columns, number("block")));
+  const std::int64_t blocks = columns / sm::column_block_width(columns, number("block")).value();
   return Sharding::grid(Integers(static_cast<std::size_t>(blocks)), local_size, number("block"));
 }
 
@@ -120,13 +121,13 @@ std::int64_t end_of_last_recorded_column(const std::string& shards) {
 
 void check_dtensor(const Row& row) {
   const std::vector<sm::DTensorPlacement> placements = recorded_placements(row[2]);
-  require(value_of(sm::parse_dtensor_placements(sm::to_string(placements))) == placements,
+  require(sm::parse_dtensor_placements(sm::to_string(placements)).value() == placements,
           "the placements do not survive printing and parsing");
   const sm::DTensorSharding sharding(to_integers(row[0]), placements, to_integers(row[1]));
   // Each rank cut out its own part. The recorded strided cuts are even, so they need no rule.
   const Integers shape = to_integers(row[3]);
   const sm::Layout layout =
-      value_of(sm::make_layout(sharding, shape, {{}, sm::MeshOrder::kAsListed}));
+      sm::make_layout(sharding, shape, {{}, sm::MeshOrder::kAsListed}).value();
   require_equal("shards", local_tensors_column(layout), row[4]);
   const sm::Result<sm::Layout> unnamed = sm::make_layout(sharding, shape);
   require(!unnamed.ok() || *unnamed == layout, "with no rule named, the shards are others");
@@ -146,15 +147,15 @@ void check_embedding(const Row& row) {
                        layout.error().message().find(gap) != std::string::npos,
                    "should be refused, naming the gap " + gap);
   }
-  require_equal("shards", table_shards_column(value_of(layout), recorded[0] != '*'), recorded);
+  require_equal("shards", table_shards_column(layout.value(), recorded[0] != '*'), recorded);
 }
 
 void check_fsdp_over_tp(const Row& row) {
   const sm::DTensorSharding sharding(to_integers(row[0]),
-                                     value_of(sm::parse_dtensor_placements(row[1])));
+                                     sm::parse_dtensor_placements(row[1]).value());
   const Integers shape = {to_integer(row[2])};
   const auto rows_held = [&](const sm::DTensorSharding& of) {
-    const sm::Layout layout = value_of(sm::make_layout(of, shape, {sm::StridedCut::kFsdp}));
+    const sm::Layout layout = sm::make_layout(of, shape, {sm::StridedCut::kFsdp}).value();
     std::string text;
     for (const sm::Shard& shard : layout.shards()) {
       require(shard.piece_count() <= 1, "a rank holds several pieces");

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads the recorded files, and writes a Layout the way that they do.
 #pragma once
 

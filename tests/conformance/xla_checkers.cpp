@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // HLO text, OpSharding bytes, JAX's meshes and Shardy.
 
 #include <cstddef>
@@ -30,18 +31,18 @@ bool contains(const std::string& text, const char* part) {
 }
 
 void check_accepted_text(const Row& row) {
-  const sm::Sharding sharding = value_of(sm::parse_hlo_sharding(row[0]));
+  const sm::Sharding sharding = sm::parse_hlo_sharding(row[0]).value();
   const std::string printed = sm::to_string(sharding);
   const std::string bytes = sm::to_op_sharding(sharding);
   const std::string recorded_bytes = from_hex(row[2]);
 
   // Both sides are read back, since XLA's printing is not always a fixed point.
-  const sm::Sharding recorded = value_of(sm::parse_hlo_sharding(row[1]));
-  require(value_of(sm::parse_hlo_sharding(printed)) == recorded,
+  const sm::Sharding recorded = sm::parse_hlo_sharding(row[1]).value();
+  require(sm::parse_hlo_sharding(printed).value() == recorded,
           "printed " + printed + ", which does not mean " + row[1]);
-  require(value_of(sm::parse_op_sharding(bytes)) == recorded,
+  require(sm::parse_op_sharding(bytes).value() == recorded,
           "the written bytes do not mean " + row[1]);
-  require(value_of(sm::parse_op_sharding(recorded_bytes)) == recorded,
+  require(sm::parse_op_sharding(recorded_bytes).value() == recorded,
           "the recorded bytes were not read as " + row[1]);
 
   // Whether reordered subgroups stay an iota is XLA's own affair, so only their meaning counts.
@@ -92,7 +93,7 @@ sm::NamedSharding named_sharding_of(const Row& row) {
     const Row name_and_size = split(axis, '=');
     axes.push_back({name_and_size.at(0), to_integer(name_and_size.at(1))});
   }
-  sm::NamedSharding sharding{value_of(sm::Mesh::make(std::move(axes), to_integers(row[1]))), {}};
+  sm::NamedSharding sharding{sm::Mesh::make(std::move(axes), to_integers(row[1])).value(), {}};
   for (const std::string& dim : split(row[2], '|')) {
     sharding.spec.dims.emplace_back().axes = dim == "-" ? Row() : split(dim, ',');
   }
@@ -108,8 +109,8 @@ std::string named_sharding_text(const Row& row) {
 }  // namespace xla
 
 void check_hlo(const Row& row) {
-  const auto sharding = value_of(shardmath::parse_hlo_sharding(row[0]));
-  const auto layout = value_of(make_layout(sharding, to_integers(row[1]), to_integer(row[2])));
+  const auto sharding = shardmath::parse_hlo_sharding(row[0]).value();
+  const auto layout = make_layout(sharding, to_integers(row[1]), to_integer(row[2])).value();
   require_equal("shards", shards_column(layout), row[3]);
 }
 
@@ -125,10 +126,10 @@ void check_hlo_text_lax(const Row& row) {
 }
 
 void check_named_form(const Row& row) {
-  const auto from_text = value_of(shardmath::parse_hlo_sharding(row[0]));
-  require(value_of(shardmath::parse_op_sharding(xla::from_hex(row[1]))) == from_text,
+  const auto from_text = shardmath::parse_hlo_sharding(row[0]).value();
+  require(shardmath::parse_op_sharding(xla::from_hex(row[1])).value() == from_text,
           "the bytes do not mean what the text does");
-  const auto layout = value_of(make_layout(from_text, to_integers(row[2]), to_integer(row[3])));
+  const auto layout = make_layout(from_text, to_integers(row[2]), to_integer(row[3])).value();
   std::string boxes;
   for (const shardmath::Shard& shard : layout.shards()) {
     boxes += (boxes.empty() ? "" : ";") + to_string(shard.box);
@@ -138,23 +139,23 @@ void check_named_form(const Row& row) {
 
 void check_mesh(const Row& row) {
   const std::vector<std::int64_t> shape = to_integers(row[3]);
-  const auto from_text = value_of(shardmath::parse_named_sharding(xla::named_sharding_text(row)));
+  const auto from_text = shardmath::parse_named_sharding(xla::named_sharding_text(row)).value();
   for (const shardmath::NamedSharding& sharding : {xla::named_sharding_of(row), from_text}) {
-    require_equal("HLO text", to_string(value_of(to_hlo_sharding(sharding, shape.size()))), row[4]);
-    require_equal("shards", shards_column(value_of(make_layout(sharding, shape))), row[5]);
+    require_equal("HLO text", to_string(to_hlo_sharding(sharding, shape.size()).value()), row[4]);
+    require_equal("shards", shards_column(make_layout(sharding, shape).value()), row[5]);
   }
 }
 
 void check_shardy(const Row& row) {
   const std::vector<std::int64_t> shape = to_integers(row[2]);
-  const auto sharding = value_of(shardmath::parse_shardy_sharding(row[0] + '\n' + row[1]));
-  const auto layout = value_of(make_layout(sharding, shape));
+  const auto sharding = shardmath::parse_shardy_sharding(row[0] + '\n' + row[1]).value();
+  const auto layout = make_layout(sharding, shape).value();
   require_equal("shards", shards_column(layout), row[3]);
 
   const std::int64_t device_count = layout.shards().back().device + 1;
-  const auto hlo = value_of(to_hlo_sharding(sharding));
+  const auto hlo = to_hlo_sharding(sharding).value();
   require_equal("shards of " + to_string(hlo),
-                shards_column(value_of(make_layout(hlo, shape, device_count))), row[3]);
+                shards_column(make_layout(hlo, shape, device_count).value()), row[3]);
 }
 
 }  // namespace conformance

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # A project that uses shardmath by one of CMake's three routes, and checks what came with it.
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Built with other flags than crossing_main.cpp, which makes the layout and the plan.
 #include <shardmath/plans.hpp>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Built twice and linked together: with exceptions, and as the other half without them. With no
 // argument the program catches what value() throws. With one, value() must print and abort.
 #include <shardmath/layout.hpp>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A replaced SHARDMATH_ASSERT gets the message of a failed Result.
 
 #include <stdexcept>

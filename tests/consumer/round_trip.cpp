@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The main job, as a consumer would write it. A program that links several builds of this file
 // gives each its own ROUND_TRIP.
 #include <cstddef>

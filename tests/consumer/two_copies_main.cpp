@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 const char* round_trip();
 const char* other_round_trip();
 

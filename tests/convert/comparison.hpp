@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Compares the conversion kernels with the naive reference. Free of Catch2, so that a program built
 // with -ffast-math can use it too.
 #pragma once

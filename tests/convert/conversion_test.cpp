@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // DType and Conversion as values, the caller's converters, and what is refused.
 
 #include <functional>
@@ -5,8 +6,8 @@
 #include <unordered_set>
 
 #include "convert/comparison.hpp"
-#include "support/test.hpp"
 #include "shardmath/plans.hpp"
+#include "support/test.hpp"
 
 namespace convert_test {
 namespace {
@@ -65,14 +66,14 @@ TEST_CASE("the rule for overflow is part of a conversion's value") {
 
 TEST_CASE("equal types need no converter, unless they are bools") {
   for (const sm::DType type : all_types()) {
-    const bool has_converter = test::must(converter_of({type, type})).convert != nullptr;
+    const bool has_converter = converter_of({type, type}).value().convert != nullptr;
     CHECK(has_converter == (type == sm::DType::kBool));
   }
 }
 
 TEST_CASE("a custom converter gets whole runs, with elements under a byte one to a byte") {
   const auto converter =
-      test::must(converter_of(sm::Conversion::custom(kThreeBytes, kNibble, keep_first_bytes)));
+      converter_of(sm::Conversion::custom(kThreeBytes, kNibble, keep_first_bytes)).value();
   const std::string source = "a..b..-c..d..";
   std::string target = "_____";
   converter.convert(converter.context.get(),
@@ -85,7 +86,7 @@ TEST_CASE("a converter may be move-only, and outlives its Conversion") {
     std::memset(target.data(), *letter, target.size());
   };
   const auto converter =
-      test::must(converter_of(sm::Conversion::custom(kNibble, kThreeBytes, std::move(fill))));
+      converter_of(sm::Conversion::custom(kNibble, kThreeBytes, std::move(fill))).value();
   const std::byte source{};
   std::string target = "____";
   converter.convert(converter.context.get(), {&source, sm::Bytes(target).data(), 1, 1, 0, 0});
@@ -111,7 +112,8 @@ TEST_CASE("bad enum values, bad elements and null converters are refused") {
                   kInvalid, {"2", "Overflow"});
   sm::CopyPlanOptions options;
   options.copy.instruction_set = static_cast<sm::InstructionSet>(9);
-  test::must_fail(sm::plan_copy({1}, {sm::DType::kF32, sm::DType::kF16}, {}, {}, options), kInvalid, {"9", "InstructionSet"});
+  test::must_fail(sm::plan_copy({1}, {sm::DType::kF32, sm::DType::kF16}, {}, {}, options), kInvalid,
+                  {"9", "InstructionSet"});
 
   const auto nothing = [](sm::ConstBytes, sm::Bytes) {};
   test::must_fail(converter_of(sm::Conversion::custom(sm::Element::bits(3), kNibble, nothing)),

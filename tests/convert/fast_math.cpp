@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Built with -O2 -ffast-math, and run with traps on: an optimiser may do integer work with
 // floating-point instructions.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A floating-point mode that is as far from the default as this processor allows.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which bytes a job reads and writes.
 
 #include "convert/comparison.hpp"
@@ -40,7 +41,7 @@ void check_job(Pair pair, std::size_t count, std::size_t rows, std::mt19937_64& 
   for (const sm::InstructionSet set : supported_sets()) {
     Rows target = before;
     const auto converter =
-        test::must(sm::detail::ConversionAccess::find_converter(pair.conversion(), set));
+        sm::detail::ConversionAccess::find_converter(pair.conversion(), set).value();
     converter.convert(
         converter.context.get(),
         {source.at(0, 0), target.at(0, 0), static_cast<std::int64_t>(count),
@@ -81,7 +82,7 @@ TEST_CASE("a job without rows touches no memory") {
   for (const Pair pair : built_in_pairs()) {
     for (const sm::InstructionSet set : supported_sets()) {
       const auto converter =
-          test::must(sm::detail::ConversionAccess::find_converter(pair.conversion(), set));
+          sm::detail::ConversionAccess::find_converter(pair.conversion(), set).value();
       for (const std::int64_t count : {1, 16, 40}) {
         std::byte guard{7};
         converter.convert(converter.context.get(), {nullptr, &guard, count, 0, 0, 0});

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Replaces operator new in this program, to count the calls.
 
 #include <cstdlib>
@@ -12,9 +13,10 @@ std::size_t allocation_count = 0;
 
 TEST_CASE("running a plan allocates nothing") {
   test::Random random(1);
-  const sm::Layout layout = test::must(sm::layout_from_boxes(
-      {64, 63},
-      {{0, {{0, 0}, {64, 61}}}, {1, {{0, 61}, {64, 1}}}, {2, {{0, 62}, {64, 1}}, {65, 2}}}));
+  const sm::Layout layout = sm::layout_from_boxes({64, 63}, {{0, {{0, 0}, {64, 61}}},
+                                                             {1, {{0, 61}, {64, 1}}},
+                                                             {2, {{0, 62}, {64, 1}}, {65, 2}}})
+                                .value();
   for (const sm::CopyOptions& copy : test::all_copy_options()) {
     for (const std::int64_t bits : {4, 32, 128, 2048}) {
       sm::HostOptions options;

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Drives every kernel and traversal through the plans, which alone make bands of many buffers.
 
 #include "shardmath/detail/plans/plan_access.hpp"
@@ -17,7 +18,7 @@ sm::Layout columns(std::int64_t rows, const std::vector<std::int64_t>& widths,
                         sm::Dims{rows, std::max(width, buffer_width)});
     column += width;
   }
-  return test::must(sm::layout_from_boxes({rows, column}, shards));
+  return sm::layout_from_boxes({rows, column}, shards).value();
 }
 
 std::vector<std::int64_t> repeated(std::int64_t count, std::int64_t width) {
@@ -153,14 +154,13 @@ TEST_CASE("a long run is copied wherever in a page its target lies from its sour
   test::Random random(1);
   std::vector<std::byte> memory(8192);
   for (const sm::CopyOptions& copy : test::all_copy_options()) {
-    const auto plan =
-        test::must(sm::plan_copy({kRunBytes}, sm::Element::bytes(1), {}, {}, {{}, copy}));
+    const auto plan = sm::plan_copy({kRunBytes}, sm::Element::bytes(1), {}, {}, {{}, copy}).value();
     for (const std::size_t distance : {4095U, 4096U, 4097U, 4112U, 4127U, 4128U}) {
       CAPTURE(distance);
       random.fill(memory);
       std::vector<std::byte> expected = memory;
       std::copy_n(memory.data(), kRunBytes, &expected[distance]);
-      test::must(plan.run({memory.data(), kRunBytes}, {&memory[distance], kRunBytes}));
+      plan.run({memory.data(), kRunBytes}, {&memory[distance], kRunBytes}).value();
       CHECK((memory == expected));
     }
   }
@@ -172,14 +172,14 @@ TEST_CASE("batches of small transposes are copied by table, also in tasks") {
     const sm::Dims shape{random.between(8, 60), random.between(3, 7), random.between(3, 7)};
     const auto element = sm::Element::bytes(random.pick<std::int64_t>({1, 2, 3, 4, 8, 16}));
     const sm::Layout layout =
-        test::must(sm::layout_from_boxes(shape, {{0, sm::Box({0, 0, 0}, shape)}}));
+        sm::layout_from_boxes(shape, {{0, sm::Box({0, 0, 0}, shape)}}).value();
     sm::HostOptions options = with_any_kernels(random);
     options.shards.formats = {{{}, {1, 2, 0}}};
     sm::Tuning tuning;
     tuning.task_bytes = 1;
     options.copy.tuning = tuning;
     CAPTURE(shape);
-    const std::string plan = to_string(test::must(sm::plan_gather(layout, element, {options})));
+    const std::string plan = to_string(sm::plan_gather(layout, element, {options}).value());
     CHECK(plan.find("(table)") != std::string::npos);
     test::BackwardsExecutor executor;
     test::check_both_ways(layout, element, random, options,
@@ -226,10 +226,10 @@ TEST_CASE("rows that would crowd the cache go through scratch, and match the ref
     options.shards.formats = {{{}, {0, 1}}};
     options.host.byte_strides = {4096 + random.between(0, 1) * cell_bytes, cell_bytes};
     CAPTURE(turn, layout.shape(), cell_bytes, is_one_shard);
-    const auto plan = test::must(test::gather_plan(layout, types, options, {}));
+    const auto plan = test::gather_plan(layout, types, options, {}).value();
     const sm::detail::Program& program = sm::detail::PlanAccess::member(plan).plan->program;
     CHECK(program.workspace.is_crowded == (program.engine.kernels->weaves != nullptr));
-    test::must(test::compare_gather(layout, types, random, options));
+    test::compare_gather(layout, types, random, options).value();
   }
 }
 
@@ -266,15 +266,15 @@ TEST_CASE("tasks share packed elements without sharing a byte") {
   for (const std::int64_t width : {67, 4099}) {
     const sm::Layout layout = columns(8 * (230000 / width), {width, width + 2, width}, width + 2);
     const sm::HostOptions options = with_any_kernels(random);
-    const auto scatter = test::must(sm::plan_scatter(layout, sm::Element::bits(4), {options, {}}));
-    const auto gather = test::must(sm::plan_gather(layout, sm::Element::bits(4), {options}));
+    const auto scatter = sm::plan_scatter(layout, sm::Element::bits(4), {options, {}}).value();
+    const auto gather = sm::plan_gather(layout, sm::Element::bits(4), {options}).value();
     test::PlanBuffers buffers(layout, sm::Element::bits(4), options, random);
     test::BackwardsExecutor executor;
-    test::must(scatter.run(buffers.host.bytes(), buffers.expected_shard_bytes));
-    test::must(scatter.run(buffers.host.bytes(), buffers.shard_bytes, {&executor}));
+    scatter.run(buffers.host.bytes(), buffers.expected_shard_bytes).value();
+    scatter.run(buffers.host.bytes(), buffers.shard_bytes, {&executor}).value();
     random.fill(buffers.host.bytes());
-    test::must(gather.run(buffers.shard_bytes, buffers.host.bytes(), {&executor}));
-    test::must(buffers.check(gather));
+    gather.run(buffers.shard_bytes, buffers.host.bytes(), {&executor}).value();
+    buffers.check(gather).value();
     CHECK(executor.task_count == 10);
   }
 }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A run's threads need not agree on their floating-point mode.
 
 #include <algorithm>
@@ -23,11 +24,11 @@ class MixedModes : public sm::Executor {
 
 TEST_CASE("threads with different floating-point modes leave no element out") {
   const sm::Conversion narrow{sm::DType::kF32, sm::DType::kF16};
-  const sm::CopyPlan plan = test::must(sm::plan_copy({960, 960}, narrow, {}, {}));
+  const sm::CopyPlan plan = sm::plan_copy({960, 960}, narrow, {}, {}).value();
   const std::vector<float> ones(960 * 960, 1.0F);
   std::vector<std::uint16_t> halves(ones.size());
   MixedModes executor;
-  test::must(plan.run(ones, halves, {&executor}));
+  plan.run(ones, halves, {&executor}).value();
   CHECK(std::count(halves.begin(), halves.end(), 0x3c00) == 960 * 960);
 }
 

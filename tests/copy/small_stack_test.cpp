@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A copy of under 16 KiB runs on a stack of 32 KiB, as a fiber may have.
 #include <sys/mman.h>
 #include <unistd.h>
@@ -63,10 +64,10 @@ TEST_CASE("a small strided copy runs on a small stack") {
       for (const bool transposes : {false, true}) {
         std::vector<std::int32_t> target(source.size());
         const sm::Dims strides = transposes ? sm::Dims{4, 4 * rows} : sm::Dims{16, 4};
-        test::must(on_small_stack([&] {
+        on_small_stack([&] {
           return sm::strided_copy({rows, 4}, sm::Element::bytes(4), {source.data(), {16, 4}},
                                   {target.data(), strides}, {copy, {}});
-        }));
+        }).value();
         std::vector<std::int32_t> expected(source.size());
         for (std::size_t i = 0; i < source.size(); ++i) {
           expected[transposes ? i % 4 * (source.size() / 4) + i / 4 : i] = source[i];
@@ -83,10 +84,10 @@ TEST_CASE("a small tiled copy is also planned on a small stack") {
   const sm::Conversion narrows{sm::DType::kF32, sm::DType::kBF16};
   const std::vector<float> source(3 * 13 * 21, 1.0F);
   std::vector<std::uint16_t> target(3 * 16 * 24, 7);
-  test::must(on_small_stack([&]() -> sm::Result<void> {
+  on_small_stack([&]() -> sm::Result<void> {
     const sm::Result<sm::CopyPlan> plan = sm::plan_copy({3, 13, 21}, narrows, {}, tiled);
     return plan.ok() ? plan->run(source, target) : plan.error();
-  }));
+  }).value();
   CHECK(std::count(target.begin(), target.end(), 0x3f80) == 3 * 13 * 21);
 }
 
@@ -120,14 +121,15 @@ TEST_CASE("a small plan runs on a small stack: transposed, tiled, converted or p
         options.copy = copy;
         options.shards.formats = {
             formats[static_cast<std::size_t>(random.between(0, is_fine ? 1 : 2))]};
-        test::must(
-            test::compare_scatter(test::must(sm::layout_from_boxes({rows, columns}, shards)), types,
-                                  random, options, {}, {}, [](const test::PlanRun& run) {
-                                    return on_small_stack([&] {
-                                      return static_cast<const sm::ScatterPlan&>(run.plan).run(
-                                          run.sources[0], run.targets);
-                                    });
-                                  }));
+        test::compare_scatter(sm::layout_from_boxes({rows, columns}, shards).value(), types, random,
+                              options, {}, {},
+                              [](const test::PlanRun& run) {
+                                return on_small_stack([&] {
+                                  return static_cast<const sm::ScatterPlan&>(run.plan).run(
+                                      run.sources[0], run.targets);
+                                });
+                              })
+            .value();
       }
     }
   }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "shardmath/copy/strided_copy.hpp"
 #include "support/test.hpp"
 
@@ -63,17 +64,18 @@ TEST_CASE("a strided copy equals a copy of each element") {
                   static_cast<std::size_t>(element_bytes));
     }
 
-    test::must(sm::strided_copy(shape, sm::Element::bytes(element_bytes),
-                                {source.bytes().data() + from.origin_bytes, from.strides},
-                                {target.bytes().data() + to.origin_bytes, to.strides},
-                                {random.pick(test::all_copy_options()), {}}));
-    test::must(target.check());
-    test::must(source.check());
+    sm::strided_copy(shape, sm::Element::bytes(element_bytes),
+                     {source.bytes().data() + from.origin_bytes, from.strides},
+                     {target.bytes().data() + to.origin_bytes, to.strides},
+                     {random.pick(test::all_copy_options()), {}})
+        .value();
+    target.check().value();
+    source.check().value();
   });
 }
 
 TEST_CASE("a strided copy of nothing takes null pointers") {
-  test::must(sm::strided_copy({3, 0}, sm::Element::bytes(4), {nullptr, {0, 4}}, {nullptr, {0, 4}}));
+  sm::strided_copy({3, 0}, sm::Element::bytes(4), {nullptr, {0, 4}}, {nullptr, {0, 4}}).value();
 }
 
 TEST_CASE("a strided copy refuses bad input and writes nothing") {

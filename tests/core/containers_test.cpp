@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The containers that stand in for the standard library's, each against its model there.
 #include <algorithm>
 #include <cstdint>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reading a failed Result stops the program, and says why.
 
 #include <sys/resource.h>

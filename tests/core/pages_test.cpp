@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "shardmath/pages.hpp"
 
 #include <sys/stat.h>
@@ -34,7 +35,7 @@ TEST_CASE("prepare_pages changes no byte, whatever the range") {
 
 TEST_CASE("a PageBuffer is aligned, writable and converts to bytes") {
   for (const std::int64_t size : {0, 1, 100, 4096, 70000, (4 << 20) + 3}) {
-    sm::PageBuffer buffer = test::must(sm::PageBuffer::allocate(size));
+    sm::PageBuffer buffer = sm::PageBuffer::allocate(size).value();
     const sm::Bytes bytes = buffer;
     const sm::ConstBytes view = std::as_const(buffer);
     CHECK(bytes.size() == static_cast<std::size_t>(size));
@@ -50,7 +51,7 @@ TEST_CASE("a PageBuffer is aligned, writable and converts to bytes") {
 TEST_CASE("a PageBuffer holds zeros, not what was freed before it") {
   for (const std::int64_t size : {100, 5000, 100000, 3 << 20}) {
     for (int round = 0; round < 3; ++round) {
-      sm::PageBuffer buffer = test::must(sm::PageBuffer::allocate(size));
+      sm::PageBuffer buffer = sm::PageBuffer::allocate(size).value();
       CHECK(std::count(buffer.data(), buffer.data() + size, std::byte{0}) == size);
       std::fill_n(buffer.data(), size, std::byte{9});
     }
@@ -58,9 +59,9 @@ TEST_CASE("a PageBuffer holds zeros, not what was freed before it") {
 }
 
 TEST_CASE("moving a PageBuffer moves its memory") {
-  sm::PageBuffer first = test::must(sm::PageBuffer::allocate(10));
+  sm::PageBuffer first = sm::PageBuffer::allocate(10).value();
   const std::byte* const data = first.data();
-  sm::PageBuffer second = test::must(sm::PageBuffer::allocate(20));
+  sm::PageBuffer second = sm::PageBuffer::allocate(20).value();
   second = std::move(first);
   CHECK(second.data() == data);
   CHECK(second.size() == 10);
@@ -179,7 +180,7 @@ TEST_CASE("a PageBuffer's advice goes with it") {
   if (!system_has_huge_pages()) return;
   // Once it has freed a large block, malloc takes the next from the heap.
   for (int round = 0; round < 3; ++round) {
-    auto buffer = test::must(sm::PageBuffer::allocate(4 << 20));
+    auto buffer = sm::PageBuffer::allocate(4 << 20).value();
     const std::byte* const data = buffer.data();
     CHECK(address_of(data) % kHugePageBytes == 0);
     CHECK(has_flag(data, "hg"));

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "shardmath/detail/support/tile_check.hpp"
 
 #include "support/test.hpp"
@@ -15,11 +16,11 @@ sm::Result<void> check_matrix_format(const sm::BufferFormat& format) {
 }
 
 TEST_CASE("tiles that XLA can lay out pass the check") {
-  test::must(check_matrix_format({}));
-  test::must(check_matrix_format(tiled_format({{8, 128}, {2, 1}})));
-  test::must(check_matrix_format(tiled_format({{2, 3, 4}})));
+  check_matrix_format({}).value();
+  check_matrix_format(tiled_format({{8, 128}, {2, 1}})).value();
+  check_matrix_format(tiled_format({{2, 3, 4}})).value();
   // Whether 5 divides the tile count depends on the extents.
-  test::must(check_matrix_format(tiled_format({{2, 4}, {5, 1, 1}})));
+  check_matrix_format(tiled_format({{2, 4}, {5, 1, 1}})).value();
 }
 
 TEST_CASE("tiles that cannot be honoured are refused with their cause") {

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What runs cost with default options, in calls and bytes. No data moves, so the tensors are large.
 #include <algorithm>
 #include <cstddef>
@@ -14,7 +15,6 @@ namespace {
 using sm::Reach;
 using test::grid;
 using test::kFloat;
-using test::must;
 
 constexpr std::int64_t kMebibyte = 1 << 20;
 
@@ -34,13 +34,13 @@ void check_at_most_twice(const sm::RunCost& cost, std::int64_t needed_bytes) {
 
 sm::RunCost cost_of_window(const sm::Layout& layout, const sm::Box& window,
                            const sm::DeviceOptions& options = {}, Reach reach = Reach::kBlocking) {
-  const sm::GatherPlan plan = must(sm::plan_gather(layout, kFloat, {test::in_window(window)}));
-  return must(plan.prepare(reach, options)).cost();
+  const sm::GatherPlan plan = sm::plan_gather(layout, kFloat, {test::in_window(window)}).value();
+  return plan.prepare(reach, options).value().cost();
 }
 
 sm::Layout strided_shards(std::int64_t split_factor) {
   const sm::DTensorSharding sharding({8}, {sm::DTensorPlacement::strided_shard(1, split_factor)});
-  return must(sm::make_layout(sharding, {16, 8 * split_factor}));
+  return sm::make_layout(sharding, {16, 8 * split_factor}).value();
 }
 
 }  // namespace
@@ -53,9 +53,11 @@ TEST_CASE("one rank's part of a reshard reads at most twice what it needs") {
     for (const Reach targets : {Reach::kBlocking, Reach::kAsynchronous, Reach::kMemory}) {
       INFO(c.ranks << " ranks, " << c.rows << "x" << c.columns);
       const sm::Dims shape{c.rows, c.columns};
-      const sm::ReshardPlan plan = must(sm::plan_reshard(
-          grid(c.ranks, 1, shape), grid(1, c.ranks, shape), kFloat, test::part_of(3)));
-      const sm::RunCost cost = must(plan.prepare(Reach::kBlocking, targets)).cost();
+      const sm::ReshardPlan plan =
+          sm::plan_reshard(grid(c.ranks, 1, shape), grid(1, c.ranks, shape), kFloat,
+                           test::part_of(3))
+              .value();
+      const sm::RunCost cost = plan.prepare(Reach::kBlocking, targets).value().cost();
       // Gaps of up to 4 KiB cost less than a call, and are crossed.
       if (c.columns > 1024) {
         check_at_most_twice(cost, plan.target_bytes(3));
@@ -90,10 +92,11 @@ TEST_CASE("a reshard into another order of dims reads at most twice what it need
       sm::ReshardOptions options;
       options.target.formats = {{{}, order}};
       const sm::ReshardPlan plan =
-          must(sm::plan_reshard(cut_along(2, source_count, shape), cut_along(2, 2, shape),
-                                sm::Element::bytes(2), options));
+          sm::plan_reshard(cut_along(2, source_count, shape), cut_along(2, 2, shape),
+                           sm::Element::bytes(2), options)
+              .value();
       const sm::RunCost cost =
-          must(plan.prepare(Reach::kAsynchronous, Reach::kAsynchronous)).cost();
+          plan.prepare(Reach::kAsynchronous, Reach::kAsynchronous).value().cost();
       check_at_most_twice(cost, 2 * sm::element_count(shape));
       CHECK(cost.write_bytes == 2 * sm::element_count(shape));
       CHECK(cost.read_calls + cost.write_calls <= cost.write_bytes / 512);
@@ -108,8 +111,8 @@ TEST_CASE("many row shards become many column shards, and back, in few calls", "
   const sm::Layout rows = grid(count, 1, shape);
   const sm::Layout columns = grid(1, count, shape);
   const sm::ReshardPlan plan =
-      must(sm::plan_reshard(to_columns ? rows : columns, to_columns ? columns : rows, kFloat));
-  const sm::RunCost cost = must(plan.prepare(Reach::kAsynchronous, Reach::kAsynchronous)).cost();
+      sm::plan_reshard(to_columns ? rows : columns, to_columns ? columns : rows, kFloat).value();
+  const sm::RunCost cost = plan.prepare(Reach::kAsynchronous, Reach::kAsynchronous).value().cost();
   check_at_most_twice(cost, 4 * sm::element_count(shape));
   CHECK(cost.write_bytes == 4 * sm::element_count(shape));
   CHECK(cost.read_calls + cost.write_calls <= 65536);
@@ -117,7 +120,7 @@ TEST_CASE("many row shards become many column shards, and back, in few calls", "
 
 TEST_CASE("a gather of finely strided shards takes memory and work in proportion to its pieces") {
   const auto measure = [](std::int64_t split_factor, Reach reach) {
-    const sm::GatherPlan plan = must(sm::plan_gather(strided_shards(split_factor), kFloat));
+    const sm::GatherPlan plan = sm::plan_gather(strided_shards(split_factor), kFloat).value();
     std::vector<std::byte> host(static_cast<std::size_t>(plan.host_bytes()));
     sm::RunCost cost;
     const auto count = [&](const sm::ReadRequest& r) {
@@ -127,8 +130,9 @@ TEST_CASE("a gather of finely strided shards takes memory and work in proportion
     };
     const auto wait = [](const sm::ReadRequest&) { return sm::Result<void>(); };
     const test::HeapWatch watch;
-    must(plan.run(
-        reach == Reach::kBlocking ? sm::DeviceReader(count) : sm::DeviceReader(count, wait), host));
+    plan.run(reach == Reach::kBlocking ? sm::DeviceReader(count) : sm::DeviceReader(count, wait),
+             host)
+        .value();
     check_at_most_twice(cost, plan.host_bytes());
     CHECK(cost.read_calls <= 16 * 8);
     CHECK(watch.peak_bytes() <= 24 * kMebibyte);
@@ -170,16 +174,16 @@ TEST_CASE("staging must hold one outermost tile of a target, and none of a sourc
   const sm::Layout layout = grid(1, 1, {16, 256});
   sm::DeviceOptions options;
   options.max_staging_bytes = 4095;
-  const sm::ScatterPlan scatter = must(sm::plan_scatter(layout, kFloat, {tiled, {}}));
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, kFloat, {tiled, {}}).value();
   test::must_fail(scatter.prepare(Reach::kBlocking, options), sm::ErrorCode::kLimitExceeded,
                   {"needs 4096 bytes", "one tile or page", "is 4095"});
   options.max_staging_bytes = 4096;
-  CHECK(must(scatter.prepare(Reach::kBlocking, options)).cost().write_calls == 4);
+  CHECK(scatter.prepare(Reach::kBlocking, options).value().cost().write_calls == 4);
 
   options.max_staging_bytes = 256;
   sm::ReshardOptions untile;
   untile.source = tiled.shards;
-  const sm::ReshardPlan reshard = must(sm::plan_reshard(layout, layout, kFloat, untile));
-  CHECK(must(reshard.prepare(Reach::kBlocking, Reach::kBlocking, options)).cost().write_bytes ==
+  const sm::ReshardPlan reshard = sm::plan_reshard(layout, layout, kFloat, untile).value();
+  CHECK(reshard.prepare(Reach::kBlocking, Reach::kBlocking, options).value().cost().write_bytes ==
         16 * 256 * 4);
 }

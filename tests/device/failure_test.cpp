@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a run does when a callback fails, throws or cancels, and what it refuses.
 #include <atomic>
 #include <cstddef>
@@ -17,7 +18,6 @@ using test::DeviceCase;
 using test::FakeDevice;
 using test::grid;
 using test::kFloat;
-using test::must;
 using test::must_fail;
 using test::with_requests_of;
 
@@ -36,7 +36,7 @@ void fail_each_transfer(const std::vector<sm::Bytes>& shards, const RunOn& run) 
     options.max_in_flight = 6;
     if (mode == Failing::kOnThreads) options.executor = &executor;
     FakeDevice healthy(shards);
-    must(run(healthy, options, is_asynchronous));
+    run(healthy, options, is_asynchronous).value();
     REQUIRE(healthy.transfers().size() > 2 * options.max_in_flight);
 
     for (std::size_t k = 0; k < healthy.transfers().size(); ++k) {
@@ -76,7 +76,7 @@ TEST_CASE("a gather or scatter stops, drains and reports when its k-th transfer 
 
 TEST_CASE("a reshard drains both directions when its k-th read or write fails") {
   const sm::TensorMove move{grid(4, 1, {125, 16}), grid(1, 3, {125, 16}), kFloat};
-  const sm::ReshardPlan plan = must(sm::plan_reshard(move.source, move.target, kFloat));
+  const sm::ReshardPlan plan = sm::plan_reshard(move.source, move.target, kFloat).value();
   test::Random random(1);
   const test::ReshardBuffers buffers(move, random);
   const bool fails_reading = GENERATE(false, true);
@@ -223,7 +223,7 @@ TEST_CASE("with an executor, blocking reads overlap") {
     for (++entered; entered < 2;) std::this_thread::yield();
     return device.reader().start(r);
   };
-  must(tensor.gather().run(meet_another, tensor.host(), options));
+  tensor.gather().run(meet_another, tensor.host(), options).value();
   tensor.verify();
 }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The other tests trust the fake device to object to a wrong request.
 #include <cstddef>
 #include <vector>
@@ -5,7 +6,6 @@
 #include "device/fixture.hpp"
 
 using test::FakeDevice;
-using test::must;
 using test::must_fail;
 
 namespace {
@@ -46,11 +46,11 @@ TEST_CASE("the fake device delivers an asynchronous read only when it is waited 
   std::vector<char> host = shard;
   FakeDevice device({sm::Bytes(shard)});
   const sm::DeviceReader reader = device.asynchronous_reader();
-  must(reader.start(read_into(host)));
+  reader.start(read_into(host)).value();
   CHECK(host != shard);
   CHECK(device.in_flight() == 1);
   must_fail(reader.start(read_into(host)), sm::ErrorCode::kDevice, {"ticket that is in use"});
-  must(reader.wait(read_into(host)));
+  reader.wait(read_into(host)).value();
   CHECK(host == shard);
   must_fail(reader.wait(read_into(host)), sm::ErrorCode::kDevice, {"not in flight"});
 }

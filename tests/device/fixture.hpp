@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A tensor, its shards on a fake device, and plans between the two.
 #pragma once
 
@@ -40,7 +41,7 @@ class DeviceCase {
   static DeviceCase gathering(const sm::Layout& layout, sm::Element element,
                               const sm::GatherOptions& options = {}) {
     DeviceCase made(layout, element, options);
-    made.gather_ = must(sm::plan_gather(layout, element, options));
+    made.gather_ = sm::plan_gather(layout, element, options).value();
     sm::testing::reference_gather(layout, element, made.buffers_.expected_shard_bytes,
                                   made.buffers_.host.expected(), options);
     return made;
@@ -49,7 +50,7 @@ class DeviceCase {
   static DeviceCase scattering(const sm::Layout& layout, sm::Element element,
                                const sm::ScatterOptions& options = {}) {
     DeviceCase made(layout, element, options);
-    made.scatter_ = must(sm::plan_scatter(layout, element, options));
+    made.scatter_ = sm::plan_scatter(layout, element, options).value();
     sm::testing::reference_scatter(layout, element, made.buffers_.host.expected(),
                                    made.buffers_.expected_shard_bytes, options);
     return made;
@@ -69,11 +70,11 @@ class DeviceCase {
                          options);
   }
 
-  void verify() const { must(gather_ ? buffers_.check(*gather_) : buffers_.check(*scatter_)); }
+  void verify() const { (gather_ ? buffers_.check(*gather_) : buffers_.check(*scatter_)).value(); }
 
   void run_and_verify(FakeDevice& device, const sm::DeviceOptions& options = {},
                       bool is_asynchronous = false) const {
-    must(run(device, options, is_asynchronous));
+    run(device, options, is_asynchronous).value();
     verify();
   }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Watches this program's heap, and can exhaust it. heap_test.cpp replaces operator new.
 #pragma once
 

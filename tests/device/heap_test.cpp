@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Replaces operator new in this program, and tests what runs do with the heap.
 #include "device/heap.hpp"
 
@@ -87,7 +88,7 @@ TEST_CASE("a wait that fails while memory is exhausted still drains, and gives a
 TEST_CASE("wherever memory runs out, a run leaves nothing in flight and leaks nothing") {
   const sm::Dims shape{16, 16};
   const sm::ReshardPlan plan =
-      test::must(sm::plan_reshard(test::grid(2, 1, shape), test::grid(1, 2, shape), test::kFloat));
+      sm::plan_reshard(test::grid(2, 1, shape), test::grid(1, 2, shape), test::kFloat).value();
   sm::DeviceOptions options = test::with_requests_of(128);
   options.mark_last_writes = true;
   int in_flight = 0;
@@ -120,11 +121,12 @@ TEST_CASE("wherever memory runs out, a run leaves nothing in flight and leaks no
 TEST_CASE("paged runs and runs of batches allocate nothing") {
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, 4, 5};
-  const sm::CopyPlan paged = test::must(
-      test::must(sm::plan_copy({10, 3}, test::kFloat, {}, pool)).with_pages({{}, {4, 0, 2}, 9}));
-  const sm::CopyPlan converts = test::must(
-      sm::plan_copy({10, 3}, sm::Conversion{sm::DType::kF32, sm::DType::kF64}, {}, {{}, {0, 1}}));
-  const sm::BatchPlan batch = test::must(sm::plan_batch({{paged, 2}, converts}));
+  const sm::CopyPlan paged =
+      sm::plan_copy({10, 3}, test::kFloat, {}, pool).value().with_pages({{}, {4, 0, 2}, 9}).value();
+  const sm::CopyPlan converts =
+      sm::plan_copy({10, 3}, sm::Conversion{sm::DType::kF32, sm::DType::kF64}, {}, {{}, {0, 1}})
+          .value();
+  const sm::BatchPlan batch = sm::plan_batch({{paged, 2}, converts}).value();
   std::vector<std::vector<float>> buffers(3, std::vector<float>(60));
   const std::vector<float> source(30);
   const test::HeapWatch watch;
@@ -153,9 +155,9 @@ TEST_CASE("planning takes no more memory for more tiles, nor with_pages for more
 
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, 4, 5};
-  const sm::CopyPlan layer = test::must(sm::plan_copy({10, 3}, test::kFloat, {}, pool));
+  const sm::CopyPlan layer = sm::plan_copy({10, 3}, test::kFloat, {}, pool).value();
   const auto request_bytes = [&](std::int64_t layer_count) {
-    const sm::BatchPlan batch = test::must(sm::plan_batch({{layer, layer_count}}));
+    const sm::BatchPlan batch = sm::plan_batch({{layer, layer_count}}).value();
     const test::HeapWatch watch;
     const bool is_made = batch.with_pages({{}, {4, 0, 2}, 9}).ok();
     return is_made ? watch.total_bytes() : -1;

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs through callbacks that once lost data on valid input.
 
 #include <cstdint>
@@ -8,17 +9,15 @@
 namespace device_faults {
 namespace {
 
-using test::must;
-
 // The plan through callbacks, on both sides or for the targets alone, against the reference.
 void check_through_callbacks(const sm::Layout& from, const sm::Layout& to, sm::Element element,
                              const sm::ReshardOptions& options, const sm::DeviceOptions& io,
                              const std::optional<sm::testing::ReferencePages>& pages = {}) {
   test::Random random(1);
-  must(test::compare_reshard(from, to, element, random, options, pages, [&](const auto& run) {
+  test::compare_reshard(from, to, element, random, options, pages, [&](const auto& run) {
     test::FakeDevice source(run.sources);
     test::FakeDevice target(run.targets);
-    const sm::BatchPlan plan = must(sm::plan_batch({run.plan}));
+    const sm::BatchPlan plan = sm::plan_batch({run.plan}).value();
     sm::Result<void> result = pages ? plan.run(run.sources, target.writer(), io)
                                     : plan.run(source.reader(), target.writer(), io);
     for (const test::FakeTransfer& transfer : source.transfers()) {
@@ -26,7 +25,7 @@ void check_through_callbacks(const sm::Layout& from, const sm::Layout& to, sm::E
       CHECK(address % static_cast<std::uintptr_t>(io.alignment_bytes) == 0);
     }
     return result;
-  }));
+  }).value();
 }
 
 TEST_CASE("flat ranges are read for boxes that overlap") {
@@ -36,8 +35,8 @@ TEST_CASE("flat ranges are read for boxes that overlap") {
     sm::BoxLayoutOptions loose;
     loose.allow_gaps = loose.cut_overlaps = true;
     check_through_callbacks(
-        must(sm::layout_from_flat_ranges(shape, {{0, {0, cut}}, {1, {cut, rest}}})),
-        must(sm::layout_from_boxes(shape, boxes, loose)), test::kFloat, {}, io);
+        sm::layout_from_flat_ranges(shape, {{0, {0, cut}}, {1, {cut, rest}}}).value(),
+        sm::layout_from_boxes(shape, boxes, loose).value(), test::kFloat, {}, io);
   };
   check({3, 16, 1420}, 12351, {{0, {{1, 0, 10}, {2, 16, 222}}}, {1, {{0, 0, 4}, {3, 16, 235}}}},
         {});

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Prepared runs, runs with one side in memory, last writes, and files.
 #include <algorithm>
 #include <cstddef>
@@ -15,14 +16,15 @@ using test::FakeTransfer;
 using test::grid;
 using test::kByte;
 using test::kFloat;
-using test::must;
 using test::must_fail;
 
 TEST_CASE("a prepared run outlives its plan and options, and runs again on other buffers") {
   const sm::TensorMove move{grid(4, 1, {61, 30}), grid(1, 3, {61, 30}), kFloat};
   const sm::PreparedRun prepared =
-      must(must(sm::plan_reshard(move.source, move.target, kFloat))
-               .prepare(Reach::kAsynchronous, Reach::kBlocking, test::with_requests_of(200)));
+      sm::plan_reshard(move.source, move.target, kFloat)
+          .value()
+          .prepare(Reach::kAsynchronous, Reach::kBlocking, test::with_requests_of(200))
+          .value();
   const sm::RunCost cost = prepared.cost();
   test::Random random(1);
   for (const bool gives_staging : {false, true, false}) {
@@ -32,7 +34,7 @@ TEST_CASE("a prepared run outlives its plan and options, and runs again on other
     std::vector<std::byte> staging(static_cast<std::size_t>(cost.staging_bytes) + 63);
     sm::PreparedRunOptions options;
     if (gives_staging) options.staging = staging;
-    must(prepared.run(sources.asynchronous_reader(), targets.writer(), options));
+    prepared.run(sources.asynchronous_reader(), targets.writer(), options).value();
     buffers.verify_resharded();
     CHECK(static_cast<std::int64_t>(sources.transfers().size()) == cost.read_calls);
     CHECK(test::bytes_moved(targets) == cost.write_bytes);
@@ -43,7 +45,7 @@ TEST_CASE("a prepared run refuses what it was not prepared for, before any call"
   constexpr sm::ErrorCode kInvalid = sm::ErrorCode::kInvalidArgument;
   const DeviceCase staged = DeviceCase::gathering(grid(1, 2, {8, 8}), kFloat);
   FakeDevice device(staged.shards());
-  const sm::PreparedRun prepared = must(staged.gather().prepare(Reach::kBlocking));
+  const sm::PreparedRun prepared = staged.gather().prepare(Reach::kBlocking).value();
   must_fail(prepared.run(device.asynchronous_reader(), {staged.host()}), kInvalid,
             {"prepared from blocking callbacks to memory", "not from asynchronous callbacks"});
   must_fail(prepared.run(device.reader(), device.writer()), kInvalid, {"to blocking callbacks"});
@@ -59,19 +61,22 @@ TEST_CASE("a prepared run refuses what it was not prepared for, before any call"
 
   sm::DeviceOptions options;
   options.alignment_bytes = 64;
-  const sm::GatherPlan direct = must(sm::plan_gather(grid(2, 1, {8, 8}), kFloat));
-  must_fail(must(direct.prepare(Reach::kBlocking, options))
+  const sm::GatherPlan direct = sm::plan_gather(grid(2, 1, {8, 8}), kFloat).value();
+  must_fail(direct.prepare(Reach::kBlocking, options)
+                .value()
                 .run(device.reader(), {sm::Bytes(memory + 4, 256)}),
             kInvalid, {"multiple of 64", "stage_everything"});
 
   options.read_back = [](const sm::ReadRequest&) { return sm::Result<void>(); };
-  const sm::ScatterPlan nibbles = must(sm::plan_scatter(grid(1, 1, {4, 8}), sm::Element::bits(4),
-                                                        {test::in_window({{0, 1}, {4, 4}}), {}}));
-  must_fail(must(nibbles.prepare(Reach::kBlocking, options)).run({{memory, 8}}, device.writer()),
+  const sm::ScatterPlan nibbles = sm::plan_scatter(grid(1, 1, {4, 8}), sm::Element::bits(4),
+                                                   {test::in_window({{0, 1}, {4, 4}}), {}})
+                                      .value();
+  must_fail(nibbles.prepare(Reach::kBlocking, options).value().run({{memory, 8}}, device.writer()),
             kInvalid, {"read_back is null"});
   CHECK(device.transfers().empty());
 
-  const sm::GatherPlan huge = must(sm::plan_gather(grid(1, 2, {std::int64_t{1} << 40, 2}), kByte));
+  const sm::GatherPlan huge =
+      sm::plan_gather(grid(1, 2, {std::int64_t{1} << 40, 2}), kByte).value();
   must_fail(huge.prepare(Reach::kBlocking), sm::ErrorCode::kLimitExceeded, {"at most 1048576"});
 }
 
@@ -80,20 +85,22 @@ TEST_CASE("a reshard with one side in memory moves long runs direct, and stages 
   const sm::Dims shape{12, 64};
   const sm::TensorMove move{grid(3, 1, shape), is_long ? grid(2, 1, shape) : grid(1, 8, shape),
                             kFloat};
-  const sm::ReshardPlan plan = must(sm::plan_reshard(move.source, move.target, kFloat));
+  const sm::ReshardPlan plan = sm::plan_reshard(move.source, move.target, kFloat).value();
   const sm::DeviceOptions options = test::with_requests_of(512);
   test::Random random(1);
   for (const bool reads : {true, false}) {
     test::ReshardBuffers buffers(move, random);
     FakeDevice device(reads ? buffers.sources : buffers.targets);
-    must(reads ? plan.run(device.reader(), buffers.targets, options)
-               : plan.run(buffers.sources, device.writer(), options));
+    (reads ? plan.run(device.reader(), buffers.targets, options)
+           : plan.run(buffers.sources, device.writer(), options))
+        .value();
     buffers.verify_resharded();
     CHECK(test::bytes_moved(device) == 12 * 64 * 4);
     CHECK(device.transfers().size() == (is_long ? 4 : reads ? 6 : 8));
     const sm::PreparedRun prepared =
-        must(plan.prepare(reads ? Reach::kBlocking : Reach::kMemory,
-                          reads ? Reach::kMemory : Reach::kBlocking, options));
+        plan.prepare(reads ? Reach::kBlocking : Reach::kMemory,
+                     reads ? Reach::kMemory : Reach::kBlocking, options)
+            .value();
     CHECK((prepared.cost().staging_bytes == 0) == is_long);
   }
 }
@@ -124,7 +131,9 @@ TEST_CASE("each target of the plan's gets a last write, an empty one too, unless
   const test::ReshardBuffers buffers(move, random);
   for (const std::int64_t rank : {1, 2}) {
     FakeDevice targets(buffers.targets);
-    must(test::plan_of(move, test::part_of(rank)).run(buffers.sources, targets.writer(), options));
+    test::plan_of(move, test::part_of(rank))
+        .run(buffers.sources, targets.writer(), options)
+        .value();
     CHECK(last_writes(targets) == std::vector<std::size_t>{static_cast<std::size_t>(rank)});
   }
 }
@@ -132,9 +141,9 @@ TEST_CASE("each target of the plan's gets a last write, an empty one too, unless
 TEST_CASE("a batch reads its files in order and in whole blocks, with one count of progress") {
   std::vector<std::uint8_t> file(700);
   std::iota(file.begin(), file.end(), std::uint8_t{0});
-  const sm::CopyPlan plain = must(sm::plan_copy({100}, kByte, {}, {}));
-  const sm::CopyPlan transposes = must(sm::plan_copy({2, 50}, kByte, {}, {{}, {0, 1}}));
-  const sm::BatchPlan batch = must(sm::plan_batch({{plain, 2}, transposes}));
+  const sm::CopyPlan plain = sm::plan_copy({100}, kByte, {}, {}).value();
+  const sm::CopyPlan transposes = sm::plan_copy({2, 50}, kByte, {}, {{}, {0, 1}}).value();
+  const sm::BatchPlan batch = sm::plan_batch({{plain, 2}, transposes}).value();
   std::vector<std::vector<std::uint8_t>> weights(3, std::vector<std::uint8_t>(100));
   const std::vector<sm::Bytes> targets(weights.begin(), weights.end());
   sm::DeviceOptions options;
@@ -149,7 +158,7 @@ TEST_CASE("a batch reads its files in order and in whole blocks, with one count 
   in_files.holds_files = true;
   in_files.read_block_bytes = 64;
   FakeDevice device({sm::Bytes(file), sm::Bytes(file)}, in_files);
-  must(batch.run(device.asynchronous_reader(), targets, options));
+  batch.run(device.asynchronous_reader(), targets, options).value();
   test::Integers reads;
   for (const FakeTransfer& read : device.transfers()) {
     reads.insert(reads.end(),

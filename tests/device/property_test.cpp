@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Random plans through random backends must leave the bytes that the naive reference leaves.
 #include <algorithm>
 #include <cstddef>
@@ -14,7 +15,6 @@ namespace {
 
 namespace kit = sm::testing;
 using kit::FakeDevice;
-using test::must;
 using test::Random;
 
 // They do if gathering any one piece on top of a gather of them all changes nothing.
@@ -109,7 +109,7 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
     options.host = kit::random_format(choices, layout.shape(), types.target_element(), "the host");
     options.spread_over_replicas = random.one_in(2);
     options.check_replicas = true;
-    const sm::GatherPlan plan = must(test::gather_plan(layout, types, options));
+    const sm::GatherPlan plan = test::gather_plan(layout, types, options).value();
 
     // The replicas agree on the data, and on nothing else.
     const test::PlanBuffers buffers(layout, types, options, random);
@@ -122,7 +122,7 @@ TEST_CASE("the check of replicas finds any one wrong bit, in memory and through 
            {plan.run(buffers.shard_bytes, host),
             test::RandomBackend(choices, batch, true, false).run_until_accepted()}) {
         INFO(choices.description());
-        agree ? must(result) : test::must_fail(result, sm::ErrorCode::kReplicaMismatch);
+        agree ? result.value() : test::must_fail(result, sm::ErrorCode::kReplicaMismatch);
       }
     };
     check_both_ways(true);
@@ -145,7 +145,7 @@ TEST_CASE("the check of paged replicas looks at the request's pages, and at no o
         test::paged_host_options(choices, paged, layout, types, test::Direction::kGather)};
     options.check_replicas = options.allow_missing = true;
     const kit::ReferencePages pages = kit::random_request(choices, paged);
-    const sm::GatherPlan plan = must(test::gather_plan(layout, types, options, pages));
+    const sm::GatherPlan plan = test::gather_plan(layout, types, options, pages).value();
     Random random = test::buffer_randomness(choices);
     const test::PlanBuffers buffers(layout, types, options, random);
     buffers.hold_random_tensor(layout, types, options.shards, random, pages);

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which requests a backend sees.
 #include <sys/mman.h>
 
@@ -16,7 +17,6 @@ using test::FakeTransfer;
 using test::grid;
 using test::kByte;
 using test::kFloat;
-using test::must;
 using test::must_fail;
 using test::with_requests_of;
 
@@ -25,15 +25,17 @@ TEST_CASE("a plain lambda reads shards, and is told where each lives") {
       test::on_ranks(test::hlo("{devices=[1,2]7,3}", {3, 4}, 8), test::Integers{5, 6});
   const DeviceCase tensor = DeviceCase::gathering(layout, kFloat);
   std::vector<std::int64_t> places;
-  must(tensor.gather().run(
-      [&](const sm::ReadRequest& r) -> sm::Result<void> {
-        places.insert(places.end(),
-                      {static_cast<std::int64_t>(r.shard), r.device, r.placement.rank});
-        std::memcpy(r.destination.data(), tensor.shards()[r.shard].data() + r.byte_offset,
-                    r.destination.size());
-        return {};
-      },
-      sm::Bytes{tensor.host().data(), tensor.host().size()}));
+  tensor.gather()
+      .run(
+          [&](const sm::ReadRequest& r) -> sm::Result<void> {
+            places.insert(places.end(),
+                          {static_cast<std::int64_t>(r.shard), r.device, r.placement.rank});
+            std::memcpy(r.destination.data(), tensor.shards()[r.shard].data() + r.byte_offset,
+                        r.destination.size());
+            return {};
+          },
+          sm::Bytes{tensor.host().data(), tensor.host().size()})
+      .value();
   tensor.verify();
   CHECK(places == test::Integers{0, 3, 5, 1, 7, 6});
 }
@@ -99,16 +101,17 @@ TEST_CASE("a transposed shard keeps its columns whole when the cap is tight") {
 TEST_CASE("each tile is read from one replica, and an empty shard is never read") {
   const sm::Layout layout = test::hlo("{devices=[4,1,2]<=[8] last_tile_dim_replicate}", {3, 5}, 8);
   const auto shards_read = [&](const sm::GatherOptions& options) {
-    const sm::GatherPlan plan = must(sm::plan_gather(layout, kByte, options));
+    const sm::GatherPlan plan = sm::plan_gather(layout, kByte, options).value();
     std::vector<std::size_t> shards;
     std::byte host[15] = {};
-    must(plan.run(
-        [&](const sm::ReadRequest& r) -> sm::Result<void> {
-          shards.push_back(r.shard);
-          std::memset(r.destination.data(), 1, r.destination.size());
-          return {};
-        },
-        {host, 15}));
+    plan.run(
+            [&](const sm::ReadRequest& r) -> sm::Result<void> {
+              shards.push_back(r.shard);
+              std::memset(r.destination.data(), 1, r.destination.size());
+              return {};
+            },
+            {host, 15})
+        .value();
     return shards;
   };
   sm::GatherOptions options;
@@ -128,7 +131,7 @@ TEST_CASE("replicas that differ are named, with the first index at which they do
   sm::GatherOptions options;
   options.check_replicas = true;
   CHECK(options != sm::GatherOptions{});
-  const sm::GatherPlan plan = must(sm::plan_gather(layout, kByte, options));
+  const sm::GatherPlan plan = sm::plan_gather(layout, kByte, options).value();
   std::vector<std::vector<char>> buffers(4, std::vector<char>(6));
   buffers[3][4] = 1;
   std::vector<sm::Bytes> shards(buffers.begin(), buffers.end());
@@ -261,8 +264,10 @@ TEST_CASE("a reshard reads each source once and writes each target once, in litt
   std::vector<std::byte> staging(8 << 10);
   sm::DeviceOptions options = with_requests_of(1024);
   options.staging = staging;
-  must(must(sm::plan_reshard(move.source, move.target, kFloat))
-           .run(sources.reader(), targets.writer(), options));
+  sm::plan_reshard(move.source, move.target, kFloat)
+      .value()
+      .run(sources.reader(), targets.writer(), options)
+      .value();
   buffers.verify_resharded();
   for (const FakeDevice* device : {&sources, &targets}) {
     CHECK(test::bytes_moved(*device) == 256 * 64 * 4);
@@ -272,7 +277,8 @@ TEST_CASE("a reshard reads each source once and writes each target once, in litt
 
 TEST_CASE("a tensor far larger than memory is scheduled at once") {
   const sm::Dims shape{std::int64_t{1} << 30, std::int64_t{1} << 20};
-  const sm::ReshardPlan plan = must(sm::plan_reshard(grid(8, 1, shape), grid(1, 8, shape), kByte));
+  const sm::ReshardPlan plan =
+      sm::plan_reshard(grid(8, 1, shape), grid(1, 8, shape), kByte).value();
   sm::DeviceOptions options;
   std::int64_t total_bytes = 0;
   options.progress = [&](const sm::Progress& progress) {
@@ -288,7 +294,7 @@ TEST_CASE("a very long direct transfer is cut, so that progress is seen") {
   constexpr std::int64_t kMiB = 1 << 20;
   const bool is_pitched = GENERATE(false, true);
   const sm::GatherPlan plan =
-      must(sm::plan_gather(grid(1, is_pitched ? 2 : 1, {is_pitched ? 300 : 150, kMiB}), kByte));
+      sm::plan_gather(grid(1, is_pitched ? 2 : 1, {is_pitched ? 300 : 150, kMiB}), kByte).value();
   // Never touched, so it takes no memory.
   const auto size_bytes = static_cast<std::size_t>(plan.host_bytes());
   void* const host = mmap(nullptr, size_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -296,15 +302,16 @@ TEST_CASE("a very long direct transfer is cut, so that progress is seen") {
   sm::DeviceOptions options;
   if (is_pitched) options.reads = sm::RequestKind::kPitched;
   test::Integers seen_mib;
-  must(plan.run(
-      [&](const sm::ReadRequest& r) -> sm::Result<void> {
-        if (r.shard > 0) return {};
-        const std::int64_t at = r.destination.data() - static_cast<std::byte*>(host);
-        CHECK(at == r.byte_offset * (is_pitched ? 2 : 1));
-        seen_mib.insert(seen_mib.end(), {r.byte_offset / kMiB, r.rows * r.row_bytes / kMiB});
-        return {};
-      },
-      {host, size_bytes}, options));
+  plan.run(
+          [&](const sm::ReadRequest& r) -> sm::Result<void> {
+            if (r.shard > 0) return {};
+            const std::int64_t at = r.destination.data() - static_cast<std::byte*>(host);
+            CHECK(at == r.byte_offset * (is_pitched ? 2 : 1));
+            seen_mib.insert(seen_mib.end(), {r.byte_offset / kMiB, r.rows * r.row_bytes / kMiB});
+            return {};
+          },
+          {host, size_bytes}, options)
+      .value();
   munmap(host, size_bytes);
   CHECK(seen_mib == test::Integers{0, 64, 64, 64, 128, 22});
 }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A thread may be cancelled, or exit, inside any callback.
 #include <pthread.h>
 
@@ -55,9 +56,9 @@ TEST_CASE("a thread that ends in a callback unwinds, and no callback is called a
   sm::ReshardOptions kept;
   kept.padding = sm::Padding::keep();
   const sm::ReshardPlan plans[] = {
-      test::must(sm::plan_reshard(test::grid(2, 1, shape), test::grid(1, 2, shape), test::kFloat)),
-      test::must(sm::plan_reshard(test::grid(2, 1, shape), test::grid(1, 2, shape),
-                                  sm::Element::bits(4), kept))};
+      sm::plan_reshard(test::grid(2, 1, shape), test::grid(1, 2, shape), test::kFloat).value(),
+      sm::plan_reshard(test::grid(2, 1, shape), test::grid(1, 2, shape), sm::Element::bits(4), kept)
+          .value()};
   std::size_t case_count = 0;
   for (const std::string fatal : {"read", "write", "start read", "start write", "wait read",
                                   "wait write", "progress", "read back"}) {
@@ -98,7 +99,8 @@ TEST_CASE("a thread that ends in a callback unwinds, and no callback is called a
       };
       const sm::ReshardPlan& plan = plans[fatal == "read back" ? 1 : 0];
       const std::int64_t staging_bytes =
-          test::must(plan.prepare(sm::Reach::kAsynchronous, sm::Reach::kAsynchronous, options))
+          plan.prepare(sm::Reach::kAsynchronous, sm::Reach::kAsynchronous, options)
+              .value()
               .cost()
               .staging_bytes;
       const test::HeapWatch watch;

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "dlpack/versioned.hpp"
 // The wrapper must be declared before our header is read.
 
@@ -43,7 +44,7 @@ struct Exported {
 
 // A 2x3 tensor in two shards of 2x2, the second half padding.
 sm::Layout two_column_shards() {
-  return test::must(sm::make_layout(test::must(sm::Sharding::iota({1, 2})), {2, 3}, 2));
+  return sm::make_layout(sm::Sharding::iota({1, 2}).value(), {2, 3}, 2).value();
 }
 
 // Gathers {{0, 1, 2}, {3, 4, 5}} into `host`.
@@ -51,22 +52,21 @@ void gather_into(Exported host) {
   const sm::Layout layout = two_column_shards();
   const Values left = {0, 1, 3, 4};
   const Values right = {2, 99, 5, 99};
-  const sm::DLPackBuffer buffer = test::must(sm::dlpack_buffer(host.tensor(), {2, 3}, kElement));
+  const sm::DLPackBuffer buffer = sm::dlpack_buffer(host.tensor(), {2, 3}, kElement).value();
   sm::GatherOptions options;
   options.host = buffer.format;
-  test::must(
-      test::must(sm::plan_gather(layout, kElement, options)).run({left, right}, buffer.bytes));
+  sm::plan_gather(layout, kElement, options).value().run({left, right}, buffer.bytes).value();
 }
 
 // Scatters the same tensor into two shards.
 void scatter_into(Exported left, Exported right) {
   const sm::Layout layout = two_column_shards();
   const DLTensor tensors[] = {left.tensor(), right.tensor()};
-  const auto shards = test::must(sm::dlpack_shards({&tensors[0], &tensors[1]}, layout, kElement));
+  const auto shards = sm::dlpack_shards({&tensors[0], &tensors[1]}, layout, kElement).value();
   sm::ScatterOptions options;
   options.shards = shards.formats;
   const Values host = {0, 1, 2, 3, 4, 5};
-  test::must(test::must(sm::plan_scatter(layout, kElement, options)).run(host, shards.buffers));
+  sm::plan_scatter(layout, kElement, options).value().run(host, shards.buffers).value();
 }
 
 }  // namespace
@@ -109,14 +109,13 @@ TEST_CASE("a scatter writes DLPack shards, padded or not, each with its own stri
 TEST_CASE("row-major DLPack tensors give the default options") {
   Values memory(6);
   Exported host{memory.data(), {2, 1, 3}, {3, 77, 1}};
-  const sm::DLPackBuffer buffer = test::must(sm::dlpack_buffer(host.tensor(), {2, 1, 3}, kElement));
+  const sm::DLPackBuffer buffer = sm::dlpack_buffer(host.tensor(), {2, 1, 3}, kElement).value();
   CHECK(buffer.format == sm::BufferFormat{});
   CHECK(buffer.bytes.size() == 24);
 
   Exported shard{memory.data(), {2, 2}, {2, 1}};
   const DLTensor tensor = shard.tensor();
-  const auto shards =
-      test::must(sm::dlpack_shards({nullptr, &tensor}, two_column_shards(), kElement));
+  const auto shards = sm::dlpack_shards({nullptr, &tensor}, two_column_shards(), kElement).value();
   CHECK(shards.formats == sm::ShardFormats{});
   CHECK(shards.buffers[0].size() == 0);
   CHECK(shards.buffers[1].size() == 16);
@@ -125,7 +124,7 @@ TEST_CASE("row-major DLPack tensors give the default options") {
 TEST_CASE("DLPack scalars, empty tensors and broadcasts have their true size") {
   std::int32_t value = 0;
   const auto size_of = [](Exported exported) {
-    return test::must(sm::dlpack_buffer(exported.tensor(), exported.shape, kElement)).bytes.size();
+    return sm::dlpack_buffer(exported.tensor(), exported.shape, kElement).value().bytes.size();
   };
   CHECK(size_of({&value, {}}) == 4);
   CHECK(size_of({nullptr, {0, 3}, {1, 1}}) == 0);
@@ -139,13 +138,13 @@ TEST_CASE("DLPack lanes make one element, and elements under a byte are packed u
   Values memory(4);
   const sm::Element nibble = sm::Element::bits(4);
   Exported packed{memory.data(), {3, 3}, {3, 1}, 0, {kDLInt, 4, 1}};
-  CHECK(test::must(sm::dlpack_buffer(packed.tensor(), {3, 3}, nibble)).bytes.size() == 5);
+  CHECK(sm::dlpack_buffer(packed.tensor(), {3, 3}, nibble).value().bytes.size() == 5);
 
   packed.strides = {-1, 3};
   packed.byte_offset = 2;
   test::must_fail(sm::dlpack_buffer(packed.tensor(), {3, 3}, nibble), sm::ErrorCode::kUnsupported,
                   {"packed", "[-1,3]"});
-  const auto spread = test::must(sm::dlpack_buffer(packed.tensor(), {3, 3}, nibble, {true}));
+  const auto spread = sm::dlpack_buffer(packed.tensor(), {3, 3}, nibble, {true}).value();
   CHECK(spread.format.one_element_per_byte);
   CHECK(spread.format.byte_strides == Ints{-1, 3});
   CHECK(static_cast<void*>(spread.bytes.data()) == memory.data());
@@ -215,16 +214,16 @@ TEST_CASE("DLPack shards that do not fit the layout are refused") {
 
 TEST_CASE("a flat shard is a contiguous DLPack vector") {
   const sm::Layout layout =
-      test::must(sm::layout_from_flat_ranges({2, 3}, {{0, {0, 4}}, {1, {4, 2, 4}}}));
+      sm::layout_from_flat_ranges({2, 3}, {{0, {0, 4}}, {1, {4, 2, 4}}}).value();
   Values memory(8);
   const auto view = [&](Exported last) {
     const DLTensor tensor = last.tensor();
     return sm::dlpack_shards({nullptr, &tensor}, layout, kElement);
   };
-  const sm::DLPackShards padded = test::must(view({memory.data(), {4}}));
+  const sm::DLPackShards padded = view({memory.data(), {4}}).value();
   CHECK(padded.formats == sm::ShardFormats{});
   CHECK(padded.buffers[1].size() == 16);
-  CHECK_FALSE(test::must(view({memory.data(), {2}})).formats.padded);
+  CHECK_FALSE(view({memory.data(), {2}}).value().formats.padded);
   test::must_fail(view({memory.data(), {2, 3}}), sm::ErrorCode::kBufferMismatch, {"[4]", "[2]"});
   test::must_fail(view({memory.data(), {4}, {2}}), sm::ErrorCode::kUnsupported, {"stride 2"});
 }
@@ -235,22 +234,21 @@ TEST_CASE("a DLPack tensor's type is checked, not only its size") {
   Exported bf16{&ones[1], {1}, {}, 0, {kDLBfloat, 16, 1}};
   const DLTensor first = f16.tensor();
   const DLTensor second = bf16.tensor();
-  const sm::Layout layout =
-      test::must(sm::make_layout(test::must(sm::Sharding::iota({2})), {2}, 2));
+  const sm::Layout layout = sm::make_layout(sm::Sharding::iota({2}).value(), {2}, 2).value();
   test::must_fail(sm::dlpack_shards({&first, &second}, layout, sm::Element::bytes(2)),
                   sm::ErrorCode::kBufferMismatch, {"shard 1 holds bf16", "holds f16"});
   test::must_fail(sm::dlpack_buffer(second, {1}, sm::dlpack_element(first.dtype)),
                   sm::ErrorCode::kBufferMismatch, {"holds bf16, not f16"});
-  test::must(sm::dlpack_buffer(second, {1}, sm::element_of(sm::DType::kBF16)));
-  test::must(sm::dlpack_buffer(second, {1}, sm::Element::of<std::uint16_t>()));
+  sm::dlpack_buffer(second, {1}, sm::element_of(sm::DType::kBF16)).value();
+  sm::dlpack_buffer(second, {1}, sm::Element::of<std::uint16_t>()).value();
 }
 
 TEST_CASE("the bytes of a strided DLPack tensor are refused without its format") {
   Values memory(4, -1);
   const Values source = {1, 2, 3, 4};
-  const sm::DLPackBuffer transposed = test::must(
-      sm::dlpack_buffer(Exported{memory.data(), {2, 2}, {1, 2}}.tensor(), {2, 2}, kElement));
-  const sm::CopyPlan dense = test::must(sm::plan_copy({2, 2}, kElement, {}, {}));
+  const sm::DLPackBuffer transposed =
+      sm::dlpack_buffer(Exported{memory.data(), {2, 2}, {1, 2}}.tensor(), {2, 2}, kElement).value();
+  const sm::CopyPlan dense = sm::plan_copy({2, 2}, kElement, {}, {}).value();
   test::must_fail(dense.run(source, transposed.bytes), sm::ErrorCode::kBufferMismatch,
                   {"the target", "DLPackBuffer::format"});
   Values copy(4);
@@ -260,8 +258,7 @@ TEST_CASE("the bytes of a strided DLPack tensor are refused without its format")
 
   sm::BufferFormat same_order;
   same_order.minor_to_major = {0, 1};
-  test::must(
-      test::must(sm::plan_copy({2, 2}, kElement, {}, same_order)).run(source, transposed.bytes));
+  sm::plan_copy({2, 2}, kElement, {}, same_order).value().run(source, transposed.bytes).value();
   CHECK(memory == Values{1, 3, 2, 4});
 }
 
@@ -269,21 +266,21 @@ TEST_CASE("a versioned DLPack tensor's version and flags count") {
   Values memory = {1, 2};
   Exported exported{memory.data(), {2}};
   DLManagedTensorVersioned managed = {{1, 1}, nullptr, nullptr, 0, exported.tensor()};
-  const sm::Layout layout = test::must(sm::make_layout(sm::Sharding::replicated(), {2}, 1));
-  const sm::CopyPlan plan = test::must(sm::plan_copy({2}, kElement, {}, {}));
+  const sm::Layout layout = sm::make_layout(sm::Sharding::replicated(), {2}, 1).value();
+  const sm::CopyPlan plan = sm::plan_copy({2}, kElement, {}, {}).value();
   Values other(2);
   for (const std::uint64_t read_only_or_copied : {1U, 2U}) {
     managed.flags = read_only_or_copied;
-    const sm::Bytes bytes = test::must(sm::dlpack_buffer(managed, {2}, kElement)).bytes;
-    test::must(plan.run(bytes, other));
+    const sm::Bytes bytes = sm::dlpack_buffer(managed, {2}, kElement).value().bytes;
+    plan.run(bytes, other).value();
     test::must_fail(plan.run(other, bytes), sm::ErrorCode::kBufferMismatch, {"read-only"});
-    const sm::DLPackShards shards = test::must(sm::dlpack_shards({&managed}, layout, kElement));
+    const sm::DLPackShards shards = sm::dlpack_shards({&managed}, layout, kElement).value();
     test::must_fail(plan.run(other, shards.buffers[0]), sm::ErrorCode::kBufferMismatch);
   }
 
   managed.flags = 4;
   managed.dl_tensor.dtype = {kDLInt, 4, 1};
-  const sm::DLPackBuffer padded = test::must(sm::dlpack_buffer(managed, {2}, sm::Element::bits(4)));
+  const sm::DLPackBuffer padded = sm::dlpack_buffer(managed, {2}, sm::Element::bits(4)).value();
   CHECK(padded.format.one_element_per_byte);
   CHECK(padded.bytes.size() == 2);
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // dlpack.h, with DLPack 1's wrapper.
 #pragma once
 

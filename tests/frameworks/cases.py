@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs a check on fixed cases and on fresh random ones, which SHARDMATH_SEED replays."""
 
 import os

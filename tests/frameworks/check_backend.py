@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The extension's own promises: no hidden copy, no GIL, and errors that name the cause."""
 
 import sys

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """DTensor on eight gloo ranks, made in each of the ways that users make one."""
 
 import functools

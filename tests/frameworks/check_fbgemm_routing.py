@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Our row routing beside FBGEMM's bucketize operator, given what TorchRec gives it."""
 
 from dataclasses import dataclass

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """JAX on 12 CPU devices, of which a mesh may use any."""
 
 import math

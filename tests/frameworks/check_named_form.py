@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """XLA's named form and its reductions, beside what jaxlib converts them to."""
 
 import math

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Moves a request between two deployments through NIXL, with shardmath's descriptors.
 
 Every rank is an agent of this process, and each target rank reads its part from the source ranks.

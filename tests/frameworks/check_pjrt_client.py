@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs the client of examples/pjrt/ on the CPU plugin in XLA's wheel.
 
 SHARDMATH_PJRT_BUILD lists the folders that hold a build of the client, between colons.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Loads the plugin of examples/pjrt/ into JAX, and compares its devices' memory with NumPy's tiles.
 
 SHARDMATH_PJRT_BUILD lists the folders that hold a build of the plugin, between colons.

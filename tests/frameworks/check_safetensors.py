@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The load_share example against NumPy and ml_dtypes, on real checkpoints, and against the
 safetensors package on which files are valid.
 """

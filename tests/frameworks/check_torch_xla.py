@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """PyTorch/XLA in SPMD mode, on CPU_NUM_DEVICES=8 devices."""
 
 from dataclasses import dataclass

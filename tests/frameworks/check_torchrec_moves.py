@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Moves the weights of a sharded TorchRec module into one with another plan, on four gloo ranks."""
 
 from dataclasses import dataclass

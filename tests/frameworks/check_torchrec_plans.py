@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Our embedding layouts beside the plans that TorchRec's helpers and its planner make."""
 
 import logging

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Our quantized shards beside the storage of a sharded TorchRec module's lookup kernels."""
 
 from dataclasses import dataclass

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """WireOrder::kTorchRec beside the buffers of TorchRec 1.2, the release that reshards that way."""
 
 import logging

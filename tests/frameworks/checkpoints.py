@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Real checkpoints, and the load_share example as a program."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Gives a peer the advice that shardmath's PageBuffer gives itself, with none of its code."""
 
 import ctypes

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Time and peak memory to bring a KV cache, sharded by head, from PyTorch/XLA to the host."""
 
 import argparse

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Paged KV caches of two deployments, and NumPy's way to move a request between them."""
 
 import math

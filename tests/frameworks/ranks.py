@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs a function on local ranks, which meet through a file and talk over gloo on loopback."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Gather and scatter for PyTorch's tensors, and ways to make and compare them."""
 
 import math

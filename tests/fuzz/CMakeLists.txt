@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Each NAME_fuzz.cpp is a libFuzzer target of its own, with its kept inputs in corpus/NAME. Here they
 # are compiled as one unit, so names in their anonymous namespaces must not clash.
 file(GLOB fuzz_targets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.cpp)

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs one of the kit's properties on a fuzzer's input.
 #pragma once
 

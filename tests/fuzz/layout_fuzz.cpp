@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Layout construction in every notation, from valid numbers and from hostile ones. Whatever is
 // accepted must keep the invariants, and goes on to be planned.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // All the fuzz targets in one program, so that the headers are compiled once. With libFuzzer, it
 // runs the target that SHARDMATH_FUZZ_TARGET names. Without, it replays every kept input.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // JAX's and Shardy's text.
 
 #include <string_view>

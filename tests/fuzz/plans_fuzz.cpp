@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Plans and kernels against the reference, for any notation, types, formats, options and alignment,
 // in memory, in batches, by descriptors and through devices.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // PyTorch's text: placement strings, meshes, DTensor placements, box lists and embedding shardings.
 // Whatever is accepted goes on to be laid out, routed, quantized and drawn, with the input as the
 // title.

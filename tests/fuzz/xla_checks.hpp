@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What must hold for any input that a parser of the XLA family accepts or refuses.
 #pragma once
 

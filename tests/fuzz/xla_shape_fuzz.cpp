@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "shardmath/detail/support/tile_check.hpp"
 #include "xla_checks.hpp"
 

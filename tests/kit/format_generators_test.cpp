@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The generators of tiles, pages and conversions, and of the layouts that are made on request.
 
 #include <cstddef>
@@ -122,7 +123,7 @@ TEST_CASE("holes, flat ranges and cut overlaps are made only on request") {
     kit::Choices choices(seed);
     const sm::Layout layout = kit::random_layout(choices, options);
     INFO(choices.description());
-    test::must(kit::check_invariants(layout));
+    kit::check_invariants(layout).value();
     if (choices.description().find("that overlap") != std::string::npos) seen.insert("overlaps");
     for (const sm::Shard& shard : layout.shards()) {
       if (shard.flat_range()) seen.insert("flat");

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <algorithm>
 #include <map>
 #include <string>
@@ -11,7 +12,7 @@ namespace {
 namespace kit = sm::testing;
 
 void check_within(const sm::Layout& layout, const kit::RandomOptions& options) {
-  test::must(kit::check_invariants(layout));
+  kit::check_invariants(layout).value();
   bool fits = layout.rank() >= options.min_rank && layout.rank() <= options.max_rank &&
               sm::element_count(layout.shape()) <= options.max_elements &&
               static_cast<std::int64_t>(layout.shards().size()) <= options.max_shards;
@@ -82,7 +83,7 @@ TEST_CASE("a shape of any integer type draws the same case") {
     kit::Choices choices(7);
     const sm::Element element = sm::Element::bytes(2);
     const sm::Layout layout = kit::random_layout_of(choices, shape);
-    test::must(kit::check_invariants(shape, layout.shards(), layout.values()));
+    kit::check_invariants(shape, layout.shards(), layout.values()).value();
     kit::random_embedding_sharding(choices, shape);
     kit::random_fused_sharding(choices, shape);
     kit::random_boxes(choices, shape);

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <vector>
 
 #include "shardmath/detail/layout/layout_data.hpp"
@@ -11,9 +12,9 @@ namespace kit = sm::testing;
 
 TEST_CASE("each invariant can fail") {
   using sm::ErrorCode;
-  const sm::Layout layout = test::must(
-      sm::layout_from_boxes({6}, {{0, {{0}, {4}}}, {1, {{4}, {2}}, {4}}, {2, {{0}, {4}}}}));
-  test::must(kit::check_invariants(layout));
+  const sm::Layout layout =
+      sm::layout_from_boxes({6}, {{0, {{0}, {4}}}, {1, {{4}, {2}}, {4}}, {2, {{0}, {4}}}}).value();
+  kit::check_invariants(layout).value();
   std::vector<sm::Shard> shards(layout.shards().begin(), layout.shards().end());
   const auto check = [&](sm::ShardValues values = sm::ShardValues::kReplicas) {
     return kit::check_invariants({6}, shards, values);
@@ -41,12 +42,12 @@ TEST_CASE("each invariant can fail") {
   SECTION("a gap") {
     shards[1].box.extent = one;
     test::must_fail(check(), ErrorCode::kGap, {"5 of the 6"});
-    test::must(kit::check_invariants({6}, shards, layout.values(), {/*allow_gaps=*/true}));
+    kit::check_invariants({6}, shards, layout.values(), {/*allow_gaps=*/true}).value();
   }
   SECTION("a replica number that repeats or skips") {
     shards[2].replica = GENERATE(0, 2);
     test::must_fail(check(), ErrorCode::kInvalidArgument, {"2 copies"});
-    test::must(check(sm::ShardValues::kPartialSums));
+    check(sm::ShardValues::kPartialSums).value();
   }
 }
 
@@ -61,7 +62,7 @@ TEST_CASE("the invariants of a shard of several pieces can fail") {
   const auto check = [&] {
     return kit::check_invariants({3}, {shard}, sm::ShardValues::kReplicas, {/*allow_gaps=*/true});
   };
-  test::must(check());
+  check().value();
 
   SECTION("outside the data") {
     pieces[1].buffer_offset = two;

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The reference's padding, conversions and pages, written out. Targets start as kOld.
 
 #include <cstddef>
@@ -19,7 +20,7 @@ constexpr std::uint8_t kPad = 0x77;
 constexpr sm::Element kByte = sm::Element::bytes(1);
 
 sm::Layout whole(sm::DimsView shape) {
-  return test::must(sm::layout_from_boxes(shape, {{0, sm::detail::whole_box(shape)}}));
+  return sm::layout_from_boxes(shape, {{0, sm::detail::whole_box(shape)}}).value();
 }
 
 sm::BufferFormat tiled(const std::vector<std::int64_t>& tile, std::int64_t tail_multiple = 1) {
@@ -64,7 +65,7 @@ TEST_CASE("holes are filled by the window that holds the last element") {
   sm::ShardSpec shard;
   shard.pieces = {{{{1}, {1}}, {0}}, {{{0}, {1}}, {2}}, {{{0}, {1}}, {3}}};
   shard.buffer_shape = {5};
-  const sm::Layout layout = test::must(sm::layout_from_boxes({2}, {shard}));
+  const sm::Layout layout = sm::layout_from_boxes({2}, {shard}).value();
   CHECK(scattered(layout, {{0}, {1}}, {1}) == Octets{kOld, kOld, 1, 1, kPad});
   CHECK(scattered(layout, {{1}, {1}}, {2}) == Octets{2, kPad, kOld, kOld, kOld});
 
@@ -74,8 +75,8 @@ TEST_CASE("holes are filled by the window that holds the last element") {
 }
 
 TEST_CASE("the end of a flat range goes with its last element") {
-  const sm::Layout layout = test::must(
-      sm::layout_from_flat_ranges({2, 2}, {{0, {0, 3, 4}}, {1, {3, 1, 2}}, {2, {4, 0, 1}}}));
+  const sm::Layout layout =
+      sm::layout_from_flat_ranges({2, 2}, {{0, {0, 3, 4}}, {1, {3, 1, 2}}, {2, {4, 0, 1}}}).value();
   CHECK(scattered(layout, {{0, 0}, {2, 1}}, {1, 3}) == Octets{1, kOld, 3, kPad, kOld, kOld, kOld});
   CHECK(scattered(layout, {{0, 1}, {2, 1}}, {2, 4}) == Octets{kOld, 2, kOld, kOld, 4, kPad, kPad});
   CHECK(scattered(layout, {{0, 0}, {2, 2}}, {1, 2, 3, 4}, {/*padded=*/false, {}}) ==
@@ -84,7 +85,7 @@ TEST_CASE("the end of a flat range goes with its last element") {
 
 TEST_CASE("padding nearest to a missing element is left alone") {
   const sm::Layout first_row =
-      test::must(sm::layout_from_boxes({2, 1}, {{0, {{0, 0}, {1, 1}}}}, {/*allow_gaps=*/true}));
+      sm::layout_from_boxes({2, 1}, {{0, {{0, 0}, {1, 1}}}}, {/*allow_gaps=*/true}).value();
   sm::GatherOptions gather;
   gather.host = tiled({2}, 5);
   Octets host(5, kOld);

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The reference judges the plans, so its own results are written out here.
 
 #include <cstdint>
@@ -13,7 +14,7 @@ using Octets = std::vector<std::uint8_t>;
 
 // Two rows of three, cut into two columns and one, each padded to two.
 sm::Layout uneven_columns() {
-  return test::must(sm::make_layout(test::must(sm::Sharding::iota({1, 2})), {2, 3}, 2));
+  return sm::make_layout(sm::Sharding::iota({1, 2}).value(), {2, 3}, 2).value();
 }
 
 // The shards' bytes after a scatter, end to end. They start as 0xee.
@@ -61,7 +62,7 @@ TEST_CASE("the reference gathers the preferred replica and ignores padding") {
 
   sm::GatherOptions options;
   options.preferred_replica = 1;
-  kit::reference_gather(test::must(sm::make_layout(sm::Sharding::replicated(), {}, 3)),
+  kit::reference_gather(sm::make_layout(sm::Sharding::replicated(), {}, 3).value(),
                         sm::Element::bytes(1), {Octets{7}, Octets{8}, Octets{9}}, host, options);
   CHECK(host[0] == 8);
 }
@@ -78,7 +79,7 @@ TEST_CASE("random buffers have their shards' sizes and differ") {
 }
 
 TEST_CASE("a comparison names the first difference") {
-  test::must(kit::check_same_bytes("nothing", {}, {}));
+  kit::check_same_bytes("nothing", {}, {}).value();
   test::must_fail(kit::check_same_bytes("mine", Octets{1, 2, 3}, Octets{1, 7, 8}),
                   sm::ErrorCode::kBufferMismatch, {"byte 1 of 3 in mine is 2, not 7"});
   test::must_fail(kit::check_same_bytes("mine", Octets{1}, Octets{1, 7}),

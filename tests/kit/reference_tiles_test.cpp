@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The reference's tiles, against the orders recorded from XLA and ttnn.
 
 #include <algorithm>

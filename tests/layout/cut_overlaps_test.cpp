@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -34,8 +35,9 @@ bool holds_in_parts(const sm::Shard& shard, const sm::PieceSpec& given) {
 }
 
 TEST_CASE("what two boxes share becomes a piece of each") {
-  const sm::Layout layout = test::must(
-      cut_layout({3, 4}, {{0, {{0, 0}, {2, 2}}}, {1, {{1, 0}, {2, 2}}}, {2, {{0, 2}, {3, 2}}}}));
+  const sm::Layout layout =
+      cut_layout({3, 4}, {{0, {{0, 0}, {2, 2}}}, {1, {{1, 0}, {2, 2}}}, {2, {{0, 2}, {3, 2}}}})
+          .value();
   const sm::Span<sm::Shard> shards = layout.shards();
   REQUIRE(shards[0].piece_count() == 2);
   REQUIRE(shards[1].piece_count() == 2);
@@ -80,8 +82,7 @@ TEST_CASE("cutting changes nothing where no boxes overlap in part") {
     kit::Choices choices(seed);
     const sm::Dims shape = kit::random_shape(choices);
     const auto specs = kit::random_boxes(choices, shape);
-    REQUIRE(test::must(cut_layout(shape, specs)) ==
-            test::must(sm::layout_from_boxes(shape, specs)));
+    REQUIRE(cut_layout(shape, specs).value() == sm::layout_from_boxes(shape, specs).value());
   });
 }
 
@@ -92,7 +93,7 @@ TEST_CASE("blocks with halos are cut only at their neighbours' edges") {
   for (std::int64_t i = 0; i < kSide * kSide; ++i) {
     specs.push_back({i, {{i / kSide * 8, i % kSide * 8}, {10, 10}}});
   }
-  const sm::Layout layout = test::must(cut_layout({kSide * 8 + 2, kSide * 8 + 2}, specs));
+  const sm::Layout layout = cut_layout({kSide * 8 + 2, kSide * 8 + 2}, specs).value();
   for (const sm::Shard& shard : layout.shards()) REQUIRE(shard.piece_count() <= 9);
 }
 

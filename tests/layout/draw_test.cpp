@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -23,9 +24,10 @@ sm::Layout padded_grid(sm::DimsView shape, sm::DimsView tiles, std::int64_t copi
 
 // A wide tile over two narrow ones, a tall one beside them, and a gap.
 sm::Layout brickwork() {
-  return test::must(sm::layout_from_boxes(
-      {4, 9}, {{0, {{0, 0}, {2, 6}}}, {1, {{2, 0}, {2, 3}}}, {2, {{0, 6}, {4, 3}}}},
-      {/*allow_gaps=*/true}));
+  return sm::layout_from_boxes(
+             {4, 9}, {{0, {{0, 0}, {2, 6}}}, {1, {{2, 0}, {2, 3}}}, {2, {{0, 6}, {4, 3}}}},
+             {/*allow_gaps=*/true})
+      .value();
 }
 
 std::size_t occurrences(std::string_view text, std::string_view part) {
@@ -132,7 +134,7 @@ TEST_CASE("a table lists placements, pieces and buffers") {
   std::vector<sm::ShardSpec> shards = {{0, {}}, {1, {{5}, {1}}, {4}}, {1, {{6}, {0}}}};
   for (std::int64_t i = 0; i < 5; ++i) shards[0].pieces.push_back({{{4 - i}, {1}}, {i}});
   shards[1].placement = sm::Placement{3, sm::DeviceType::kCuda, 1};
-  CHECK(sm::draw_table(test::must(sm::layout_from_boxes({6}, shards)), {"bias"}) == lines(R"(
+  CHECK(sm::draw_table(sm::layout_from_boxes({6}, shards).value(), {"bias"}) == lines(R"(
 bias
 shard  device  placement      replica  holds                          buffer
 0      0       rank:0         0        [4,5), [3,4), [2,3), [1,2) +1  [5]

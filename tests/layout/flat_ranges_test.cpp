@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -36,8 +37,11 @@ TEST_CASE("every stretch of a tensor is a few boxes, in order") {
 
 TEST_CASE("a flat shard holds the boxes of its range") {
   const sm::Placement cuda{3, sm::DeviceType::kCuda, 0};
-  const sm::Layout layout = test::must(sm::layout_from_flat_ranges(
-      {4, 3}, {{0, {0, 2}}, {1, {2, 8}, cuda}, {2, {10, 2, 8}}, {3, {12, 0, 8}}, {4, {2, 8, 9}}}));
+  const sm::Layout layout =
+      sm::layout_from_flat_ranges(
+          {4, 3},
+          {{0, {0, 2}}, {1, {2, 8}, cuda}, {2, {10, 2, 8}}, {3, {12, 0, 8}}, {4, {2, 8, 9}}})
+          .value();
   const sm::Span<sm::Shard> shards = layout.shards();
   CHECK(shards[1].flat_range() == sm::FlatRange{2, 8, 8});
   CHECK(shards[1].placement == cuda);
@@ -55,24 +59,23 @@ TEST_CASE("a flat shard holds the boxes of its range") {
 }
 
 TEST_CASE("a flat shard of a scalar can be empty") {
-  const sm::Layout layout = test::must(sm::layout_from_flat_ranges({}, {{0, {0, 1}}, {1, {1, 0}}}));
+  const sm::Layout layout = sm::layout_from_flat_ranges({}, {{0, {0, 1}}, {1, {1, 0}}}).value();
   CHECK(layout.shards()[0].piece_count() == 1);
   CHECK(layout.shards()[1].piece_count() == 0);
 }
 
 TEST_CASE("flat layouts compare and hash by their ranges") {
   const auto whole = [](std::int64_t padded_extent) {
-    return test::must(sm::layout_from_flat_ranges({4}, {{0, {0, 4, padded_extent}}}));
+    return sm::layout_from_flat_ranges({4}, {{0, {0, 4, padded_extent}}}).value();
   };
-  const sm::Layout box = test::must(sm::layout_from_boxes({4}, {{0, {{0}, {4}}}}));
+  const sm::Layout box = sm::layout_from_boxes({4}, {{0, {{0}, {4}}}}).value();
   CHECK(whole(0) == whole(4));
   CHECK(whole(0).hash() == whole(4).hash());
   CHECK(whole(4) != whole(5));
   CHECK(whole(4).hash() != whole(5).hash());
   CHECK(whole(4) != box);
   CHECK_FALSE(box.shards()[0].flat_range().has_value());
-  CHECK(test::must(whole(5).with_placements({{7}})).shards()[0].flat_range() ==
-        sm::FlatRange{0, 4, 5});
+  CHECK(whole(5).with_placements({{7}}).value().shards()[0].flat_range() == sm::FlatRange{0, 4, 5});
 }
 
 TEST_CASE("bad flat ranges are refused in flat indices") {
@@ -81,7 +84,7 @@ TEST_CASE("bad flat ranges are refused in flat indices") {
     return sm::layout_from_flat_ranges({4, 3}, shards, {allow_gaps});
   };
   test::must_fail(make({{0, {0, 7}}}), ErrorCode::kGap, {"[4,3] flattened", "[7,12)"});
-  CHECK(test::must(make({{0, {0, 7}}}, /*allow_gaps=*/true)).shards().size() == 1);
+  CHECK(make({{0, {0, 7}}}, /*allow_gaps=*/true).value().shards().size() == 1);
   test::must_fail(make({{0, {2, 4}}, {1, {3, 4}}}), ErrorCode::kOverlap, {"shard 1", "[3,6)"});
   test::must_fail(make({{0, {1, 12}}}), ErrorCode::kInvalidArgument, {"shard 0", "[1]", "[12]"});
   test::must_fail(make({{0, {INT64_MAX, 1}}}), ErrorCode::kInvalidArgument);

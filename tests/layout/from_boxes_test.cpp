@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "shardmath/layout.hpp"
 
 #include <algorithm>
@@ -7,12 +8,13 @@
 #include "support/test.hpp"
 
 using sm::ErrorCode;
-using test::must;
 using test::must_fail;
 
 TEST_CASE("boxes keep their order, and equal ones are replicas") {
-  const sm::Layout layout = must(sm::layout_from_boxes(
-      {5}, {{7, {{3}, {2}}, {3}}, {2, {{0}, {3}}}, {4, {{3}, {2}}}, {9, {{3}, {0}}}}));
+  const sm::Layout layout =
+      sm::layout_from_boxes(
+          {5}, {{7, {{3}, {2}}, {3}}, {2, {{0}, {3}}}, {4, {{3}, {2}}}, {9, {{3}, {0}}}})
+          .value();
   const sm::Span<sm::Shard> shards = layout.shards();
   CHECK(shards[0].device == 7);
   CHECK(shards[0].placement.rank == 7);
@@ -26,10 +28,10 @@ TEST_CASE("boxes keep their order, and equal ones are replicas") {
 TEST_CASE("a gap or an overlap is named") {
   const std::vector<sm::ShardSpec> short_of_six = {{0, {{0}, {2}}}, {1, {{2}, {2}}}};
   must_fail(sm::layout_from_boxes({6}, short_of_six), ErrorCode::kGap, {"[4,6)"});
-  CHECK(must(sm::bounding_shape(short_of_six)) == sm::Dims{4});
+  CHECK(sm::bounding_shape(short_of_six).value() == sm::Dims{4});
   sm::BoxLayoutOptions options;
   options.allow_gaps = true;
-  CHECK(must(sm::layout_from_boxes({6}, short_of_six, options)).shape() == sm::Dims{6});
+  CHECK(sm::layout_from_boxes({6}, short_of_six, options).value().shape() == sm::Dims{6});
 
   must_fail(sm::layout_from_boxes({8, 4}, {{0, {{0, 0}, {2, 4}}}, {1, {{2, 0}, {2, 4}}}}),
             ErrorCode::kGap, {"[4,8)x[0,4)", "16 of 32"});
@@ -56,7 +58,7 @@ TEST_CASE("a shard can hold several pieces") {
   std::vector<sm::ShardSpec> specs(2);
   specs[0].pieces = {{{{0}, {2}}, {0}}, {{{4}, {1}}, {2}}};
   specs[1].pieces = {{{{2}, {2}}, {1}}, {{{5}, {0}}, {0}}, {{{4}, {1}}, {0}}};
-  const sm::Layout layout = must(sm::layout_from_boxes(must(sm::bounding_shape(specs)), specs));
+  const sm::Layout layout = sm::layout_from_boxes(sm::bounding_shape(specs).value(), specs).value();
   const sm::Shard& shard = layout.shards()[1];
   CHECK(shard.piece_count() == 2);
   CHECK(shard.box == sm::Box({2}, {3}));
@@ -72,7 +74,7 @@ TEST_CASE("a shard can hold several pieces") {
 
 TEST_CASE("layouts compare and hash by content") {
   const auto halves = [](std::int64_t cut) {
-    return must(sm::layout_from_boxes({4}, {{0, {{0}, {cut}}}, {1, {{cut}, {4 - cut}}}}));
+    return sm::layout_from_boxes({4}, {{0, {{0}, {cut}}}, {1, {{cut}, {4 - cut}}}}).value();
   };
   CHECK(halves(2) == halves(2));
   CHECK(std::hash<sm::Layout>()(halves(2)) == halves(2).hash());
@@ -80,7 +82,7 @@ TEST_CASE("layouts compare and hash by content") {
   CHECK(halves(2).hash() != halves(1).hash());
 
   const sm::Layout placed =
-      must(halves(2).with_placements({{0, sm::DeviceType::kCpu}, {0, sm::DeviceType::kCuda, 1}}));
+      halves(2).with_placements({{0, sm::DeviceType::kCpu}, {0, sm::DeviceType::kCuda, 1}}).value();
   CHECK(placed != halves(2));
   CHECK(sm::to_string(placed.shards()[1].placement) == "rank:0/cuda:1");
   CHECK(placed.shards()[1].box == sm::Box({2}, {2}));

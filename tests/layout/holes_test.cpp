@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -28,12 +29,12 @@ std::size_t hole_count(sm::DimsView shape, const std::vector<sm::Box>& boxes) {
   std::vector<sm::PieceSpec> pieces;
   pieces.reserve(boxes.size());
   for (const sm::Box& box : boxes) pieces.push_back({box, box.offset});
-  return sm::detail::holes_of(test::must(one_shard_of(shape, pieces)).shards()[0]).size();
+  return sm::detail::holes_of(one_shard_of(shape, pieces).value().shards()[0]).size();
 }
 
 TEST_CASE("a shard can hold one box twice, in a buffer larger than the tensor") {
   const sm::Box row({0, 0}, {1, 3});
-  const sm::Layout layout = test::must(one_shard_of({1, 3}, {{row, {0, 0}}, {row, {1, 0}}}));
+  const sm::Layout layout = one_shard_of({1, 3}, {{row, {0, 0}}, {row, {1, 0}}}).value();
   const sm::Shard& shard = layout.shards()[0];
   CHECK(shard.box == row);
   CHECK(shard.data_shape() == sm::Dims{2, 3});
@@ -43,7 +44,7 @@ TEST_CASE("a shard can hold one box twice, in a buffer larger than the tensor") 
 
 TEST_CASE("what the pieces leave out of a buffer is padding") {
   const std::vector<sm::PieceSpec> pieces = {{{{0}, {3}}, {1}}, {{{3}, {2}}, {6}}};
-  const sm::Layout layout = test::must(one_shard_of({5}, pieces));
+  const sm::Layout layout = one_shard_of({5}, pieces).value();
   const sm::Shard& shard = layout.shards()[0];
   CHECK(shard.data_shape() == sm::Dims{8});
   CHECK(shard.buffer_shape == sm::Dims{8});
@@ -54,7 +55,7 @@ TEST_CASE("what the pieces leave out of a buffer is padding") {
   CHECK(sm::draw_table(layout).find("[8] padded") != std::string::npos);
   CHECK(sm::draw_svg(layout).find("padded: device 0") != std::string::npos);
 
-  CHECK(test::must(one_shard_of({5}, pieces, {9})).shards()[0].data_shape() == sm::Dims{8});
+  CHECK(one_shard_of({5}, pieces, {9}).value().shards()[0].data_shape() == sm::Dims{8});
   test::must_fail(one_shard_of({5}, pieces, {7}), sm::ErrorCode::kInvalidArgument, {"[8]", "[7]"});
 }
 

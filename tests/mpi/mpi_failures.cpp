@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // On four ranks: whatever goes wrong on one while MPI works, all get the same error and none is
 // left waiting. A hang is caught by the test's time limit.
 

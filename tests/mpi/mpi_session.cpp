@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // On four ranks: a communicator from an MPI-4 session works, with no MPI_Init.
 
 #include <cstdio>

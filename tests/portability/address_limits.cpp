@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // For a 32-bit build: layouts of any size are exact, and buffers that cannot exist are refused.
 // Each size here, cut to 32 bits, is one that the small buffers would satisfy.
 #include <cstdint>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The arithmetic in a kernel, on values known only at run time. nvcc only warns when device code
 // calls a host function, so this is compiled with -Werror all-warnings.
 #include <cstdint>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Compiled with -fkeep-inline-functions, this holds every function of the library. It uses the
 // templates, which that flag leaves out.
 #include <shardmath/dlpack.hpp>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Prints the kernels that copies and conversions get on this processor.
 #include <cstdio>
 #include <shardmath/detail/kernels/move/select_kernels.hpp>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shapes and buffers from other libraries' containers and views, with no conversion written.
 // Needs C++20 and Abseil, and for WITH_C10 PyTorch's headers.
 #include <absl/types/span.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Ends a thread in a callback, and throws from one, for builds with another C++ runtime than the
 // tests have.
 #include <pthread.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -50,7 +51,7 @@ TEST_CASE("a buffer is ordered by rank, then table, then shard") {
   const Moves moves = {
       {on_ranks(grid(1, 3, {1, 3}), {0, 0, 0}), on_ranks(grid(1, 3, {1, 3}), {2, 1, 2}), kByte},
       {on_ranks(grid(1, 1, {2, 3}), {0}), on_ranks(grid(1, 3, {2, 3}), {2, 0, 1}), kByte}};
-  const sm::AllToAllPlan plan = must(sm::plan_all_to_all(moves, 0, 3));
+  const sm::AllToAllPlan plan = sm::plan_all_to_all(moves, 0, 3).value();
   CHECK(plan.rounds()[0].send_offsets == Integers{0, 0, 3});
   CHECK(to_string(plan) ==
         "all-to-all: rank 0 sends 7 bytes, receives 0 and keeps 2, counted in units of 1 bytes\n"
@@ -59,7 +60,7 @@ TEST_CASE("a buffer is ordered by rank, then table, then shard") {
   std::string send = "???????";
   std::string kept = "??";
   const sm::BoundAllToAll bound =
-      must(plan.bind({{"a", 1}, {"b", 1}, {"c", 1}, {"123456", 6}}, {sm::Bytes(kept)}, send, {}));
+      plan.bind({{"a", 1}, {"b", 1}, {"c", 1}, {"123456", 6}}, {sm::Bytes(kept)}, send, {}).value();
   bound.pack(0);
   bound.unpack(0);
   CHECK(send == "b36ac14");
@@ -111,7 +112,7 @@ TEST_CASE("a tensor with too many overlaps to count exactly still keeps under th
 TEST_CASE("by default, counts and offsets stay within an int") {
   const Moves moves = {table_move({std::int64_t{1} << 28, 128}, Sharding::row_wise(4),
                                   Sharding::column_wise({0, 1, 2, 3}))};
-  const sm::AllToAllPlan plan = must(sm::plan_all_to_all(moves, 1, 4));
+  const sm::AllToAllPlan plan = sm::plan_all_to_all(moves, 1, 4).value();
   CHECK(plan.rounds().size() == 13);
   std::int64_t sent_bytes = 0;
   for (const sm::Round& round : plan.rounds()) {
@@ -123,7 +124,7 @@ TEST_CASE("by default, counts and offsets stay within an int") {
 
 TEST_CASE("copies of many tables are read from different replicas") {
   const Moves moves(4, table_move({2, 4}, Sharding::data_parallel(4), Sharding::table_wise(4)));
-  CHECK(must(sm::plan_all_to_all(moves, 4, 5)).rounds()[0].receive_counts ==
+  CHECK(sm::plan_all_to_all(moves, 4, 5).value().rounds()[0].receive_counts ==
         Integers{32, 32, 32, 32, 0});
 }
 
@@ -222,7 +223,7 @@ TEST_CASE("bad arguments to an all-to-all are refused, naming the tensor") {
 
   moves[2].target_formats.formats = {{{}, {7}}};
   must_fail(sm::plan_all_to_all(moves, 0, 4), Code::kInvalidArgument, {"tensor 2: target shard 0"});
-  moves[1].source = must(sm::layout_from_boxes({5, 24}, {{0, {{0, 0}, {5, 20}}}}, {true}));
+  moves[1].source = sm::layout_from_boxes({5, 24}, {{0, {{0, 0}, {5, 20}}}}, {true}).value();
   must_fail(sm::plan_all_to_all(moves, 1, 4), Code::kGap, {"tensor 1: ", "[0,5)x[20,24)"});
   moves[1].source = moves[0].source;
   must_fail(sm::plan_all_to_all(moves, 0, 4), Code::kInvalidArgument, {"tensor 1: ", "[37,16]"});
@@ -246,7 +247,7 @@ TEST_CASE("the limit on transfers counts all the tensors of a rank's part") {
 TEST_CASE("binding checks every buffer") {
   const auto code = sm::ErrorCode::kBufferMismatch;
   const sm::AllToAllPlan plan =
-      must(sm::plan_all_to_all({{grid(2, 1, {2, 2}), grid(1, 2, {2, 2}), kFloat}}, 1, 2));
+      sm::plan_all_to_all({{grid(2, 1, {2, 2}), grid(1, 2, {2, 2}), kFloat}}, 1, 2).value();
   std::byte memory[8] = {};
   const sm::Bytes shard(memory, 8);
   const sm::Bytes wire(memory, 4);

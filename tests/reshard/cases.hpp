@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Layouts and buffers for the tests of resharding, with the result from the naive reference.
 #pragma once
 
@@ -18,7 +19,7 @@ inline constexpr sm::Element kByte = sm::Element::bytes(1);
 inline constexpr sm::Element kFloat = sm::Element::of<float>();
 
 inline sm::Layout hlo(const std::string& text, sm::DimsView shape, std::int64_t device_count) {
-  return must(sm::make_layout(must(sm::parse_hlo_sharding(text)), shape, device_count));
+  return sm::make_layout(sm::parse_hlo_sharding(text).value(), shape, device_count).value();
 }
 
 inline sm::Layout grid(std::int64_t rows, std::int64_t columns, sm::DimsView shape) {
@@ -28,13 +29,13 @@ inline sm::Layout grid(std::int64_t rows, std::int64_t columns, sm::DimsView sha
 }
 
 inline sm::Layout table(const sm::EmbeddingSharding& sharding, sm::DimsView shape) {
-  return must(sm::make_layout(sharding, shape));
+  return sm::make_layout(sharding, shape).value();
 }
 
 inline sm::Layout on_ranks(const sm::Layout& layout, const Integers& ranks) {
   std::vector<sm::Placement> placements;
   for (const std::int64_t rank : ranks) placements.push_back({rank});
-  return must(layout.with_placements(placements));
+  return layout.with_placements(placements).value();
 }
 
 inline sm::ReshardOptions part_of(std::int64_t rank) {
@@ -84,10 +85,10 @@ class ReshardBuffers {
   }
 
   void verify_untouched() const {
-    for (const GuardedBuffer& buffer : guarded_sources_.shards) must(buffer.check());
+    for (const GuardedBuffer& buffer : guarded_sources_.shards) buffer.check().value();
     for (std::size_t i = 0; i < guarded_targets_.shards.size(); ++i) {
       INFO("target shard " << i);
-      must(guarded_targets_.shards[i].check());
+      guarded_targets_.shards[i].check().value();
     }
   }
 
@@ -106,7 +107,7 @@ inline sm::ReshardOptions options_of(const sm::TensorMove& move) {
 }
 
 inline sm::ReshardPlan plan_of(const sm::TensorMove& move, const sm::ReshardOptions& options) {
-  return must(reshard_plan(move.source, move.target, types_of(move), options));
+  return reshard_plan(move.source, move.target, types_of(move), options).value();
 }
 
 inline void check_reshard(const sm::TensorMove& move, Random& random,
@@ -115,7 +116,7 @@ inline void check_reshard(const sm::TensorMove& move, Random& random,
   options.copy = copy;
   const sm::ReshardPlan plan = plan_of(move, options);
   ReshardBuffers buffers(move, random);
-  must(plan.run(buffers.sources, buffers.targets, run));
+  plan.run(buffers.sources, buffers.targets, run).value();
   buffers.verify_resharded();
 }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The cases of conformance/known_faults.tsv that need tiles, holes, flat ranges or cut overlaps.
 
 #include <cstddef>
@@ -19,23 +20,24 @@ constexpr std::int32_t kUnwritten = -1;
 
 Shards scattered(const sm::Layout& layout, const Values& host,
                  const sm::ScatterOptions& options = {}) {
-  const sm::ScatterPlan plan = must(sm::plan_scatter(layout, kValue, options));
+  const sm::ScatterPlan plan = sm::plan_scatter(layout, kValue, options).value();
   Shards shards;
   for (std::size_t i = 0; i < layout.shards().size(); ++i) {
     shards.emplace_back(static_cast<std::size_t>(plan.shard_bytes(i) / kValue.size()), kUnwritten);
   }
-  must(plan.run(host, std::vector<sm::Bytes>(shards.begin(), shards.end())));
+  plan.run(host, std::vector<sm::Bytes>(shards.begin(), shards.end())).value();
   return shards;
 }
 
 Shards resharded(const sm::Layout& source, const sm::Layout& target, const Shards& sources) {
-  const sm::ReshardPlan plan = must(sm::plan_reshard(source, target, kValue));
+  const sm::ReshardPlan plan = sm::plan_reshard(source, target, kValue).value();
   Shards shards;
   for (std::size_t i = 0; i < target.shards().size(); ++i) {
     shards.emplace_back(static_cast<std::size_t>(plan.target_bytes(i) / kValue.size()), kUnwritten);
   }
-  must(plan.run(std::vector<sm::ConstBytes>(sources.begin(), sources.end()),
-                std::vector<sm::Bytes>(shards.begin(), shards.end())));
+  plan.run(std::vector<sm::ConstBytes>(sources.begin(), sources.end()),
+           std::vector<sm::Bytes>(shards.begin(), shards.end()))
+      .value();
   return shards;
 }
 
@@ -51,18 +53,19 @@ TEST_CASE("known fault: a tiled buffer's size includes its tile padding") {
 
   Values enough(16, kUnwritten);
   Values short_by_one(15, kUnwritten);
-  must_fail(must(sm::plan_scatter(layout, kValue, options)).run(host, {enough, short_by_one}),
+  must_fail(sm::plan_scatter(layout, kValue, options).value().run(host, {enough, short_by_one}),
             sm::ErrorCode::kBufferMismatch, {"shard 1", "64"});
   CHECK(enough == Values(16, kUnwritten));
 }
 
 TEST_CASE("known fault: padded rows keep their values when flattened and cut again") {
-  const sm::Layout rows = must(sm::layout_from_boxes(
-      {9}, {{0, {{0}, {3}}, {4}}, {1, {{3}, {3}}, {4}}, {2, {{6}, {3}}, {4}}}));
+  const sm::Layout rows =
+      sm::layout_from_boxes({9}, {{0, {{0}, {3}}, {4}}, {1, {{3}, {3}}, {4}}, {2, {{6}, {3}}, {4}}})
+          .value();
   std::vector<sm::ShardSpec> specs = {{0, {}, {6}}, {1, {}, {6}}};
   specs[0].pieces = {{{{0}, {3}}, {0}}, {{{3}, {2}}, {4}}};
   specs[1].pieces = {{{{5}, {1}}, {0}}, {{{6}, {3}}, {2}}};
-  const sm::Layout halves = must(sm::layout_from_boxes({9}, specs));
+  const sm::Layout halves = sm::layout_from_boxes({9}, specs).value();
 
   const Shards by_row = {{1, 2, 3, 0}, {4, 5, 6, 0}, {7, 8, 9, 0}};
   const Shards by_half = {{1, 2, 3, 0, 4, 5}, {6, 0, 7, 8, 9, 0}};
@@ -72,7 +75,7 @@ TEST_CASE("known fault: padded rows keep their values when flattened and cut aga
 
 TEST_CASE("known fault: flat slices meet a weight's parts in the weight's own indices") {
   const sm::Layout slices =
-      must(sm::layout_from_flat_ranges({4, 3}, {{0, {0, 4}}, {1, {4, 4}}, {2, {8, 4}}}));
+      sm::layout_from_flat_ranges({4, 3}, {{0, {0, 4}}, {1, {4, 4}}, {2, {8, 4}}}).value();
   const Shards by_slice = {{0, 1, 2, 3}, {4, 5, 6, 7}, {8, 9, 10, 11}};
   const Shards by_half = {{0, 1, 2, 3, 4, 5}, {6, 7, 8, 9, 10, 11}};
   CHECK(resharded(slices, grid(2, 1, {4, 3}), by_slice) == by_half);
@@ -84,7 +87,7 @@ TEST_CASE("known fault: two ranks that share a block both get its scale") {
   must_fail(sm::layout_from_boxes({3}, specs), sm::ErrorCode::kOverlap, {"[1,2)"});
   sm::BoxLayoutOptions options;
   options.cut_overlaps = true;
-  const sm::Layout layout = must(sm::layout_from_boxes({3}, specs, options));
+  const sm::Layout layout = sm::layout_from_boxes({3}, specs, options).value();
   CHECK(scattered(layout, {10, 11, 12}) == Shards{{10, 11}, {11, 12}});
 }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Tiles, conversions and gaps, where a plan has more to say than the bytes that it moves.
 #include <cstddef>
 #include <cstdint>
@@ -44,7 +45,7 @@ TEST_CASE("a tiled shard is a range of a host buffer with the same tiles, if it 
     sm::HostOptions options;
     options.shards = tiled_by({{4, 8}, {2, 1}});
     if (is_host_tiled) options.host = options.shards.formats[0];
-    const auto range = must(sm::plan_gather(layout, kFloat, {options})).host_range(1);
+    const auto range = sm::plan_gather(layout, kFloat, {options}).value().host_range(1);
     return range ? Integers{range->offset_bytes, range->size_bytes} : Integers{};
   };
   CHECK(range_of(grid(2, 1, {16, 16}), true) == Integers{512, 512});
@@ -84,13 +85,14 @@ TEST_CASE("replicas are compared before a conversion can hide their difference")
   options.check_replicas = true;
   options.shards.formats.emplace_back().paging = sm::Paging{0, 2, 2};
   const sm::Conversion narrows{sm::DType::kU16, sm::DType::kU8};
-  const sm::GatherPlan plan =
-      must(must(sm::plan_gather(hlo("{replicated}", {4}, 2), narrows, options))
-               .with_pages({{1, 0}, {}, 3}));
+  const sm::GatherPlan plan = sm::plan_gather(hlo("{replicated}", {4}, 2), narrows, options)
+                                  .value()
+                                  .with_pages({{1, 0}, {}, 3})
+                                  .value();
   const std::vector<std::uint16_t> first = {3, 99, 1, 2};
   std::vector<std::uint16_t> second = {3, 77, 1, 2};
   std::vector<std::uint8_t> host(4);
-  must(plan.run({first, second}, host));
+  plan.run({first, second}, host).value();
   CHECK(host == std::vector<std::uint8_t>{1, 2, 3, 0});
   second[0] += 256;
   must_fail(plan.run({first, second}, host), sm::ErrorCode::kReplicaMismatch, {"index [2]"});
@@ -141,7 +143,7 @@ TEST_CASE("a caller's converter gets runs, in any format, and padding is of the 
     std::string target = expected;
     kit::reference_copy({3, 50}, sm::Element::bytes(3), {}, format, tripled, expected, padding);
     call_count = 0;
-    must(must(sm::plan_copy({3, 50}, repeats, {}, format, {padding, {}})).run(source, target));
+    sm::plan_copy({3, 50}, repeats, {}, format, {padding, {}}).value().run(source, target).value();
     CHECK(target == expected);
     CHECK(call_count <= 6);
   }
@@ -151,7 +153,7 @@ TEST_CASE("a caller's converter gets runs, in any format, and padding is of the 
 
 TEST_CASE("allow_missing lists a layout's gaps, and leaves them alone") {
   const sm::Layout sparse =
-      must(sm::layout_from_boxes({8}, {{0, {{1}, {2}}}, {1, {{5}, {3}}}}, {/*allow_gaps=*/true}));
+      sm::layout_from_boxes({8}, {{0, {{1}, {2}}}, {1, {{5}, {3}}}}, {/*allow_gaps=*/true}).value();
   const std::string low = "bc";
   const std::string high = "fgh";
   // How often each index is listed.
@@ -166,8 +168,8 @@ TEST_CASE("allow_missing lists a layout's gaps, and leaves them alone") {
   sm::GatherOptions gather;
   gather.allow_missing = true;
   std::string host(8, '.');
-  const sm::GatherPlan gathers = must(sm::plan_gather(sparse, kByte, gather));
-  must(gathers.run({low, high}, host));
+  const sm::GatherPlan gathers = sm::plan_gather(sparse, kByte, gather).value();
+  gathers.run({low, high}, host).value();
   CHECK(host == ".bc..fgh");
   CHECK(listed(gathers.missing()) == "10011000");
 
@@ -177,16 +179,16 @@ TEST_CASE("allow_missing lists a layout's gaps, and leaves them alone") {
   options.allow_missing = true;
   std::string first(4, '.');
   std::string second(4, '.');
-  const sm::ReshardPlan reshards = must(sm::plan_reshard(sparse, halves, kByte, options));
-  must(reshards.run({low, high}, {first, second}));
+  const sm::ReshardPlan reshards = sm::plan_reshard(sparse, halves, kByte, options).value();
+  reshards.run({low, high}, {first, second}).value();
   CHECK(first + second == ".bc..fgh");
   CHECK(listed(reshards.missing()) == "10011000");
   options.rank = 1;
-  CHECK(listed(must(sm::plan_reshard(sparse, halves, kByte, options)).missing()) == "00001000");
+  CHECK(listed(sm::plan_reshard(sparse, halves, kByte, options).value().missing()) == "00001000");
 }
 
 TEST_CASE("a reshard refuses a gap of one element") {
-  const sm::Layout source = must(sm::layout_from_boxes({4}, {{0, {{0}, {3}}}}, {true}));
+  const sm::Layout source = sm::layout_from_boxes({4}, {{0, {{0}, {3}}}}, {true}).value();
   must_fail(sm::plan_reshard(source, hlo("{replicated}", {4}, 1), kByte), sm::ErrorCode::kGap);
 }
 
@@ -197,10 +199,10 @@ TEST_CASE("a rank with no part gets a plan that does nothing") {
   const ReshardBuffers buffers(move, random);
   must_fail(plan.run(buffers.sources, buffers.targets), sm::ErrorCode::kInvalidArgument,
             {"rank 7"});
-  must(plan.run(buffers.sources, {{}, {}}));
+  plan.run(buffers.sources, {{}, {}}).value();
   buffers.verify_untouched();
   CHECK(plan.transfers().empty());
-  CHECK(must(plan.descriptors()).empty());
+  CHECK(plan.descriptors().value().empty());
   CHECK(plan.traffic()[0] == sm::RankTraffic{7, 0, 0, 0});
 }
 

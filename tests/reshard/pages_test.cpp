@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Page tables, descriptors and batches, on the cases that a KV cache has.
 #include <cstddef>
 #include <cstdint>
@@ -17,7 +18,7 @@ sm::ReshardPlan kv_plan(bool is_paged = true) {
     options.source.formats.emplace_back().paging = sm::Paging{0, 4, 12};
     options.target.formats.emplace_back().paging = sm::Paging{0, 6, 9};
   }
-  return must(sm::plan_reshard(grid(1, 4, {40, 8}), grid(1, 2, {40, 8}), kFloat, options));
+  return sm::plan_reshard(grid(1, 4, {40, 8}), grid(1, 2, {40, 8}), kFloat, options).value();
 }
 
 Integers counting_from(std::int64_t first, std::size_t count) {
@@ -45,7 +46,7 @@ TEST_CASE("a bad page table is refused with its entry and position") {
   must_fail(plan.with_pages({{}, {}, -1}), kInvalid, {"extent is -1"});
   must_fail(plan.with_pages({}), kInvalid, {"set PageTables::extent"});
   // A source page may be shared, and entries past the extent are not looked at.
-  must(plan.with_pages({std::vector<std::int32_t>{11, 11, -1}, {8, 0, 0}, 8}));
+  plan.with_pages({std::vector<std::int32_t>{11, 11, -1}, {8, 0, 0}, 8}).value();
 
   must_fail(plan.run(sm::SourceBuffers(), sm::Span<sm::Bytes>()), kInvalid, {"call with_pages"});
   must_fail(plan.descriptors(), kInvalid, {"call with_pages"});
@@ -53,7 +54,7 @@ TEST_CASE("a bad page table is refused with its entry and position") {
   must_fail(kv_plan(false).with_pages({}), kInvalid, {"no paging"});
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, 4, 12};
-  must_fail(must(sm::plan_copy({8}, kByte, {}, pool)).with_pages({{0}, {0}, 4}), kInvalid,
+  must_fail(sm::plan_copy({8}, kByte, {}, pool).value().with_pages({{0}, {0}, 4}), kInvalid,
             {"the source has no pages"});
   sm::ReshardOptions cut;
   cut.source.formats = {pool};
@@ -62,9 +63,12 @@ TEST_CASE("a bad page table is refused with its entry and position") {
 }
 
 TEST_CASE("consecutive pages give as few descriptors as a buffer without pages") {
-  const sm::Descriptors unpaged = must(kv_plan(false).descriptors());
-  const sm::Descriptors paged = must(
-      must(kv_plan().with_pages({counting_from(2, 10), counting_from(1, 7), 40})).descriptors());
+  const sm::Descriptors unpaged = kv_plan(false).descriptors().value();
+  const sm::Descriptors paged = kv_plan()
+                                    .with_pages({counting_from(2, 10), counting_from(1, 7), 40})
+                                    .value()
+                                    .descriptors()
+                                    .value();
   CHECK(unpaged.size() == 4);
   CHECK(paged.size() == 4);
   const sm::Descriptor last = paged[paged.size() - 1];
@@ -74,10 +78,10 @@ TEST_CASE("consecutive pages give as few descriptors as a buffer without pages")
 
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, 4, 12};
-  const sm::CopyPlan whole_pages = must(sm::plan_copy({40, 8}, kFloat, pool, pool));
+  const sm::CopyPlan whole_pages = sm::plan_copy({40, 8}, kFloat, pool, pool).value();
   const auto flat_size = [&](const Integers& table) {
-    const sm::CopyPlan request = must(whole_pages.with_pages({counting_from(0, 10), table, 38}));
-    return must(must(request.descriptors()).flat_size());
+    const sm::CopyPlan request = whole_pages.with_pages({counting_from(0, 10), table, 38}).value();
+    return request.descriptors().value().flat_size().value();
   };
   CHECK(flat_size(counting_from(2, 10)) == 1);
   CHECK(flat_size({7, 8, 9, 0, 1, 2, 3, 4, 11, 5}) == 4);
@@ -87,8 +91,8 @@ TEST_CASE("a flat list with padding needs something to copy it from") {
   const sm::Layout layout = test::grid(1, 2, {1, 3});
   sm::ScatterOptions options;
   options.padding = sm::Padding::of(-1.0F);
-  const sm::ScatterPlan plan = must(sm::plan_scatter(layout, test::kFloat, options));
-  const sm::Descriptors descriptors = must(plan.descriptors());
+  const sm::ScatterPlan plan = sm::plan_scatter(layout, test::kFloat, options).value();
+  const sm::Descriptors descriptors = plan.descriptors().value();
   std::uint64_t from[4];
   std::uint64_t to[4];
   std::uint64_t sizes[4];
@@ -101,27 +105,27 @@ TEST_CASE("a flat list with padding needs something to copy it from") {
   }
   must_fail(flatten(descriptors, {{9000, 3}}), sm::ErrorCode::kInvalidArgument,
             {"value of 4 bytes"});
-  CHECK(must(flatten(descriptors, {{9000, 64}})) == 3);
-  CHECK(must(flatten(descriptors.padding(), {{9000, 64}})) == 1);
+  CHECK(flatten(descriptors, {{9000, 64}}).value() == 3);
+  CHECK(flatten(descriptors.padding(), {{9000, 64}}).value() == 1);
   CHECK(std::vector{from[0], to[0], sizes[0]} == std::vector<std::uint64_t>{9000, 3004, 4});
 
   const sm::BatchPlan mixed =
-      must(sm::plan_batch({plan, must(sm::plan_scatter(layout, test::kFloat))}));
-  must_fail(must(mixed.descriptors()).flatten({}, {}, {}, {sm::kMaxBytes, {{9000, 64}}}),
+      sm::plan_batch({plan, sm::plan_scatter(layout, test::kFloat).value()}).value();
+  must_fail(mixed.descriptors().value().flatten({}, {}, {}, {sm::kMaxBytes, {{9000, 64}}}),
             sm::ErrorCode::kUnsupported, {"several values"});
   options.padding = sm::Padding::keep();
-  const sm::ScatterPlan keeping = must(sm::plan_scatter(layout, test::kFloat, options));
-  CHECK(must(flatten(must(keeping.descriptors()), std::nullopt)) == 2);
+  const sm::ScatterPlan keeping = sm::plan_scatter(layout, test::kFloat, options).value();
+  CHECK(flatten(keeping.descriptors().value(), std::nullopt).value() == 2);
 }
 
 TEST_CASE("descriptors say what they cannot describe, and flatten checks its arrays") {
   const sm::Conversion narrows{sm::DType::kF32, sm::DType::kBF16};
-  must_fail(must(sm::plan_copy({4}, narrows, {}, {})).descriptors(), sm::ErrorCode::kUnsupported,
+  must_fail(sm::plan_copy({4}, narrows, {}, {}).value().descriptors(), sm::ErrorCode::kUnsupported,
             {"converts"});
-  must_fail(must(sm::plan_copy({3}, sm::Element::bits(4), {}, {})).descriptors(),
+  must_fail(sm::plan_copy({3}, sm::Element::bits(4), {}, {}).value().descriptors(),
             sm::ErrorCode::kUnsupported, {"4-bit", "whole bytes"});
 
-  const sm::Descriptors one = must(must(sm::plan_copy({10}, kByte, {}, {})).descriptors());
+  const sm::Descriptors one = sm::plan_copy({10}, kByte, {}, {}).value().descriptors().value();
   std::uint64_t from[3] = {};
   std::uint64_t to[3] = {};
   std::uint64_t sizes[3] = {};
@@ -133,16 +137,16 @@ TEST_CASE("descriptors say what they cannot describe, and flatten checks its arr
             {"0 source bases"});
   must_fail(one.flat_size({0}), sm::ErrorCode::kInvalidArgument, {"max_size_bytes is 0"});
   CHECK(sizes[0] == 0);
-  CHECK(must(one.flatten(base, base, {from, to, sizes, 3}, {4})) == 3);
+  CHECK(one.flatten(base, base, {from, to, sizes, 3}, {4}).value() == 3);
   CHECK((from[2] == 1008 && sizes[2] == 2));
 }
 
 TEST_CASE("a batch gives one request's tables to all its layers, and names the tensor at fault") {
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, 2, 3};
-  const sm::CopyPlan layer = must(sm::plan_copy({6}, kByte, {}, pool));
-  const sm::CopyPlan unpaged = must(sm::plan_copy({6}, kByte, {}, {}));
-  const sm::BatchPlan batch = must(sm::plan_batch({{layer, 2}, {layer, 0}, unpaged}));
+  const sm::CopyPlan layer = sm::plan_copy({6}, kByte, {}, pool).value();
+  const sm::CopyPlan unpaged = sm::plan_copy({6}, kByte, {}, {}).value();
+  const sm::BatchPlan batch = sm::plan_batch({{layer, 2}, {layer, 0}, unpaged}).value();
   CHECK((batch.tensor_count() == 3 && batch.source_count() == 3 && batch.target_count() == 3));
   const std::vector<std::string> tokens = {"abcdef", "ghijkl", "mnopqr"};
   std::vector<std::string> pools(3, "......");
@@ -150,26 +154,26 @@ TEST_CASE("a batch gives one request's tables to all its layers, and names the t
   std::vector<sm::Bytes> targets(pools.begin(), pools.end());
   must_fail(batch.run(sources, targets), sm::ErrorCode::kInvalidArgument, {"call with_pages"});
 
-  const sm::BatchPlan request = must(batch.with_pages({{}, {2, 0}, 3}));
+  const sm::BatchPlan request = batch.with_pages({{}, {2, 0}, 3}).value();
   must_fail(request.run(sources, {targets[0]}), sm::ErrorCode::kBufferMismatch,
             {"1 buffers were given for 3 target buffers of 3 tensors"});
   must_fail(request.run(sources, {targets[0], {targets[1].data(), 5}, targets[2]}),
             sm::ErrorCode::kBufferMismatch, {"tensor 1: the target has 5 bytes but needs 6"});
   CHECK(pools[0] == "......");
-  must(request.run(sources, targets));
+  request.run(sources, targets).value();
   CHECK(pools == std::vector<std::string>{"c...ab", "i...gh", "mnopqr"});
 
   must_fail(sm::plan_batch({layer, {layer, -1}}), sm::ErrorCode::kInvalidArgument,
             {"entry 1", "count -1"});
   must_fail(sm::plan_batch({{layer, INT64_MAX}}), sm::ErrorCode::kLimitExceeded, {"entry 0"});
-  must_fail(must(sm::plan_batch({unpaged})).with_pages({}), sm::ErrorCode::kInvalidArgument,
+  must_fail(sm::plan_batch({unpaged}).value().with_pages({}), sm::ErrorCode::kInvalidArgument,
             {"no format has paging"});
-  const sm::BatchPlan empty = must(sm::plan_batch({}));
+  const sm::BatchPlan empty = sm::plan_batch({}).value();
   const auto never = [](const sm::DeviceRequest&) -> sm::Result<void> {
     return sm::Error(sm::ErrorCode::kDevice, "called");
   };
-  must(empty.run(never, never));
-  CHECK(must(empty.descriptors()).empty());
+  empty.run(never, never).value();
+  CHECK(empty.descriptors().value().empty());
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Random pairs of layouts from every notation, with random types, formats and padding.
 
 #include <algorithm>
@@ -163,7 +164,7 @@ TEST_CASE("each rank's part is its share of the whole plan, and the parts fill e
       for (std::size_t i = 0; i < own.size(); ++i) {
         if (test.move.target.shards()[i].placement.rank != traffic.rank) own[i] = {};
       }
-      must(part.run(buffers.sources, own));
+      part.run(buffers.sources, own).value();
     }
     buffers.verify_resharded();
   });

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which replica is read, and the resharding cases of known_faults.tsv.
 
 #include <algorithm>
@@ -18,7 +19,7 @@ Integers counting(std::int64_t first, std::int64_t count, std::int64_t step = 1)
 }
 
 Integers shards_read(const sm::Layout& source, const sm::Layout& target) {
-  const sm::ReshardPlan plan = must(sm::plan_reshard(source, target, kByte));
+  const sm::ReshardPlan plan = sm::plan_reshard(source, target, kByte).value();
   Integers shards;
   for (const sm::Transfer transfer : plan.transfers()) {
     shards.push_back(static_cast<std::int64_t>(transfer.source_shard));
@@ -28,7 +29,7 @@ Integers shards_read(const sm::Layout& source, const sm::Layout& target) {
 
 // Of those ranks that send anything.
 Integers bytes_sent(const sm::Layout& source, const sm::Layout& target) {
-  const sm::ReshardPlan plan = must(sm::plan_reshard(source, target, kByte));
+  const sm::ReshardPlan plan = sm::plan_reshard(source, target, kByte).value();
   Integers sent;
   for (const sm::RankTraffic& rank : plan.traffic()) {
     if (rank.sent_bytes > 0) sent.push_back(rank.sent_bytes);
@@ -39,22 +40,24 @@ Integers bytes_sent(const sm::Layout& source, const sm::Layout& target) {
 // One character is one element.
 std::vector<std::string> resharded(const sm::Layout& source, const sm::Layout& target,
                                    const std::vector<std::string>& shards) {
-  const sm::ReshardPlan plan = must(sm::plan_reshard(source, target, kByte));
+  const sm::ReshardPlan plan = sm::plan_reshard(source, target, kByte).value();
   std::vector<std::string> results;
   for (std::size_t i = 0; i < target.shards().size(); ++i) {
     results.emplace_back(static_cast<std::size_t>(plan.target_bytes(i)), '?');
   }
-  must(plan.run(std::vector<sm::ConstBytes>(shards.begin(), shards.end()),
-                std::vector<sm::Bytes>(results.begin(), results.end())));
+  plan.run(std::vector<sm::ConstBytes>(shards.begin(), shards.end()),
+           std::vector<sm::Bytes>(results.begin(), results.end()))
+      .value();
   return results;
 }
 
 TEST_CASE("a replica on the target's own device is read before one on its rank") {
   const sm::Layout copies = on_ranks(hlo("{replicated}", {4, 1}, 4), {0, 0, 1, 1});
-  const sm::Layout reversed = must(sm::layout_from_boxes({4, 1}, {{3, {{0, 0}, {1, 1}}},
-                                                                  {2, {{1, 0}, {1, 1}}},
-                                                                  {1, {{2, 0}, {1, 1}}},
-                                                                  {9, {{3, 0}, {1, 1}}}}));
+  const sm::Layout reversed = sm::layout_from_boxes({4, 1}, {{3, {{0, 0}, {1, 1}}},
+                                                             {2, {{1, 0}, {1, 1}}},
+                                                             {1, {{2, 0}, {1, 1}}},
+                                                             {9, {{3, 0}, {1, 1}}}})
+                                  .value();
   const Integers read = shards_read(copies, on_ranks(reversed, {1, 1, 0, 0}));
   CHECK(Integers(read.begin(), read.end() - 1) == Integers{3, 2, 1});
   CHECK(read[3] < 2);
@@ -64,9 +67,9 @@ TEST_CASE("a replica on the target's own device is read before one on its rank")
   const sm::Placement gpu0{0, sm::DeviceType::kCuda, 0};
   const sm::Placement gpu1{0, sm::DeviceType::kCuda, 1};
   const sm::ShardSpec whole{0, {{0}, {4}}};
-  const sm::Layout thrice = must(sm::layout_from_boxes({4}, {whole, whole, whole}));
-  CHECK(shards_read(must(thrice.with_placements({cpu, gpu0, gpu1})),
-                    must(thrice.with_placements({gpu1, cpu, gpu0}))) == Integers{2, 0, 1});
+  const sm::Layout thrice = sm::layout_from_boxes({4}, {whole, whole, whole}).value();
+  CHECK(shards_read(thrice.with_placements({cpu, gpu0, gpu1}).value(),
+                    thrice.with_placements({gpu1, cpu, gpu0}).value()) == Integers{2, 0, 1});
 }
 
 TEST_CASE("remote reads are spread evenly over the replicas") {
@@ -110,7 +113,7 @@ TEST_CASE("a tile with too many readers to list is still spread, the same way on
   REQUIRE(sent.size() == 16);
   CHECK(*std::max_element(sent.begin(), sent.end()) <= 53);
   for (const std::int64_t rank : counting(0, 16)) {
-    CHECK(must(sm::plan_reshard(source, target, kByte, part_of(rank))).traffic()[0].sent_bytes ==
+    CHECK(sm::plan_reshard(source, target, kByte, part_of(rank)).value().traffic()[0].sent_bytes ==
           sent[static_cast<std::size_t>(rank)]);
   }
 }
@@ -121,7 +124,7 @@ TEST_CASE("equal layouts give the same choice, however they were built") {
   const auto from_boxes = [](const sm::Layout& layout) {
     std::vector<sm::ShardSpec> shards;
     for (const sm::Shard& shard : layout.shards()) shards.emplace_back(shard.device, shard.box);
-    return must(sm::layout_from_boxes(layout.shape(), shards));
+    return sm::layout_from_boxes(layout.shape(), shards).value();
   };
   CHECK(shards_read(source, on_ranks(target, counting(6, 6))) ==
         shards_read(from_boxes(source), on_ranks(from_boxes(target), counting(6, 6))));
@@ -140,17 +143,17 @@ TEST_CASE("known fault reshard-replicas: ranks that each repeat one head are not
   for (std::size_t head = 0; head < 4; ++head) CHECK(read[head] / 2 == static_cast<int>(head));
   CHECK(resharded(tp8, tp1, {"0", "0", "1", "1", "2", "2", "3", "3"})[0] == "0123");
 
-  const sm::Layout rank0 = must(sm::layout_from_boxes({4}, {{0, tp8.shards()[0].box}}, {true}));
+  const sm::Layout rank0 = sm::layout_from_boxes({4}, {{0, tp8.shards()[0].box}}, {true}).value();
   must_fail(sm::plan_reshard(rank0, tp1, kByte), sm::ErrorCode::kGap, {"[1,4)"});
 }
 
 TEST_CASE("known fault reshard-replicas,fused-axis: more ranks than heads, and a fused axis") {
   using Texts = std::vector<std::string>;
-  const sm::Layout tp4 = must(sm::make_layout(sm::FusedSharding{4, {{2, 1, true}}}, {2}));
+  const sm::Layout tp4 = sm::make_layout(sm::FusedSharding{4, {{2, 1, true}}}, {2}).value();
   CHECK(resharded(hlo("{replicated}", {2}, 1), tp4, {"01"}) == Texts{"0", "0", "1", "1"});
 
   const sm::Layout tp1 = hlo("{replicated}", {8}, 1);
-  const sm::Layout tp2 = must(sm::make_layout(sm::FusedSharding{2, {{2}, {2}, {4}}}, {8}));
+  const sm::Layout tp2 = sm::make_layout(sm::FusedSharding{2, {{2}, {2}, {4}}}, {8}).value();
   CHECK(resharded(tp1, tp2, {"01234567"}) == Texts{"0245", "1367"});
   CHECK(resharded(tp2, tp1, {"0245", "1367"}) == Texts{"01234567"});
 }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Column shards of a quantized table are joined only if their scales and biases agree.
 
 #include <cstddef>
@@ -17,14 +18,13 @@ namespace kit = sm::testing;
 using sm::EmbeddingSharding;
 using sm::ErrorCode;
 using test::kByte;
-using test::must;
 using test::must_fail;
 using Octets = std::vector<std::uint8_t>;
 
 constexpr std::int64_t kRows = 5;
 
 sm::Layout quantized(const EmbeddingSharding& sharding, const sm::QuantizedOptions& options = {}) {
-  return must(sm::make_quantized_layout(test::table(sharding, {kRows, 12}), 8, options));
+  return sm::make_quantized_layout(test::table(sharding, {kRows, 12}), 8, options).value();
 }
 
 sm::Layout in_columns(const sm::QuantizedOptions& options = {}) {
@@ -47,8 +47,8 @@ TEST_CASE("scales that differ are refused on every route, before anything is wri
     kit::Buffers shards = whole_row_shards(choices);
     const std::vector<sm::Bytes> sources = kit::views_of(shards);
     const sm::Layout& to = targets[choices.index(3)];
-    const sm::GatherPlan gather = must(sm::plan_gather(in_columns(), kByte));
-    const sm::ReshardPlan reshard = must(sm::plan_reshard(in_columns(), to, kByte));
+    const sm::GatherPlan gather = sm::plan_gather(in_columns(), kByte).value();
+    const sm::ReshardPlan reshard = sm::plan_reshard(in_columns(), to, kByte).value();
     const bool gathers = &to == &targets[2];
     kit::Buffers results = kit::random_shard_buffers(choices, to, kByte);
     const std::vector<sm::Bytes> written = kit::views_of(results);
@@ -67,7 +67,7 @@ TEST_CASE("scales that differ are refused on every route, before anything is wri
     CHECK(results == before);
 
     scale ^= std::byte{1};
-    must(run(choices, batch));
+    run(choices, batch).value();
     kit::Buffers expected = before;
     kit::reference_reshard(in_columns(), to, kByte, sources, kit::views_of(expected));
     CHECK(results == expected);
@@ -78,31 +78,31 @@ TEST_CASE("one rank compares the scales of the shards that it reads") {
   kit::Choices choices(1);
   kit::Buffers shards = whole_row_shards(choices);
   const sm::Layout to = quantized(EmbeddingSharding::column_wise_sizes({8, 4}));
-  const sm::ReshardPlan plan = must(sm::plan_reshard(in_columns(), to, kByte, test::part_of(0)));
+  const sm::ReshardPlan plan = sm::plan_reshard(in_columns(), to, kByte, test::part_of(0)).value();
   Octets target(kRows * 12);
-  must(plan.run({shards[0], shards[1], {}}, {target, {}}));
+  plan.run({shards[0], shards[1], {}}, {target, {}}).value();
   shards[1][2] ^= std::byte{1};
   must_fail(plan.run({shards[0], shards[1], {}}, {target, {}}), ErrorCode::kReplicaMismatch);
 }
 
 TEST_CASE("a transport that cannot compare scales must be told that they agree") {
   const sm::Layout rows = quantized(EmbeddingSharding::row_wise(3));
-  must_fail(must(sm::plan_gather(in_columns(), kByte)).descriptors(), ErrorCode::kUnsupported,
+  must_fail(sm::plan_gather(in_columns(), kByte).value().descriptors(), ErrorCode::kUnsupported,
             {"compare_scales = false"});
   must_fail(sm::plan_all_to_all({{in_columns(), rows, kByte}}, 0, 3), ErrorCode::kUnsupported,
             {"compare_scales = false"});
-  must(sm::plan_all_to_all({{rows, in_columns(), kByte}}, 0, 3));
+  sm::plan_all_to_all({{rows, in_columns(), kByte}}, 0, 3).value();
 
   sm::QuantizedOptions vouched;
   vouched.compare_scales = false;
   CHECK(in_columns(vouched) != in_columns());
-  must(must(sm::plan_gather(in_columns(vouched), kByte)).descriptors());
-  must(sm::plan_all_to_all({{in_columns(vouched), rows, kByte}}, 0, 3));
+  sm::plan_gather(in_columns(vouched), kByte).value().descriptors().value();
+  sm::plan_all_to_all({{in_columns(vouched), rows, kByte}}, 0, 3).value();
 }
 
 TEST_CASE("rows with an fp32 scale and bias are not taken for rows with an fp16 one") {
   const sm::ScatterPlan plan =
-      must(sm::plan_scatter(quantized(EmbeddingSharding::table_wise(0)), kByte));
+      sm::plan_scatter(quantized(EmbeddingSharding::table_wise(0)), kByte).value();
   const Octets prepacked(kRows * (12 + 8));
   Octets shard(kRows * 16);
   must_fail(plan.run(prepacked, {shard}), ErrorCode::kBufferMismatch, {"scale_bias_bytes"});

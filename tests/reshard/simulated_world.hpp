@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs an all-to-all with every rank in this process, and memcpy as the transport.
 #pragma once
 
@@ -19,7 +20,7 @@ class SimulatedWorld {
     for (const sm::TensorMove& move : moves) tensors.emplace_back(move, random);
     for (std::int64_t rank = 0; rank < world_size; ++rank) {
       const sm::AllToAllPlan& plan =
-          plans.emplace_back(must(sm::plan_all_to_all(moves, rank, world_size, options)));
+          plans.emplace_back(sm::plan_all_to_all(moves, rank, world_size, options).value());
       REQUIRE(plan.rounds().size() == plans[0].rounds().size());
       REQUIRE(std::max(plan.send_buffer_bytes(), plan.receive_buffer_bytes()) <=
               options.max_buffer_bytes);
@@ -33,9 +34,11 @@ class SimulatedWorld {
     std::vector<sm::BoundAllToAll> ranks;
     ranks.reserve(plans.size());
     for (std::size_t rank = 0; rank < plans.size(); ++rank) {
-      ranks.push_back(must(plans[rank].bind(local(plans[rank].sources(), &ReshardBuffers::sources),
-                                            local(plans[rank].targets(), &ReshardBuffers::targets),
-                                            sends_[rank].bytes(), receives_[rank].bytes())));
+      ranks.push_back(plans[rank]
+                          .bind(local(plans[rank].sources(), &ReshardBuffers::sources),
+                                local(plans[rank].targets(), &ReshardBuffers::targets),
+                                sends_[rank].bytes(), receives_[rank].bytes())
+                          .value());
     }
     for (std::size_t round = 0; round < plans[0].rounds().size(); ++round) {
       for (const sm::BoundAllToAll& rank : ranks) rank.pack(round, options);
@@ -48,7 +51,7 @@ class SimulatedWorld {
     for (std::vector<GuardedBuffer>* wires : {&sends_, &receives_}) {
       for (GuardedBuffer& wire : *wires) {
         std::copy_n(wire.bytes().data(), wire.bytes().size(), wire.expected().data());
-        must(wire.check());
+        wire.check().value();
       }
     }
   }

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Tests the program of examples/safetensors/, so it is added after the examples.
 if(NOT TARGET load_share)
   add_test(NAME example_load_share COMMAND ${CMAKE_COMMAND} -E echo "Skipped: load_share is not built")

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs load_share on small generated checkpoints, good and bad.
 
 #include <sys/wait.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Random plans of every kind, joined in one batch, against the reference. No test framework.
 #pragma once
 

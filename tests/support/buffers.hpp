@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Buffers that show when a copy strays outside them. They use no test framework, so that the
 // fuzzers can share them.
 #pragma once

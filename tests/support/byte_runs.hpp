@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Descriptors as the runs of bytes that they stand for.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs a batch as a caller's transport would: by its descriptors. No test framework.
 #pragma once
 

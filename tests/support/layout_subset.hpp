@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A layout with some of its shards left out, and so perhaps with gaps.
 #pragma once
 

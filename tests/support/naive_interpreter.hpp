@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Does what a CopyList says, bit by bit, sharing no code with the runner. No test framework.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Paged plans leave the same bytes as the reference, with pages on either side or on both.
 #pragma once
 

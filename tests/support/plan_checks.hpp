@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The comparisons of plans with the reference, as Catch2 assertions.
 #pragma once
 
@@ -22,12 +23,12 @@ class BackwardsExecutor : public sm::Executor {
 
 inline void check_gather(const sm::Layout& layout, sm::Element element, Random& random,
                          const sm::GatherOptions& options = {}, const sm::RunOptions& run = {}) {
-  must(compare_gather(layout, element, random, options, run));
+  compare_gather(layout, element, random, options, run).value();
 }
 
 inline void check_scatter(const sm::Layout& layout, sm::Element element, Random& random,
                           const sm::ScatterOptions& options = {}, const sm::RunOptions& run = {}) {
-  must(compare_scatter(layout, element, random, options, run));
+  compare_scatter(layout, element, random, options, run).value();
 }
 
 inline void check_both_ways(const sm::Layout& layout, sm::Element element, Random& random,

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Compares the in-memory plans with the naive reference, on guarded buffers and with no test
 // framework.
 #pragma once

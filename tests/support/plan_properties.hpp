@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The plans leave the same bytes as the reference, for any notation and options. These properties
 // use no test framework, so that seeded tests and the fuzzer can share them.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes the plans of a case that a test has drawn, with their pages if they have any.
 #pragma once
 

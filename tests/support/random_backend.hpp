@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs a batch through fake devices with random options, and checks every promise that
 // DeviceOptions makes. No test framework.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Valid options for the plans, drawn from the kit's choices and noted in its description.
 #pragma once
 

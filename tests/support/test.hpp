@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Catch2, v2 or v3, and the assertions that the tests make on a Result.
 #pragma once
 
@@ -13,24 +14,12 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "shardmath/values.hpp"
 
 namespace sm = shardmath;
 
 namespace test {
-
-// The value of a Result that must not have failed.
-template <class T>
-T must(sm::Result<T> result) {
-  if (!result.ok()) FAIL(result.error().message());
-  if constexpr (std::is_void_v<T>) {
-    SUCCEED();
-  } else {
-    return *std::move(result);
-  }
-}
 
 inline void check_error(const sm::Error& error, sm::ErrorCode code,
                         std::initializer_list<std::string_view> quotes) {

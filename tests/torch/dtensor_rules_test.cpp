@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The ways in which the same placements leave different data. Expected values are PyTorch 2.16's.
 
 #include "helpers.hpp"
@@ -5,7 +6,7 @@
 namespace {
 
 sm::DTensorSharding on_mesh(sm::DimsView mesh, std::string_view text, sm::DimsView ranks = {}) {
-  return {mesh, must(sm::parse_dtensor_placements(text)), ranks};
+  return {mesh, sm::parse_dtensor_placements(text).value(), ranks};
 }
 
 // Rank i has lengths[i] rows.
@@ -68,10 +69,10 @@ TEST_CASE("local shapes pick the rule that made them") {
                        const sm::DTensorFitOptions& options = {}) {
     return sm::layout_from_local_shapes(sharding, {rows}, with_lengths(lengths), options);
   };
-  CHECK(must(fit(7, {2, 1, 2, 1, 0, 1})) ==
-        must(sm::make_layout(sharding, {7}, {sm::StridedCut::kFsdp})));
-  CHECK(must(fit(7, {2, 1, 2, 1, 1, 0})) == must(sm::make_layout(sharding, {7}, kLocalSplit)));
-  CHECK(must(fit(12, {2, 2, 2, 2, 2, 2})) == must(sm::make_layout(sharding, {12})));
+  CHECK(fit(7, {2, 1, 2, 1, 0, 1}).value() ==
+        sm::make_layout(sharding, {7}, {sm::StridedCut::kFsdp}).value());
+  CHECK(fit(7, {2, 1, 2, 1, 1, 0}).value() == sm::make_layout(sharding, {7}, kLocalSplit).value());
+  CHECK(fit(12, {2, 2, 2, 2, 2, 2}).value() == sm::make_layout(sharding, {12}).value());
   must_fail(fit(7, {1, 1, 1, 1, 1, 2}), ErrorCode::kBufferMismatch,
             {"fit no way", "rank 0 would have shape [2], not [1]"});
 
@@ -125,10 +126,10 @@ TEST_CASE("a rule that cannot apply is no candidate") {
 TEST_CASE("nothing is cut over ranks that were only inferred from strides") {
   // What PyTorch prints for the ranks [[0, 2], [1, 3]], and for any others.
   const sm::DeviceMesh mesh =
-      must(sm::parse_device_mesh("DeviceMesh((2, 2), 'cpu', stride=(2, 1))"));
+      sm::parse_device_mesh("DeviceMesh((2, 2), 'cpu', stride=(2, 1))").value();
   const Integers& as_vector = mesh.ranks;
   CHECK(as_vector == Integers{0, 1, 2, 3});
-  const auto placements = must(sm::parse_dtensor_placements("S(0)S(0)"));
+  const auto placements = sm::parse_dtensor_placements("S(0)S(0)").value();
   const auto refuses = [](const sm::Result<sm::Layout>& layout) {
     must_fail(layout, kInvalid, {"mesh [2,2] are only assumed", "mesh_ranks", "confirmed()"});
   };
@@ -142,12 +143,13 @@ TEST_CASE("nothing is cut over ranks that were only inferred from strides") {
   sharding.mesh_ranks = mesh.ranks;
   refuses(sm::make_layout(sharding, {4}));
   sharding.mesh_ranks = Integers{0, 1, 2, 3};
-  const sm::Layout ascending = must(sm::make_layout(sharding, {4}));
-  CHECK(must(sm::make_layout({mesh.shape, placements, mesh.ranks.confirmed()}, {4})) == ascending);
+  const sm::Layout ascending = sm::make_layout(sharding, {4}).value();
+  CHECK(sm::make_layout({mesh.shape, placements, mesh.ranks.confirmed()}, {4}).value() ==
+        ascending);
 
   const auto lay_out = [](const char* mesh_text, const char* placements_text) {
-    const sm::DeviceMesh printed = must(sm::parse_device_mesh(mesh_text));
-    const auto cuts = must(sm::parse_dtensor_placements(placements_text));
+    const sm::DeviceMesh printed = sm::parse_device_mesh(mesh_text).value();
+    const auto cuts = sm::parse_dtensor_placements(placements_text).value();
     return holdings(sm::make_layout({printed.shape, cuts, printed.ranks}, {2}));
   };
   CHECK(lay_out("DeviceMesh((2, 1), 'cpu', stride=(1, 1))", "RS(0)") == "0:[0,2) 1:[0,2)");

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <algorithm>
 
 #include "helpers.hpp"
@@ -68,7 +69,7 @@ sm::DTensorSharding random_dtensor(test::Random& random, std::int64_t rank) {
 }
 
 std::string reprinted(std::string_view text) {
-  return sm::to_string(must(sm::parse_dtensor_placements(text)));
+  return sm::to_string(sm::parse_dtensor_placements(text).value());
 }
 
 }  // namespace
@@ -83,7 +84,7 @@ TEST_CASE("local tensors are what chunking lists of indices gives") {
     const auto sharding = random_dtensor(random, static_cast<std::int64_t>(shape.size()));
     INFO(sm::to_string(sharding.placements)
          << " on " << sm::to_string(sharding.mesh_shape) << " of " << sm::to_string(shape));
-    const sm::Layout layout = must(sm::make_layout(sharding, shape, kLocalSplit));
+    const sm::Layout layout = sm::make_layout(sharding, shape, kLocalSplit).value();
     const Buffers shards = round_trip(layout);
     for (std::size_t position = 0; position < sharding.mesh_ranks.size(); ++position) {
       const auto held = naive_indices(sharding, shape, static_cast<std::int64_t>(position));
@@ -106,7 +107,7 @@ TEST_CASE("with no rule named, the layout is the one that all rules give, or is 
     if (seed % 2 == 0) std::sort(sharding.mesh_ranks.begin(), sharding.mesh_ranks.end());
     // As fully_shard makes it.
     if (seed % 3 == 0) sharding.placements[0] = Place::strided_shard(0, sharding.mesh_shape.back());
-    const sm::Layout first = must(sm::make_layout(sharding, shape, kLocalSplit));
+    const sm::Layout first = sm::make_layout(sharding, shape, kLocalSplit).value();
     bool all_agree = true;
     for (const auto cut : {sm::StridedCut::kNested, sm::StridedCut::kFlat, sm::StridedCut::kFsdp}) {
       for (const auto order : {sm::MeshOrder::kAsListed, sm::MeshOrder::kAscendingRank}) {
@@ -115,7 +116,7 @@ TEST_CASE("with no rule named, the layout is the one that all rules give, or is 
       }
     }
     if (all_agree) {
-      CHECK(must(sm::make_layout(sharding, shape)) == first);
+      CHECK(sm::make_layout(sharding, shape).value() == first);
     } else {
       must_fail(sm::make_layout(sharding, shape), kInvalid, {"ambiguous"});
       ++refused_count;
@@ -126,7 +127,7 @@ TEST_CASE("with no rule named, the layout is the one that all rules give, or is 
 
 TEST_CASE("the flat rule gives the local tensors of PyTorch 2.9") {
   const auto flat = [](const char* placements, std::int64_t size) {
-    const sm::DTensorSharding sharding({2, 2}, must(sm::parse_dtensor_placements(placements)));
+    const sm::DTensorSharding sharding({2, 2}, sm::parse_dtensor_placements(placements).value());
     return holdings(sm::make_layout(sharding, {size}, {sm::StridedCut::kFlat}));
   };
   CHECK(flat("[_StridedShard(0, 2), Shard(0)]", 10) == "0:[0,3) 1:[6,9) 2:[3,5) 3:[5,6)+[9,10)");
@@ -205,5 +206,5 @@ TEST_CASE("malformed placements are refused with a position") {
   refuses("a: Spec(f32[4](S(0))), b: Spec(f32[4](R))", "ambiguous");
   refuses(std::string(17, 'R'), "at most 16 dims", kLimit);
   refuses(std::string(100000, '['), "position 1:");
-  CHECK(must(sm::parse_dtensor_placements(std::string(16, 'R'))).size() == 16);
+  CHECK(sm::parse_dtensor_placements(std::string(16, 'R')).value().size() == 16);
 }

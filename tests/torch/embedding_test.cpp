@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <algorithm>
 #include <cstring>
 
@@ -8,7 +9,7 @@ namespace {
 // "rank:rows" of each shard.
 std::string row_counts(const Embedding& sharding, std::int64_t rows) {
   std::string text;
-  const sm::Layout layout = must(sm::make_layout(sharding, {rows, 1}));
+  const sm::Layout layout = sm::make_layout(sharding, {rows, 1}).value();
   for (const sm::Shard& shard : layout.shards()) {
     text += std::to_string(shard.device) + ':' + std::to_string(shard.box.extent[0]) + ' ';
   }
@@ -48,10 +49,10 @@ TEST_CASE("each kind of embedding sharding is read from text, and moves the righ
   test::Random random(0);
   for (const auto& kind : kinds) {
     INFO(kind.first);
-    const Embedding parsed = must(sm::parse_embedding_sharding(kind.first));
+    const Embedding parsed = sm::parse_embedding_sharding(kind.first).value();
     for (const std::int64_t rows : {6, 12, 42}) {
-      const sm::Layout layout = must(sm::make_layout(kind.second, {rows, 24}));
-      CHECK(must(sm::make_layout(parsed, {rows, 24})) == layout);
+      const sm::Layout layout = sm::make_layout(kind.second, {rows, 24}).value();
+      CHECK(sm::make_layout(parsed, {rows, 24}).value() == layout);
       check_against_reference(layout, random);
     }
   }
@@ -75,7 +76,7 @@ TEST_CASE("a column block is the first multiple of 4 that divides the columns") 
     for (const std::int64_t least : {0, 1, 7, 16, 150}) {
       std::int64_t width = least == 0 ? 128 : least;
       while (width < columns && (width % 4 != 0 || columns % width != 0)) ++width;
-      REQUIRE(must(sm::column_block_width(columns, least)) == std::min(width, columns));
+      REQUIRE(sm::column_block_width(columns, least).value() == std::min(width, columns));
     }
   }
   must_fail(sm::column_block_width(0), kInvalid, {"0 columns"});
@@ -87,11 +88,11 @@ TEST_CASE("the ranks that TorchRec drops can be listed") {
   const Embedding eight = Embedding::column_wise({7, 6, 5, 4, 3, 2, 1, 0});
   CHECK(holdings(sm::make_layout(eight, {1, 16})) ==
         "7:[0,1)x[0,4) 6:[0,1)x[4,8) 5:[0,1)x[8,12) 4:[0,1)x[12,16)");
-  CHECK(must(sm::unused_ranks(eight, {1, 16})) == Integers{3, 2, 1, 0});
-  CHECK(must(sm::unused_ranks(eight, {1, 32})).empty());
-  CHECK(must(sm::unused_ranks(Embedding::table_column_wise(1, 4), {1, 256})) == Integers{6, 7});
-  CHECK(must(sm::unused_ranks(Embedding::column_wise_blocks(2, 4), {1, 16})).empty());
-  CHECK(must(sm::unused_ranks(Embedding::row_wise(4), {1, 16})).empty());
+  CHECK(sm::unused_ranks(eight, {1, 16}).value() == Integers{3, 2, 1, 0});
+  CHECK(sm::unused_ranks(eight, {1, 32}).value().empty());
+  CHECK(sm::unused_ranks(Embedding::table_column_wise(1, 4), {1, 256}).value() == Integers{6, 7});
+  CHECK(sm::unused_ranks(Embedding::column_wise_blocks(2, 4), {1, 16}).value().empty());
+  CHECK(sm::unused_ranks(Embedding::row_wise(4), {1, 16}).value().empty());
   must_fail(sm::unused_ranks(eight, {1, 12}), kInvalid, {"12 columns", "8 ranks"});
   must_fail(sm::unused_ranks(eight, {16}), kInvalid, {"[16]"});
   must_fail(sm::unused_ranks(Embedding::column_wise({}), {1, 16}), kInvalid, {"empty"});
@@ -100,7 +101,7 @@ TEST_CASE("the ranks that TorchRec drops can be listed") {
 TEST_CASE("shards get TorchRec's default placements") {
   const auto placed = [](sm::DeviceType type, std::int64_t local_size) {
     return placements_of(
-        must(sm::make_layout(Embedding::column_wise({3, 0}), {2, 8}, {{}, type, local_size})));
+        sm::make_layout(Embedding::column_wise({3, 0}), {2, 8}, {{}, type, local_size}).value());
   };
   CHECK(placed(sm::DeviceType::kUnspecified, 0) == "rank:3 rank:0");
   CHECK(placed(sm::DeviceType::kCpu, 2) == "rank:3/cpu rank:0/cpu");
@@ -113,10 +114,10 @@ TEST_CASE("shards get TorchRec's default placements") {
 TEST_CASE("one rank may hold several column shards, each on its own kind of device") {
   std::vector<sm::Placement> placements;
   for (const char* text : {"rank:0/cuda:1", "rank:0/cpu", "rank:1/mtia:0"}) {
-    placements.push_back(must(sm::parse_placement(text)));
+    placements.push_back(sm::parse_placement(text).value());
   }
-  const sm::Layout table = must(sm::make_layout(Embedding::column_wise({0, 0, 1}), {1, 12}));
-  const sm::Layout layout = must(table.with_placements(placements));
+  const sm::Layout table = sm::make_layout(Embedding::column_wise({0, 0, 1}), {1, 12}).value();
+  const sm::Layout layout = table.with_placements(placements).value();
   CHECK(placements_of(layout) == "rank:0/cuda:1 rank:0/cpu rank:1/mtia:0");
   const Buffers shards = round_trip(layout);
   CHECK(shards == Buffers{{0, 1, 2, 3}, {4, 5, 6, 7}, {8, 9, 10, 11}});
@@ -129,7 +130,7 @@ TEST_CASE("one rank may hold several column shards, each on its own kind of devi
     return {};
   };
   std::vector<std::uint8_t> host(12);
-  must(must(sm::plan_gather(layout, sm::Element::bytes(1))).run(read, host));
+  sm::plan_gather(layout, sm::Element::bytes(1)).value().run(read, host).value();
   CHECK(host == counting_bytes(12));
   CHECK((asked == placements));
 }
@@ -189,7 +190,7 @@ TEST_CASE("malformed embedding text is refused with a position") {
 TEST_CASE("placement strings parse and print") {
   const sm::PlacementTextOptions options{5, {"master", "ps-0"}};
   const auto canonical = [&](std::string_view text) {
-    return sm::to_string(must(sm::parse_placement(text, options)));
+    return sm::to_string(sm::parse_placement(text, options).value());
   };
   CHECK(canonical("rank:1/cuda:0") == "rank:1/cuda:0");
   CHECK(canonical(" 'rank: 12 / mtia:3'\r\n") == "rank:12/mtia:3");

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "helpers.hpp"
 
 TEST_CASE("each rank holds its share of every fused part") {
@@ -11,7 +12,7 @@ TEST_CASE("each rank holds its share of every fused part") {
 
 TEST_CASE("ranks that repeat a whole head are replicas") {
   const sm::Layout cache =
-      must(sm::make_layout(sm::FusedSharding{4, {{2, 1, true}}, 1}, {5, 2, 3}));
+      sm::make_layout(sm::FusedSharding{4, {{2, 1, true}}, 1}, {5, 2, 3}).value();
   Integers replicas;
   for (const sm::Shard& shard : cache.shards()) replicas.push_back(shard.replica);
   CHECK(replicas == Integers{0, 1, 0, 1});
@@ -27,7 +28,7 @@ TEST_CASE("fused layouts move the right bytes") {
     sm::Dims shape = sm::Dims::filled(2, random.between(0, 5));
     shape[static_cast<std::size_t>(dim)] = (8 + 2 * kv_heads) * head_size;
     check_against_reference(
-        must(sm::make_layout(sm::FusedSharding::qkv(ranks, 8, kv_heads, head_size, dim), shape)),
+        sm::make_layout(sm::FusedSharding::qkv(ranks, 8, kv_heads, head_size, dim), shape).value(),
         random);
   });
 }

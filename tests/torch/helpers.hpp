@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What the tests of PyTorch's notations share.
 #pragma once
 
@@ -12,7 +13,6 @@
 #include "support/plan_checks.hpp"
 
 using sm::ErrorCode;
-using test::must;
 using test::must_fail;
 
 using Integers = std::vector<std::int64_t>;
@@ -42,7 +42,7 @@ inline constexpr sm::DTensorOptions kLocalSplit{sm::StridedCut::kNested, sm::Mes
 inline sm::Result<sm::Layout> dtensor_layout(sm::DimsView mesh, std::string_view placements,
                                              sm::DimsView shape, sm::DimsView ranks = {}) {
   return sm::make_layout(
-      sm::DTensorSharding(mesh, must(sm::parse_dtensor_placements(placements)), ranks), shape,
+      sm::DTensorSharding(mesh, sm::parse_dtensor_placements(placements).value(), ranks), shape,
       kLocalSplit);
 }
 
@@ -57,22 +57,22 @@ inline std::vector<std::uint8_t> counting_bytes(std::int64_t count) {
 inline Buffers round_trip(const sm::Layout& layout, const std::vector<std::uint8_t>& host,
                           sm::Element element = sm::Element::bytes(1),
                           const sm::HostOptions& options = {}) {
-  const sm::ScatterPlan scatter = must(sm::plan_scatter(layout, element, {options, {}}));
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, element, {options, {}}).value();
   Buffers shards;
   for (std::size_t i = 0; i < layout.shards().size(); ++i) {
     shards.emplace_back(static_cast<std::size_t>(scatter.shard_bytes(i)), std::uint8_t{0xee});
   }
   const std::vector<sm::Bytes> views(shards.begin(), shards.end());
-  must(scatter.run(host, views));
+  scatter.run(host, views).value();
   std::vector<std::uint8_t> gathered(host.size(), 0xee);
-  must(must(sm::plan_gather(layout, element, {options})).run(views, gathered));
+  sm::plan_gather(layout, element, {options}).value().run(views, gathered).value();
   CHECK(gathered == host);
   return shards;
 }
 
 // The same for a tensor whose elements count up in row-major order.
 inline Buffers round_trip(const sm::Result<sm::Layout>& layout) {
-  const sm::Layout checked = must(layout);
+  const sm::Layout checked = layout.value();
   return round_trip(checked, counting_bytes(sm::element_count(checked.shape())));
 }
 

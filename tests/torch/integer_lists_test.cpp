@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <array>
 #include <list>
 
@@ -28,14 +29,14 @@ TEST_CASE("the shapes and ranks of a DTensor may be ranges of any integer type")
 
 TEST_CASE("the shapes, sizes and ranks of a table may be ranges of any integer type") {
   const auto same = [](const Embedding& converted, const Embedding& plain) {
-    return must(sm::make_layout(converted, Ints{6, 8})) == must(sm::make_layout(plain, {6, 8}));
+    return sm::make_layout(converted, Ints{6, 8}).value() == sm::make_layout(plain, {6, 8}).value();
   };
   CHECK(same(Embedding::row_wise_sizes(Ints{4, 2}), Embedding::row_wise_sizes({4, 2})));
   CHECK(same(Embedding::row_wise_memory(Unsigneds{1, 2}), Embedding::row_wise_memory({1, 2})));
   CHECK(same(Embedding::column_wise(std::list<short>{3, 1}), Embedding::column_wise({3, 1})));
   CHECK(same(Embedding::column_wise_sizes(Ints{3, 5}), Embedding::column_wise_sizes({3, 5})));
   CHECK(same(Embedding::grid(Ints{1, 0}, 2, 4), Embedding::grid({1, 0}, 2, 4)));
-  CHECK(must(sm::unused_ranks(Embedding::column_wise({3, 1}), Ints{6, 4})) == Integers{1});
+  CHECK(sm::unused_ranks(Embedding::column_wise({3, 1}), Ints{6, 4}).value() == Integers{1});
   CHECK(holdings(sm::make_layout(sm::FusedSharding::gate_up(2, 2), Ints{4})) ==
         "0:[0,1)+[2,3) 1:[1,2)+[3,4)");
 }

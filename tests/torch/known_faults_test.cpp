@@ -1,10 +1,11 @@
+// SPDX-License-Identifier: Apache-2.0
 // The cases of conformance/known_faults.tsv that arise in PyTorch's notations.
 
 #include "helpers.hpp"
 
 TEST_CASE("known fault: the global shape is not one shard times the device count") {
   std::vector<sm::LocalShape> shards = {{0, {3, 2}}, {1, {3, 2}}, {2, {3, 2}}, {3, {1, 2}}};
-  CHECK(must(sm::layout_from_stack(shards)).shape() == sm::Dims{10, 2});
+  CHECK(sm::layout_from_stack(shards).value().shape() == sm::Dims{10, 2});
   shards[3].shape = {3, 2};
   sm::StackOptions options;
   options.padded = true;
@@ -14,8 +15,8 @@ TEST_CASE("known fault: the global shape is not one shard times the device count
 TEST_CASE("known fault: a declared shape keeps the tail that no shard covers") {
   const std::vector<sm::ShardSpec> shards = {{0, {{0}, {2}}}, {1, {{2}, {2}}}};
   must_fail(sm::layout_from_boxes({6}, shards), ErrorCode::kGap, {"[4,6)"});
-  CHECK(must(sm::bounding_shape(shards)) == sm::Dims{4});
-  const sm::Layout partial = must(sm::layout_from_boxes({6}, shards, {/*allow_gaps=*/true}));
+  CHECK(sm::bounding_shape(shards).value() == sm::Dims{4});
+  const sm::Layout partial = sm::layout_from_boxes({6}, shards, {/*allow_gaps=*/true}).value();
   CHECK(partial.shape() == sm::Dims{6});
   must_fail(sm::plan_gather(partial, sm::Element::bytes(1)), ErrorCode::kGap, {"[4,6)"});
 }
@@ -74,7 +75,7 @@ TEST_CASE("known fault: the sizes of a 4-bit table's shards") {
 }
 
 TEST_CASE("known fault: a 4-bit array with no strides is dense, and may be cut inside a byte") {
-  const sm::Layout layout = must(dtensor_layout({2}, "Shard(0)", {6}));
+  const sm::Layout layout = dtensor_layout({2}, "Shard(0)", {6}).value();
   const Buffers packed = {{0xe1, 0x03}, {0x5c, 0x0a}};
   CHECK(round_trip(layout, {0xe1, 0xc3, 0xa5}, sm::Element::bits(4)) == packed);
   sm::HostOptions options;

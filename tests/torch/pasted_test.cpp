@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What all parsers do with pasted text: prose, repeats, wrapped lines, and parts that would be
 // lost.
 
@@ -120,7 +121,7 @@ std::vector<Sample> refused_texts() {
 
 void check_reads_as(const std::string& parser, const std::string& text, const std::string& twin) {
   INFO(parser << ": " << text);
-  CHECK(must(meaning::of(parser, text)) == must(meaning::of(parser, twin)));
+  CHECK(meaning::of(parser, text).value() == meaning::of(parser, twin).value());
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Objects as PyTorch and TorchRec print them.
 
 #include "helpers.hpp"
@@ -10,12 +11,12 @@ TEST_CASE("a DeviceMesh reads in each release's spelling") {
         "DTensor(local_tensor=tensor([1.]), device_mesh=DeviceMesh((dp=2, tp=2), 'cpu', "
         "stride=(2, 1)), placements=(Shard(dim=0), Replicate()))"}) {
     INFO(text);
-    const sm::DeviceMesh mesh = must(sm::parse_device_mesh(text));
+    const sm::DeviceMesh mesh = sm::parse_device_mesh(text).value();
     CHECK(mesh.shape == Integers{2, 2});
     CHECK(mesh.ranks == Integers{0, 1, 2, 3});
     CHECK(mesh.dim_names == std::vector<std::string>{"dp", "tp"});
   }
-  const auto ranks = [](const char* text) { return must(sm::parse_device_mesh(text)).ranks; };
+  const auto ranks = [](const char* text) { return sm::parse_device_mesh(text).value().ranks; };
   CHECK(ranks("DeviceMesh((3,), 'cpu', stride=(4,))") == Integers{0, 4, 8});
   CHECK(ranks("DeviceMesh((dp=2, tp=1), 'cpu', stride=(1, ()))") == Integers{0, 1});
   CHECK(ranks("DeviceMesh((2,), 'cpu', stride=(1,), Mesh: [5, 4])") == Integers{5, 4});
@@ -37,7 +38,7 @@ TEST_CASE("a DeviceMesh reads in each release's spelling") {
 
 TEST_CASE("placements are found in a DTensor's text and in its spec's") {
   const auto read = [](const char* text) {
-    return sm::to_string(must(sm::parse_dtensor_placements(text)));
+    return sm::to_string(sm::parse_dtensor_placements(text).value());
   };
   for (const char* text :
        {"DTensor(local_tensor=tensor([1.]), placements=(Partial(sum), Shard(dim=1)))",
@@ -62,10 +63,10 @@ TEST_CASE("a list of ShardMetadata gives boxes and placements") {
                                "ShardedTensorMetadata(shards_metadata=" + list + ", size=())",
                                left + ", ShardMetadata([0, 8], [64, 8], \"rank:1/cuda:1\")"};
   for (const std::string& text : texts) {
-    const std::vector<sm::ShardSpec> shards = must(sm::parse_shard_metadata(text));
+    const std::vector<sm::ShardSpec> shards = sm::parse_shard_metadata(text).value();
     CHECK(holdings(sm::layout_from_boxes({64, 16}, shards)) == "3:[0,64)x[0,8) 1:[0,64)x[8,16)");
     CHECK(shards[0].placement == sm::Placement{3, sm::DeviceType::kPrivateUse1, 0});
-    CHECK(shards[1].placement == must(sm::parse_placement(right)));
+    CHECK(shards[1].placement == sm::parse_placement(right).value());
   }
   must_fail(sm::parse_shard_metadata("a: " + list + ", b: [" + left + ']'), ErrorCode::kParse,
             {"ambiguous"});
@@ -79,7 +80,7 @@ TEST_CASE("a renamed backend is PyTorch's private device type") {
   sm::PlacementTextOptions options;
   must_fail(sm::parse_placement("rank:0/foo:2", options), ErrorCode::kParse, {"backend_name"});
   options.backend_name = "foo";
-  CHECK(must(sm::parse_placement("rank:0/foo:2", options)) ==
+  CHECK(sm::parse_placement("rank:0/foo:2", options).value() ==
         sm::Placement{0, sm::DeviceType::kPrivateUse1, 2});
 }
 
@@ -96,8 +97,8 @@ TEST_CASE("TorchRec's own spellings take the world's size from the options") {
       {"grid_shard(host_indexes=[0, 1])", Embedding::grid({0, 1}, 2)}};
   for (const auto& [text, expected] : calls) {
     INFO(text);
-    CHECK(must(sm::make_layout(must(sm::parse_embedding_sharding(text, {4, 2})), {12, 256})) ==
-          must(sm::make_layout(expected, {12, 256})));
+    CHECK(sm::make_layout(sm::parse_embedding_sharding(text, {4, 2}).value(), {12, 256}).value() ==
+          sm::make_layout(expected, {12, 256}).value());
   }
   must_fail(sm::parse_embedding_sharding("row_wise()"), ErrorCode::kParse,
             {"world_size, in the call or in the options"});
@@ -107,10 +108,10 @@ TEST_CASE("TorchRec's own spellings take the world's size from the options") {
 
 TEST_CASE("the devices that a call names give TorchRec's placements") {
   const auto lay_out = [](const char* text) {
-    return sm::make_layout(must(sm::parse_embedding_sharding(text)), {12, 64});
+    return sm::make_layout(sm::parse_embedding_sharding(text).value(), {12, 64});
   };
   const auto placed = [&](const char* text) {
-    const sm::Layout table = must(lay_out(text));
+    const sm::Layout table = lay_out(text).value();
     std::string shards;
     for (const sm::Shard& shard : table.shards()) {
       shards += std::to_string(shard.device) + '=' + sm::to_string(shard.placement) + ' ';
@@ -126,8 +127,8 @@ TEST_CASE("the devices that a call names give TorchRec's placements") {
   CHECK(placed("column_wise(ranks=[3, 2, 1, 0], device_types=['cpu', 'cuda', 'cpu', 'cuda'])") ==
         "3=rank:0/cpu 2=rank:0/cuda:0 1=rank:0/cpu 0=rank:1/cuda:1 ");
 
-  const auto stored = sm::make_quantized_layout(must(lay_out("table_wise(0, device='cuda')")), 8);
-  CHECK(must(stored).shards()[0].buffer_shape == sm::Dims{12, 80});
+  const auto stored = sm::make_quantized_layout(lay_out("table_wise(0, device='cuda')").value(), 8);
+  CHECK(stored.value().shards()[0].buffer_shape == sm::Dims{12, 80});
 
   must_fail(lay_out("column_wise([0, 1], device_types=['cpu'])"), kInvalid,
             {"1 device types", "2 shards"});
@@ -140,13 +141,15 @@ TEST_CASE("the devices that a call names give TorchRec's placements") {
 }
 
 TEST_CASE("a printed plan's ranks are its shards' devices") {
-  const std::vector<sm::ShardSpec> shards = must(sm::parse_shard_metadata(
-      "ParameterSharding(sharding_type='column_wise', compute_kernel='dense', ranks=[3, 1], "
-      "sharding_spec=EnumerableShardingSpec(shards=[ShardMetadata(shard_offsets=[0, 0], "
-      "shard_sizes=[12, 8], placement=rank:0/cpu), ShardMetadata(shard_offsets=[0, 8], "
-      "shard_sizes=[12, 8], placement=rank:0/cuda:0)]), cache_params=None)"));
+  const std::vector<sm::ShardSpec> shards =
+      sm::parse_shard_metadata(
+          "ParameterSharding(sharding_type='column_wise', compute_kernel='dense', ranks=[3, 1], "
+          "sharding_spec=EnumerableShardingSpec(shards=[ShardMetadata(shard_offsets=[0, 0], "
+          "shard_sizes=[12, 8], placement=rank:0/cpu), ShardMetadata(shard_offsets=[0, 8], "
+          "shard_sizes=[12, 8], placement=rank:0/cuda:0)]), cache_params=None)")
+          .value();
   const auto call =
       sm::parse_embedding_sharding("column_wise([3, 1], device_types=['cpu', 'cuda'])");
-  CHECK(must(sm::layout_from_boxes({12, 16}, shards)) ==
-        must(sm::make_layout(must(call), {12, 16})));
+  CHECK(sm::layout_from_boxes({12, 16}, shards).value() ==
+        sm::make_layout(call.value(), {12, 16}).value());
 }

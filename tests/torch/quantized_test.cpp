@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "helpers.hpp"
 
 namespace {
@@ -32,9 +33,11 @@ std::vector<std::uint8_t> naive_quantized_shard(const std::vector<std::uint8_t>&
 
 TEST_CASE("each column shard gets its own scale and bias, and a gather keeps one") {
   const sm::Layout table =
-      must(must(sm::make_layout(Embedding::column_wise({0, 0}), {1, 16}))
-               .with_placements({{0, sm::DeviceType::kCpu}, {0, sm::DeviceType::kCuda, 0}}));
-  const sm::Layout layout = must(sm::make_quantized_layout(table, 4));
+      sm::make_layout(Embedding::column_wise({0, 0}), {1, 16})
+          .value()
+          .with_placements({{0, sm::DeviceType::kCpu}, {0, sm::DeviceType::kCuda, 0}})
+          .value();
+  const sm::Layout layout = sm::make_quantized_layout(table, 4).value();
   CHECK(layout.shards()[1].placement == table.shards()[1].placement);
   Buffers shards = round_trip(layout);
   CHECK(shards ==
@@ -43,13 +46,13 @@ TEST_CASE("each column shard gets its own scale and bias, and a gather keeps one
   shards[1][0] = 99;
   std::vector<std::uint8_t> host(12);
   const std::vector<sm::ConstBytes> sources(shards.begin(), shards.end());
-  must_fail(must(sm::plan_gather(layout, sm::Element::bytes(1))).run(sources, host),
+  must_fail(sm::plan_gather(layout, sm::Element::bytes(1)).value().run(sources, host),
             ErrorCode::kReplicaMismatch);
 
   sm::QuantizedOptions uncompared;
   uncompared.compare_scales = false;
-  const sm::Layout vouched = must(sm::make_quantized_layout(table, 4, uncompared));
-  must(must(sm::plan_gather(vouched, sm::Element::bytes(1))).run(sources, host));
+  const sm::Layout vouched = sm::make_quantized_layout(table, 4, uncompared).value();
+  sm::plan_gather(vouched, sm::Element::bytes(1)).value().run(sources, host).value();
   CHECK(host == counting_bytes(12));
 }
 
@@ -60,7 +63,7 @@ TEST_CASE("quantized shards in any row format are what building them row by row 
         {Embedding::table_wise(0), Embedding::data_parallel(2), Embedding::row_wise(4),
          Embedding::column_wise({1, 0, 1}), Embedding::column_wise_sizes({4, 0, 20}),
          Embedding::grid({0, 1}, 3, 12)});
-    const sm::Layout table = must(sm::make_layout(sharding, {random.between(1, 9), 24}));
+    const sm::Layout table = sm::make_layout(sharding, {random.between(1, 9), 24}).value();
     const auto bits = random.pick<std::int64_t>({8, 4, 2});
     sm::QuantizedOptions options;
     options.scale_bias_bytes = random.pick<std::int64_t>({0, 4, 8});
@@ -69,7 +72,7 @@ TEST_CASE("quantized shards in any row format are what building them row by row 
       options.shard_formats.push_back(
           {random.pick<sm::ScaleBias>({kBefore, kAfter}), random.pick<std::int64_t>({1, 3, 16})});
     }
-    const sm::Layout layout = must(sm::make_quantized_layout(table, bits, options));
+    const sm::Layout layout = sm::make_quantized_layout(table, bits, options).value();
     std::vector<std::uint8_t> host(static_cast<std::size_t>(sm::element_count(layout.shape())));
     random.fill(host);
     const Buffers shards = round_trip(layout, host);
@@ -77,20 +80,20 @@ TEST_CASE("quantized shards in any row format are what building them row by row 
       REQUIRE(shards[i] == naive_quantized_shard(host, table, i, bits, options));
     }
     options.compare_scales = false;  // since the shards below hold noise
-    test::check_both_ways(must(sm::make_quantized_layout(table, bits, options)),
+    test::check_both_ways(sm::make_quantized_layout(table, bits, options).value(),
                           sm::Element::bytes(1), random);
   });
 }
 
 TEST_CASE("quantized rows in the host's own format are one box, and empty shards are not padded") {
-  const sm::Layout table = must(sm::make_layout(Embedding::row_wise(2), {1, 8}));
+  const sm::Layout table = sm::make_layout(Embedding::row_wise(2), {1, 8}).value();
   CHECK(holdings(sm::make_quantized_layout(table, 2, {4, kAfter, {{kAfter, 16}}})) ==
         "0:[0,1)x[0,6) 1:[1,1)x[0,6)");
   CHECK(holdings(sm::make_quantized_layout(table, 2)) == "0:[0,1)x[0,2)+[0,1)x[2,6) 1:[1,1)x[0,6)");
 }
 
 TEST_CASE("a table that cannot be quantized is refused with its values") {
-  const sm::Layout table = must(sm::make_layout(Embedding::column_wise_sizes({2, 4}), {2, 6}));
+  const sm::Layout table = sm::make_layout(Embedding::column_wise_sizes({2, 4}), {2, 6}).value();
   must_fail(sm::make_quantized_layout(table, 3), kInvalid, {"not 3"});
   must_fail(sm::make_quantized_layout(table, 2), kInvalid, {"6 columns of 2 bits"});
   must_fail(sm::make_quantized_layout(table, 8, {-4, kAfter, {}}), kInvalid, {"-4 bytes"});
@@ -101,7 +104,7 @@ TEST_CASE("a table that cannot be quantized is refused with its values") {
 
   const auto refuses = [](const sm::Result<sm::Layout>& layout, ErrorCode code,
                           std::string_view message) {
-    must_fail(sm::make_quantized_layout(must(layout), 4), code, {message});
+    must_fail(sm::make_quantized_layout(layout.value(), 4), code, {message});
   };
   refuses(dtensor_layout({2}, "S(0)", {8}), kInvalid, "rows and columns");
   refuses(dtensor_layout({2}, "S(1)", {2, 6}), kInvalid,

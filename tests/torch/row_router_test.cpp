@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "helpers.hpp"
 #include "shardmath/detail/base/divisor.hpp"
 
@@ -20,7 +21,7 @@ constexpr sm::RowLocation kNowhere{sm::kNoRow, sm::kNoRow};
 std::string routes_of(const sm::Result<sm::RowRouter>& router, const Integers& ids) {
   std::string text;
   for (const std::int64_t id : ids) {
-    const sm::RowLocation location = must(router).route(id);
+    const sm::RowLocation location = router.value().route(id);
     text += sm::to_string(sm::Dims{location.rank, location.local_row});
   }
   return text;
@@ -76,17 +77,17 @@ TEST_CASE("each id is routed to the shard that holds its row or to none, singly 
     sm::EmbeddingOptions options;
     if (is_from_layout) {
       options.ranks =
-          random.permutation(must(sm::make_layout(sharding, {rows, 8})).shards().size());
+          random.permutation(sm::make_layout(sharding, {rows, 8}).value().shards().size());
     }
-    const sm::Layout table = must(sm::make_layout(sharding, {rows, 8}, options));
+    const sm::Layout table = sm::make_layout(sharding, {rows, 8}, options).value();
     const sm::RowRouter router =
-        must(is_from_layout ? sm::make_row_router(table) : sm::make_row_router(sharding, rows));
+        (is_from_layout ? sm::make_row_router(table) : sm::make_row_router(sharding, rows)).value();
 
     Integers ids = random.permutation(static_cast<std::size_t>(2 * rows));
     ids.insert(ids.end(), {-1, INT64_MIN, INT64_MAX});
     Integers routed_ranks(ids.size());
     Integers local_rows = ids;
-    must(router.route(local_rows, routed_ranks.data(), local_rows.data()));
+    router.route(local_rows, routed_ranks.data(), local_rows.data()).value();
     for (std::size_t i = 0; i < ids.size(); ++i) {
       const sm::RowLocation expected = holder_of_row(table, ids[i]);
       REQUIRE(router.route(ids[i]) == expected);
@@ -116,11 +117,11 @@ TEST_CASE("int32 ids are read as 32 unsigned bits") {
                         const Ids& local_rows) {
     Ids ids = {-1, INT32_MIN, INT32_MAX, 11};
     Ids routed(ids.size());
-    const sm::RowRouter router = must(sm::make_row_router(sharding, rows, kWrapped));
+    const sm::RowRouter router = sm::make_row_router(sharding, rows, kWrapped).value();
     for (std::size_t i = 0; i < ids.size(); ++i) {
       CHECK(router.route(ids[i]) == sm::RowLocation{ranks[i], local_rows[i]});
     }
-    must(router.route_int32(ids, routed.data(), ids.data()));
+    router.route_int32(ids, routed.data(), ids.data()).value();
     CHECK(routed == ranks);
     CHECK(ids == local_rows);
   };
@@ -129,7 +130,7 @@ TEST_CASE("int32 ids are read as 32 unsigned bits") {
   check(Embedding::row_wise(1), 100, {0, 0, 0, 0}, {-1, INT32_MIN, INT32_MAX, 11});
   check(Embedding::row_wise_sizes({5, 5, 2}), 12, {0, 2, 1, 2},
         {1431655765, 715827882, 715827882, 1});
-  const sm::RowRouter far = must(sm::make_row_router(Embedding::table_row_wise(1 << 30, 2), 8));
+  const sm::RowRouter far = sm::make_row_router(Embedding::table_row_wise(1 << 30, 2), 8).value();
   must_fail(far.route_int32({}, nullptr, nullptr), kInvalid, {"rank 2147483649"});
 }
 
@@ -146,12 +147,12 @@ TEST_CASE("an id outside the table reaches no row") {
         "[0,5][1,1][-1,-1]");
   // The table has a row 2^32 - 1.
   const sm::RowRouter large =
-      must(sm::make_row_router(Embedding::row_wise(2), std::int64_t{1} << 33));
+      sm::make_row_router(Embedding::row_wise(2), std::int64_t{1} << 33).value();
   CHECK(large.route(std::int32_t{-1}) == kNowhere);
   CHECK(large.route(std::uint32_t{UINT32_MAX}) == sm::RowLocation{0, UINT32_MAX});
   std::int32_t rank = 0;
   std::int32_t local_row = 0;
-  must(large.route_int32({-1}, &rank, &local_row));
+  large.route_int32({-1}, &rank, &local_row).value();
   CHECK(sm::RowLocation{rank, local_row} == kNowhere);
 }
 
@@ -164,7 +165,7 @@ TEST_CASE("known fault: unbounded ids go to the owners of their buckets") {
   const sm::RowIds unbounded = sm::RowIds::kUnbounded;
   CHECK(routes_of(sm::make_row_router(buckets, 12, {unbounded}), ids) == three_on_two);
   CHECK(routes_of(sm::make_row_router(buckets, 0), ids) == three_on_two);
-  const sm::Layout table = must(sm::make_layout(buckets, {12, 4}));
+  const sm::Layout table = sm::make_layout(buckets, {12, 4}).value();
   CHECK(routes_of(sm::make_row_router(table, {unbounded, 3}), ids) == three_on_two);
   CHECK(routes_of(sm::make_row_router(Embedding::row_wise_buckets(8, 10), 40, {unbounded}),
                   {1, 2, 4, 105, -1}) == "[0,0][1,0][2,0][3,10][3,1844674407370955161]");
@@ -178,12 +179,12 @@ TEST_CASE("known fault: unbounded ids go to the owners of their buckets") {
 }
 
 TEST_CASE("a router follows a layout's placements, columns and pieces") {
-  const sm::Layout grid = must(sm::make_layout(Embedding::grid({1, 0}, 2, 4), {4, 8}));
+  const sm::Layout grid = sm::make_layout(Embedding::grid({1, 0}, 2, 4), {4, 8}).value();
   CHECK(routes_of(sm::make_row_router(grid), {0, 3}) == "[2,0][3,1]");
   sm::RowRouterOptions options;
   options.column = 4;
   CHECK(routes_of(sm::make_row_router(grid, options), {0, 3}) == "[0,0][1,1]");
-  const sm::Layout placed = must(grid.with_placements({{7}, {5}, {0}, {0}}));
+  const sm::Layout placed = grid.with_placements({{7}, {5}, {0}, {0}}).value();
   CHECK(routes_of(sm::make_row_router(placed), {0, 3}) == "[7,0][5,1]");
   CHECK(routes_of(sm::make_row_router(placed, {sm::RowIds::kWrapped, 0}), {4, 7}) == "[7,2][5,3]");
   must_fail(sm::make_row_router(placed, options), kInvalid,
@@ -191,28 +192,28 @@ TEST_CASE("a router follows a layout's placements, columns and pieces") {
   options.by_shard = true;
   CHECK(routes_of(sm::make_row_router(placed, options), {0, 3}) == "[2,0][3,1]");
 
-  const sm::Layout strided = must(dtensor_layout({2}, "_S(0, 2)", {8}));
+  const sm::Layout strided = dtensor_layout({2}, "_S(0, 2)", {8}).value();
   CHECK(routes_of(sm::make_row_router(strided), {1, 2, 5, 6, 8}) == "[0,1][1,0][0,3][1,2][-1,-1]");
   must_fail(sm::make_row_router(strided, {sm::RowIds::kWrapped, 0}), ErrorCode::kUnsupported,
             {"kBounded"});
 }
 
 TEST_CASE("a layout in which a row has no single place has no router") {
-  must_fail(sm::make_row_router(must(sm::make_layout(Embedding::data_parallel(2), {4, 4}))),
+  must_fail(sm::make_row_router(sm::make_layout(Embedding::data_parallel(2), {4, 4}).value()),
             ErrorCode::kUnsupported, {"row 0 has several holders"});
   const auto with_gap = [](std::int64_t first_row) {
-    return must(sm::layout_from_boxes({4}, {{0, {{first_row}, {2}}}}, {/*allow_gaps=*/true}));
+    return sm::layout_from_boxes({4}, {{0, {{first_row}, {2}}}}, {/*allow_gaps=*/true}).value();
   };
   must_fail(sm::make_row_router(with_gap(0)), ErrorCode::kGap, {"[2,4)"});
   must_fail(sm::make_row_router(with_gap(2)), ErrorCode::kGap, {"[0,2)"});
-  must_fail(sm::make_row_router(must(dtensor_layout({2}, "S(0)", {2, 2, 2}))), kInvalid,
+  must_fail(sm::make_row_router(dtensor_layout({2}, "S(0)", {2, 2, 2}).value()), kInvalid,
             {"[2,2,2]"});
-  must_fail(sm::make_row_router(must(dtensor_layout({2}, "S(0)", {2, 2})), {{}, {}, 2}), kInvalid,
+  must_fail(sm::make_row_router(dtensor_layout({2}, "S(0)", {2, 2}).value(), {{}, {}, 2}), kInvalid,
             {"no column 2"});
 }
 
 TEST_CASE("outputs that overwrite each other, or ids that are yet to be read, are refused") {
-  const sm::RowRouter router = must(sm::make_row_router(Embedding::row_wise(2), 4));
+  const sm::RowRouter router = sm::make_row_router(Embedding::row_wise(2), 4).value();
   Integers ids = {3, 2, 1};
   Integers other(3);
   must_fail(router.route(ids, other.data(), other.data()), kInvalid, {"3 ids", "overlap"});
@@ -223,14 +224,14 @@ TEST_CASE("outputs that overwrite each other, or ids that are yet to be read, ar
 // NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg)
 TEST_CASE("a router or a sharding that was moved from stays as it was") {
   Embedding sharding = Embedding::row_wise_sizes({8, 2});
-  sm::RowRouter router = must(sm::make_row_router(sharding, 10));
+  sm::RowRouter router = sm::make_row_router(sharding, 10).value();
   const sm::RowRouter taken_router = std::move(router);
   CHECK(router.route(9) == sm::RowLocation{1, 1});
   CHECK(taken_router.route(9) == sm::RowLocation{1, 1});
 
   const Embedding taken = std::move(sharding);
-  CHECK(must(sm::make_layout(sharding, {10, 4})) == must(sm::make_layout(taken, {10, 4})));
+  CHECK(sm::make_layout(sharding, {10, 4}).value() == sm::make_layout(taken, {10, 4}).value());
   CHECK(routes_of(sm::make_row_router(sharding, 10), {9}) == "[1,1]");
-  CHECK(must(sm::unused_ranks(sharding, {10, 4})).empty());
+  CHECK(sm::unused_ranks(sharding, {10, 4}).value().empty());
 }
 // NOLINTEND(bugprone-use-after-move,performance-move-const-arg)

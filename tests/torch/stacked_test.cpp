@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "helpers.hpp"
 
 TEST_CASE("local tensors stack by rank, and keep the order given") {

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Every grid of 1 to 4 tiles a dim over every shape of 0 to 9 a dim, ranks 0 to 3. What is expected
 // comes from counting elements here, with nothing from the library or its reference.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What holds of every plan: of its list of copies, its clips, its descriptors and its batches.
 
 #include <cstddef>

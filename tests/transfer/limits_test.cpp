@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Input past each stated limit is refused before anything large is allocated. Each limit is tried
 // just past it, and so far past it that any work in proportion would never end.
 
@@ -23,15 +24,14 @@ void must_refuse(const sm::Result<T>& result, std::initializer_list<std::string_
 }
 
 sm::Layout whole(sm::DimsView shape) {
-  return test::must(sm::make_layout(sm::Sharding::replicated(), shape, 1));
+  return sm::make_layout(sm::Sharding::replicated(), shape, 1).value();
 }
 
 // The entry points that take a shape of any rank.
 void every_notation_must_refuse(const Integers& shape, std::string_view quote) {
   must_refuse(sm::make_layout(sm::Sharding::replicated(), shape, 2), {quote});
   must_refuse(sm::make_layout(sm::NamedSharding{}, shape), {quote});
-  must_refuse(sm::make_layout(test::must(sm::parse_shardy_sharding("<mesh<[]>, []>")), shape),
-              {quote});
+  must_refuse(sm::make_layout(sm::parse_shardy_sharding("<mesh<[]>, []>").value(), shape), {quote});
   must_refuse(sm::make_layout(sm::DTensorSharding({2}, {DTensorPlacement::shard(0)}), shape),
               {quote});
   must_refuse(sm::make_layout(Table::row_wise(2), shape), {quote});
@@ -47,10 +47,10 @@ void every_notation_must_refuse(const Integers& shape, std::string_view quote) {
 TEST_CASE("a billion devices allocate nothing large", "[limits]") {
   const test::MemoryCap cap(kCapBytes);
   const sm::Sharding billion =
-      test::must(sm::parse_hlo_sharding("{devices=[1000000000]<=[1000000000]}"));
+      sm::parse_hlo_sharding("{devices=[1000000000]<=[1000000000]}").value();
   CHECK(billion.device_at(999999999) == 999999999);
   CHECK(to_string(billion) == "{devices=[1000000000]<=[1000000000]}");
-  const sm::Sharding again = test::must(sm::parse_op_sharding(sm::to_op_sharding(billion)));
+  const sm::Sharding again = sm::parse_op_sharding(sm::to_op_sharding(billion)).value();
   CHECK((again == billion && again.hash() == billion.hash()));
   must_refuse(sm::make_layout(billion, {8}, 1000000000), {"1000000000", "4194304"});
 }
@@ -73,7 +73,7 @@ TEST_CASE("more than 2^22 shards are refused", "[limits]") {
   };
 
   must_refuse_count(sm::make_layout(sm::Sharding::replicated(), {8}, count));
-  must_refuse_count(sm::make_layout(test::must(sm::Sharding::iota({count})), {8}, count));
+  must_refuse_count(sm::make_layout(sm::Sharding::iota({count}).value(), {8}, count));
   must_refuse_count(sm::layout_from_cpu_shards(sm::Sharding::replicated(), {{8}}, count));
   must_refuse_count(sm::Mesh::make({{"x", count}}));
   must_refuse_count(sm::parse_named_sharding("x=" + text + " P('x')"));
@@ -118,12 +118,12 @@ TEST_CASE("more than 2^62 elements or bytes are refused", "[limits]") {
   every_notation_must_refuse({INT64_MAX, INT64_MAX}, "2^62");
   must_refuse(sm::layout_from_stack({{0, {sm::kMaxBytes}}, {1, {1}}}), {"2^62"});
   must_refuse(sm::make_minibatch({sm::kMaxBytes}, {0}, 2), {"2^62"});
-  must_refuse(sm::layout_from_cpu_shards(test::must(sm::Sharding::iota({2})),
+  must_refuse(sm::layout_from_cpu_shards(sm::Sharding::iota({2}).value(),
                                          {{sm::kMaxBytes}, {sm::kMaxBytes}}, 2),
               {"2^62"});
 
   const sm::Layout largest = whole({sm::kMaxBytes});
-  CHECK(test::must(sm::plan_gather(largest, sm::Element::bytes(1))).host_bytes() == sm::kMaxBytes);
+  CHECK(sm::plan_gather(largest, sm::Element::bytes(1)).value().host_bytes() == sm::kMaxBytes);
   must_refuse(sm::plan_gather(largest, sm::Element::bytes(2)), {"2^62"});
   must_refuse(sm::plan_scatter(largest, sm::Element::bytes(2)), {"2^62"});
   must_refuse(sm::plan_scatter(whole({}), sm::Element::bytes(INT64_MAX)), {"2^62"});
@@ -133,11 +133,11 @@ TEST_CASE("more than 2^62 elements or bytes are refused", "[limits]") {
 }
 
 TEST_CASE("shards that pass 2^63 bytes only together are planned without overflow", "[limits]") {
-  const sm::Layout columns = test::must(
-      sm::make_layout(test::must(sm::Sharding::iota({1, 8})), {sm::kMaxBytes / 8, 8}, 8));
+  const sm::Layout columns =
+      sm::make_layout(sm::Sharding::iota({1, 8}).value(), {sm::kMaxBytes / 8, 8}, 8).value();
   sm::ScatterOptions one_row_repeated;
   one_row_repeated.host.byte_strides = {0, 4};
-  const auto plan = test::must(sm::plan_scatter(columns, sm::Element::bytes(4), one_row_repeated));
+  const auto plan = sm::plan_scatter(columns, sm::Element::bytes(4), one_row_repeated).value();
   CHECK(plan.host_bytes() == 32);
   CHECK(plan.shard_bytes(7) == sm::kMaxBytes / 2);
 }

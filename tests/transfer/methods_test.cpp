@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which path the benchmarks' workloads take. A change here is a change of speed, to be measured.
 
 #include <cstddef>
@@ -17,7 +18,7 @@ namespace {
 // avx2".
 template <class Plan>
 std::string methods_of(const sm::Result<Plan>& plan) {
-  const std::string text = to_string(test::must(plan));
+  const std::string text = to_string(plan.value());
   const std::size_t first = text.find('(') + 1;
   return text.substr(first, text.find(')') - first);
 }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The plans on every notation's layouts with every option, against the naive reference.
 
 #include "support/plan_properties.hpp"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A run refuses buffers that share a byte which it writes, and takes all others.
 
 #include <cstddef>
@@ -18,7 +19,6 @@ namespace kit = sm::testing;
 using sm::ErrorCode;
 using test::grid;
 using test::kByte;
-using test::must;
 using test::must_fail;
 using Octets = std::vector<std::uint8_t>;
 
@@ -103,21 +103,21 @@ TEST_CASE("nothing is copied in place") {
   const sm::Layout rows = grid(2, 1, {2, 2});
   const sm::Layout columns = grid(1, 2, {2, 2});
 
-  must_fail(must(sm::plan_reshard(rows, columns, kByte)).run({low, high}, {low, high}),
+  must_fail(sm::plan_reshard(rows, columns, kByte).value().run({low, high}, {low, high}),
             ErrorCode::kBufferMismatch, {"target shard 0", "shares bytes with source shard 0"});
   sm::BufferFormat transposed;
   transposed.minor_to_major = {0, 1};
-  must_fail(must(sm::plan_copy({2, 2}, kByte, {}, transposed)).run(memory, memory),
+  must_fail(sm::plan_copy({2, 2}, kByte, {}, transposed).value().run(memory, memory),
             ErrorCode::kBufferMismatch, {"the target shares bytes with the source"});
-  must_fail(must(sm::plan_gather(columns, kByte)).run({low, high}, memory),
+  must_fail(sm::plan_gather(columns, kByte).value().run({low, high}, memory),
             ErrorCode::kBufferMismatch);
   must_fail(sm::strided_copy({2, 2}, kByte, {memory.data(), {2, 1}}, {memory.data(), {1, 2}}),
             ErrorCode::kBufferMismatch);
 
-  const sm::AllToAllPlan plan = must(sm::plan_all_to_all({{rows, columns, kByte}}, 0, 2));
+  const sm::AllToAllPlan plan = sm::plan_all_to_all({{rows, columns, kByte}}, 0, 2).value();
   Octets send(1);
   Octets receive(1);
-  must(plan.bind({low}, {high}, send, receive));
+  plan.bind({low}, {high}, send, receive).value();
   must_fail(plan.bind({low}, {low}, send, receive), ErrorCode::kBufferMismatch,
             {"target buffer 0", "source buffer 0"});
   must_fail(plan.bind({low}, {high}, send, send), ErrorCode::kBufferMismatch, {"the send buffer"});
@@ -129,17 +129,17 @@ TEST_CASE("one target cannot be given twice, though one source can") {
   const Octets host = counting(4);
   Octets first(2);
   Octets second(2);
-  const sm::ScatterPlan scatter = must(sm::plan_scatter(grid(2, 1, {2, 2}), kByte));
+  const sm::ScatterPlan scatter = sm::plan_scatter(grid(2, 1, {2, 2}), kByte).value();
   must_fail(scatter.run(host, {first, first}), ErrorCode::kBufferMismatch, {"shard 0", "shard 1"});
 
-  const sm::BatchPlan twice = must(sm::plan_batch({{scatter, 2}}));
+  const sm::BatchPlan twice = sm::plan_batch({{scatter, 2}}).value();
   Octets third(2);
   must_fail(twice.run({host, host}, {first, second, third, first}), ErrorCode::kBufferMismatch,
             {"of tensor 0", "of tensor 1"});
   must_fail(twice.run(read_nothing, {first, second, third, first}), ErrorCode::kBufferMismatch);
   CHECK(first == Octets(2));
   Octets fourth(2);
-  must(twice.run({host, host}, {first, second, third, fourth}));
+  twice.run({host, host}, {first, second, third, fourth}).value();
 }
 
 TEST_CASE("staging and places in files may not overlap either") {
@@ -147,12 +147,12 @@ TEST_CASE("staging and places in files may not overlap either") {
   Octets host(64 * 64);
   sm::DeviceOptions options;
   options.staging = host;
-  const sm::GatherPlan gather = must(sm::plan_gather(layout, kByte));
-  const sm::ScatterPlan scatter = must(sm::plan_scatter(layout, kByte));
+  const sm::GatherPlan gather = sm::plan_gather(layout, kByte).value();
+  const sm::ScatterPlan scatter = sm::plan_scatter(layout, kByte).value();
   must_fail(gather.run(read_nothing, host, options), ErrorCode::kBufferMismatch, {"the staging"});
   must_fail(scatter.run(host, write_nothing, options), ErrorCode::kBufferMismatch, {"the staging"});
   must_fail(
-      must(gather.prepare(sm::Reach::kBlocking)).run(read_nothing, {host}, {{}, host, {}, {}}),
+      gather.prepare(sm::Reach::kBlocking).value().run(read_nothing, {host}, {{}, host, {}, {}}),
       ErrorCode::kBufferMismatch, {"the staging"});
 
   const auto write_at = [&](sm::FilePlace second) {
@@ -162,21 +162,21 @@ TEST_CASE("staging and places in files may not overlap either") {
   };
   must_fail(write_at({3, 100}), ErrorCode::kBufferMismatch, {"target_places", "shard 1"});
   must_fail(write_at({3, 2147}), ErrorCode::kBufferMismatch);
-  must(write_at({3, 2148}));
-  must(write_at({4, 100}));
+  write_at({3, 2148}).value();
+  write_at({4, 100}).value();
 }
 
 TEST_CASE("100,000 columns of one matrix are targets side by side") {
   constexpr std::size_t kColumns = 100000;
-  const sm::CopyPlan column = must(sm::plan_copy({3}, kByte, {}, strided({kColumns})));
+  const sm::CopyPlan column = sm::plan_copy({3}, kByte, {}, strided({kColumns})).value();
   const Octets source = counting(3);
   Octets matrix(3 * kColumns);
   std::vector<sm::Bytes> targets;
   targets.reserve(kColumns);
   for (std::size_t i = 0; i < kColumns; ++i) targets.push_back(from(matrix, i * 7919 % kColumns));
-  const sm::BatchPlan batch = must(sm::plan_batch({{column, kColumns}}));
+  const sm::BatchPlan batch = sm::plan_batch({{column, kColumns}}).value();
   const std::vector<sm::ConstBytes> sources(kColumns, source);
-  must(batch.run(sources, targets));
+  batch.run(sources, targets).value();
   CHECK(std::accumulate(matrix.begin(), matrix.end(), std::size_t{0}) == 6 * kColumns);
   targets[70000] = targets[123];
   must_fail(batch.run(sources, targets), ErrorCode::kBufferMismatch,
@@ -186,11 +186,11 @@ TEST_CASE("100,000 columns of one matrix are targets side by side") {
 TEST_CASE("one buffer may be given twice where the plans touch different bytes of it") {
   sm::BufferFormat pool;
   pool.paging = sm::Paging{0, /*page_extent=*/2, /*page_count=*/4};
-  const sm::CopyPlan plan = must(sm::plan_copy({4}, kByte, pool, pool));
+  const sm::CopyPlan plan = sm::plan_copy({4}, kByte, pool, pool).value();
   Octets pages = counting(8);
-  must_fail(must(plan.with_pages({{0, 1}, {1, 2}, 4})).run(pages, pages),
+  must_fail(plan.with_pages({{0, 1}, {1, 2}, 4}).value().run(pages, pages),
             ErrorCode::kBufferMismatch);
-  must(must(plan.with_pages({{0, 1}, {3, 2}, 4})).run(pages, pages));
+  plan.with_pages({{0, 1}, {3, 2}, 4}).value().run(pages, pages).value();
   CHECK(pages == Octets{1, 2, 3, 4, 3, 4, 1, 2});
 
   // Two nibbles of one byte cannot be written apart.
@@ -201,15 +201,15 @@ TEST_CASE("one buffer may be given twice where the plans touch different bytes o
       options.window = window;
       options.host.one_element_per_byte = true;
       entries.emplace_back(
-          must(sm::plan_scatter(grid(1, 1, {1, 4}), sm::Element::bits(4), options)));
+          sm::plan_scatter(grid(1, 1, {1, 4}), sm::Element::bits(4), options).value());
     }
     const Octets host = counting(4);
-    return must(sm::plan_batch(entries))
-        .run({{host.data(), cut}, {host.data() + cut, 4 - cut}}, {target, target});
+    return sm::plan_batch(entries).value().run({{host.data(), cut}, {host.data() + cut, 4 - cut}},
+                                               {target, target});
   };
   Octets packed(2);
   must_fail(halves(1, packed), ErrorCode::kBufferMismatch);
-  must(halves(2, packed));
+  halves(2, packed).value();
   CHECK(packed == Octets{0x21, 0x43});
 }
 

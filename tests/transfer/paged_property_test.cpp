@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Paged plans with every option, against the naive reference.
 
 #include "support/paged_properties.hpp"

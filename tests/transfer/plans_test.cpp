@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What gather and scatter plans promise besides the right bytes.
 
 #include <array>
@@ -12,17 +13,17 @@ namespace {
 constexpr sm::Element kInt = sm::Element::of<std::int32_t>();
 
 sm::Layout lay_out(std::string_view text, sm::DimsView shape) {
-  return test::must(sm::make_layout(test::must(sm::parse_hlo_sharding(text)), shape, 8));
+  return sm::make_layout(sm::parse_hlo_sharding(text).value(), shape, 8).value();
 }
 
 TEST_CASE("padding that crosses devices is filled with the caller's value") {
   sm::ScatterOptions options;
   options.padding = sm::Padding::of<std::int32_t>(-1);
   const auto plan =
-      test::must(sm::plan_scatter(lay_out("{devices=[1,4]<=[4]}", {1, 2}), kInt, options));
+      sm::plan_scatter(lay_out("{devices=[1,4]<=[4]}", {1, 2}), kInt, options).value();
   const std::array<std::int32_t, 2> host = {10, 20};
   std::array<std::int32_t, 4> held = {};
-  test::must(plan.run(host, {{&held[0], 4}, {&held[1], 4}, {&held[2], 4}, {&held[3], 4}}));
+  plan.run(host, {{&held[0], 4}, {&held[1], 4}, {&held[2], 4}, {&held[3], 4}}).value();
   CHECK(held == std::array<std::int32_t, 4>{10, 20, -1, -1});
   CHECK(to_string(plan).find("padding only to shard 3 (device 3)") != std::string::npos);
 }
@@ -30,15 +31,14 @@ TEST_CASE("padding that crosses devices is filled with the caller's value") {
 TEST_CASE("a tensor with no elements takes null pointers") {
   const sm::Layout layout = lay_out("{devices=[2,1]<=[2]}", {6, 0});
   const std::vector<sm::Bytes> nothing(2);
-  test::must(test::must(sm::plan_gather(layout, kInt)).run(nothing, {}));
-  test::must(test::must(sm::plan_scatter(layout, kInt)).run({}, nothing));
+  sm::plan_gather(layout, kInt).value().run(nothing, {}).value();
+  sm::plan_scatter(layout, kInt).value().run({}, nothing).value();
 }
 
 TEST_CASE("a plan says which shards are ranges of the host buffer") {
   const auto range = [](std::string_view text, std::size_t shard,
                         const sm::HostOptions& options = {}) {
-    return test::must(sm::plan_scatter(lay_out(text, {7, 6}), kInt, {options, {}}))
-        .host_range(shard);
+    return sm::plan_scatter(lay_out(text, {7, 6}), kInt, {options, {}}).value().host_range(shard);
   };
   CHECK(range("{devices=[2,1]<=[2]}", 0) == sm::ByteRange{0, 96});
   CHECK_FALSE(range("{devices=[2,1]<=[2]}", 1));
@@ -62,14 +62,14 @@ TEST_CASE("a plan says which shards are ranges of the host buffer") {
 TEST_CASE("a negative stride puts index 0 inside the host buffer") {
   sm::GatherOptions options;
   options.host.byte_strides = {-24, 4};
-  const auto plan = test::must(sm::plan_gather(lay_out("{replicated}", {7, 6}), kInt, options));
+  const auto plan = sm::plan_gather(lay_out("{replicated}", {7, 6}), kInt, options).value();
   CHECK(plan.host_origin_bytes() == 144);
   CHECK(plan.host_bytes() == 168);
 }
 
 TEST_CASE("a gather refuses a gap of one element") {
   const sm::Layout layout =
-      test::must(sm::layout_from_boxes({5}, {{0, {{0}, {4}}}}, {/*allow_gaps=*/true}));
+      sm::layout_from_boxes({5}, {{0, {{0}, {4}}}}, {/*allow_gaps=*/true}).value();
   test::must_fail(sm::plan_gather(layout, kInt), sm::ErrorCode::kGap, {"[4,5)", "1 of 5"});
 }
 
@@ -80,7 +80,7 @@ TEST_CASE("a gather names what no addressable shard holds") {
   test::must_fail(sm::plan_gather(layout, kInt, options), sm::ErrorCode::kGap,
                   {"addressable", "[3,6)"});
   options.allow_missing = true;
-  const auto plan = test::must(sm::plan_gather(layout, kInt, options));
+  const auto plan = sm::plan_gather(layout, kInt, options).value();
   REQUIRE(plan.missing().size() == 1);
   CHECK(plan.missing()[0] == sm::Box({3}, {3}));
 }
@@ -91,8 +91,10 @@ TEST_CASE("a gather can spread its reads over the replicas") {
   const sm::Layout layout = lay_out("{devices=[2,2]<=[4] last_tile_dim_replicate}", {2});
   const std::int32_t held[] = {10, 11, 20, 21};
   std::array<std::int32_t, 2> host = {};
-  test::must(test::must(sm::plan_gather(layout, kInt, options))
-                 .run({{&held[0], 4}, {}, {}, {&held[3], 4}}, host));
+  sm::plan_gather(layout, kInt, options)
+      .value()
+      .run({{&held[0], 4}, {}, {}, {&held[3], 4}}, host)
+      .value();
   CHECK(host == std::array<std::int32_t, 2>{10, 21});
 }
 
@@ -162,8 +164,8 @@ TEST_CASE("planning refuses bad input and quotes it") {
 TEST_CASE("a run refuses bad buffers before it writes") {
   constexpr auto kMismatch = sm::ErrorCode::kBufferMismatch;
   const sm::Layout layout = lay_out("{devices=[2]<=[2]}", {4});
-  const auto gather = test::must(sm::plan_gather(layout, kInt));
-  const auto scatter = test::must(sm::plan_scatter(layout, kInt));
+  const auto gather = sm::plan_gather(layout, kInt).value();
+  const auto scatter = sm::plan_scatter(layout, kInt).value();
   const std::int32_t source[] = {1, 2, 3, 4};
   std::array<std::int32_t, 4> target = {};
   test::must_fail(gather.run({{source, 8}}, target), kMismatch, {"1 buffers", "2 shards"});
@@ -209,14 +211,18 @@ TEST_CASE("offsets past 4 GiB reach the right bytes") {
   };
 
   for (std::size_t i = 0; i < 2 * kWindowRows; ++i) in_host(i / 2, i % 2) = value(i / 2, i % 2);
-  test::must(test::must(sm::plan_scatter(layout, kInt, {options, {}}))
-                 .run({host.get(), kWindowRows * kPitchBytes}, shards));
+  sm::plan_scatter(layout, kInt, {options, {}})
+      .value()
+      .run({host.get(), kWindowRows * kPitchBytes}, shards)
+      .value();
   for (std::size_t i = 0; i < 2 * kWindowRows; ++i) {
     CHECK(shards[i % 2].data()[kShardBytes - (kWindowRows - i / 2) * 4] == value(i / 2, i % 2));
     in_host(i / 2, i % 2) = {};
   }
-  test::must(test::must(sm::plan_gather(layout, kInt, {options}))
-                 .run(shards, {host.get(), kWindowRows * kPitchBytes}));
+  sm::plan_gather(layout, kInt, {options})
+      .value()
+      .run(shards, {host.get(), kWindowRows * kPitchBytes})
+      .value();
   for (std::size_t i = 0; i < 2 * kWindowRows; ++i)
     CHECK(in_host(i / 2, i % 2) == value(i / 2, i % 2));
 }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <numeric>
 
 #include "shardmath/detail/notations/xla/tuple_builder.hpp"
@@ -83,11 +84,11 @@ TEST_CASE("oversized HLO text is refused without recursion or a large allocation
 
 TEST_CASE("a tuple is limited in its length and in the ids that its iotas expand to") {
   sm::detail::TupleBuilder builder(0);
-  must(builder.add(hlo("{devices=[2,3]<=[2,3]T(1,0) last_tile_dim_replicate}")));
+  builder.add(hlo("{devices=[2,3]<=[2,3]T(1,0) last_tile_dim_replicate}")).value();
   Integers ids(sm::kMaxShards / 64);
   std::iota(ids.begin(), ids.end(), 0);
-  const sm::Sharding long_list = must(sm::Sharding::tiled({sm::kMaxShards / 64}, ids));
-  for (int i = 0; i < 63; ++i) must(builder.add(long_list));
+  const sm::Sharding long_list = sm::Sharding::tiled({sm::kMaxShards / 64}, ids).value();
+  for (int i = 0; i < 63; ++i) builder.add(long_list).value();
   must_fail(builder.add(long_list), Code::kLimitExceeded, {"4194304 device ids"});
 
   must_fail(

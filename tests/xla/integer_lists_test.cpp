@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shapes, permutations, tile counts and device ids as ranges of other integer types.
 
 #include <array>
@@ -17,19 +18,19 @@ TEST_CASE("every list of integers may be a range of any integer type") {
   const std::string ascending = "0/0 [0,2); 1/0 [2,4)";
   const std::string descending = "0/0 [2,4); 1/0 [0,2)";
 
-  const sm::Sharding listed = must(sm::Sharding::tiled(Ints{2}, ids));
-  CHECK(holdings(must(make_layout(listed, shape, 2))) == descending);
-  CHECK(must(sm::Sharding::iota(Ints{2, 4})) == hlo("{devices=[2,4]<=[8]}"));
-  CHECK(must(sm::Sharding::iota(Ints{4, 2}, Ints{2, 4}, ids)) ==
+  const sm::Sharding listed = sm::Sharding::tiled(Ints{2}, ids).value();
+  CHECK(holdings(make_layout(listed, shape, 2).value()) == descending);
+  CHECK(sm::Sharding::iota(Ints{2, 4}).value() == hlo("{devices=[2,4]<=[8]}"));
+  CHECK(sm::Sharding::iota(Ints{4, 2}, Ints{2, 4}, ids).value() ==
         hlo("{devices=[4,2]<=[2,4]T(1,0)}"));
 
-  const sm::Mesh mesh = must(sm::Mesh::make({{"x", 2}}, ids));
-  CHECK(holdings(must(make_layout(sm::NamedSharding{mesh, {"x"}}, shape))) == descending);
-  CHECK(sm::to_string(must(mesh.with_device_ids(Ints{7, 5})).device_ids()) == "[7,5]");
-  CHECK(holdings(must(make_layout(must(sm::parse_shardy_sharding(kShardyHalves)), shape))) ==
+  const sm::Mesh mesh = sm::Mesh::make({{"x", 2}}, ids).value();
+  CHECK(holdings(make_layout(sm::NamedSharding{mesh, {"x"}}, shape).value()) == descending);
+  CHECK(sm::to_string(mesh.with_device_ids(Ints{7, 5}).value().device_ids()) == "[7,5]");
+  CHECK(holdings(make_layout(sm::parse_shardy_sharding(kShardyHalves).value(), shape).value()) ==
         ascending);
 
-  const sm::Minibatch batch = must(sm::make_minibatch(shape, ids, 4));
+  const sm::Minibatch batch = sm::make_minibatch(shape, ids, 4).value();
   CHECK(batch.global_shape == sm::Dims{8});
   CHECK(holdings(batch.local_layout) == "1/0 [0,2); 0/0 [2,4)");
 }
@@ -52,11 +53,11 @@ TEST_CASE("every list of integers refuses an unsigned value of 2^63 or more") {
   refused(sm::Sharding::iota({4}, {2, 2}, two));
   refused(make_layout(sm::Sharding::replicated(), one, 2));
 
-  const sm::Mesh mesh = must(sm::Mesh::make({{"x", 2}}));
+  const sm::Mesh mesh = sm::Mesh::make({{"x", 2}}).value();
   refused(sm::Mesh::make({{"x", 2}}, two));
   refused(mesh.with_device_ids(two));
   refused(make_layout(sm::NamedSharding{mesh, {"x"}}, one));
-  refused(make_layout(must(sm::parse_shardy_sharding(kShardyHalves)), one));
+  refused(make_layout(sm::parse_shardy_sharding(kShardyHalves).value(), one));
 
   refused(sm::make_minibatch(one, {0, 1}, 2));
   refused(sm::make_minibatch({4}, two, 2));

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The cases of conformance/known_faults.tsv that are stated in XLA's or JAX's terms.
 
 #include <cstring>
@@ -22,21 +23,21 @@ Values counting(std::size_t count) {
 
 ShardValueLists scattered(const sm::Layout& layout, const Values& host,
                           const sm::ScatterOptions& options = {}) {
-  const sm::ScatterPlan plan = must(plan_scatter(layout, kInt32, options));
+  const sm::ScatterPlan plan = plan_scatter(layout, kInt32, options).value();
   ShardValueLists shards(layout.shards().size());
   std::vector<sm::Bytes> buffers;
   for (Values& shard : shards) {
     shard.assign(static_cast<std::size_t>(plan.shard_bytes(buffers.size()) / 4), -1);
     buffers.emplace_back(shard);
   }
-  must(plan.run(host, buffers));
+  plan.run(host, buffers).value();
   return shards;
 }
 
 // What is not written stays -1. A plan that reads a shard given as {} fails.
 Values gathered(const sm::GatherPlan& plan, const ShardValueLists& shards) {
   Values host(static_cast<std::size_t>(plan.host_bytes() / 4), -1);
-  must(plan.run(std::vector<sm::ConstBytes>(shards.begin(), shards.end()), host));
+  plan.run(std::vector<sm::ConstBytes>(shards.begin(), shards.end()), host).value();
   return host;
 }
 
@@ -54,9 +55,11 @@ TEST_CASE("known fault: the global shape is not one shard's times the device cou
   sm::CpuShardOptions options;
   options.padded = false;
   const std::vector<Integers> shapes{{3, 2}, {3, 2}, {3, 2}, {1, 2}};
-  CHECK(sm::to_string(must(layout_from_cpu_shards(rows, shapes, 4, options)).shape()) == "[10,2]");
+  CHECK(sm::to_string(layout_from_cpu_shards(rows, shapes, 4, options).value().shape()) ==
+        "[10,2]");
 
-  const sm::ShapeRange range = must(global_shape_range(rows, std::vector<Integers>(4, {3, 2}), 4));
+  const sm::ShapeRange range =
+      global_shape_range(rows, std::vector<Integers>(4, {3, 2}), 4).value();
   CHECK_FALSE(range.is_exact());
   CHECK(sm::to_string(range.smallest) == "[9,2]");
   CHECK(sm::to_string(range.largest) == "[12,2]");
@@ -66,15 +69,15 @@ TEST_CASE("known fault: a device order with a long cycle is not confused with it
   const sm::Layout layout = hlo_layout("{devices=[1,4]3,1,0,2}", {2, 4}, 4);
   const ShardValueLists shards{{2, 6}, {1, 5}, {3, 7}, {0, 4}};
   CHECK(scattered(layout, counting(8)) == shards);
-  CHECK(gathered(must(plan_gather(layout, kInt32)), shards) == counting(8));
+  CHECK(gathered(plan_gather(layout, kInt32).value(), shards) == counting(8));
 }
 
 TEST_CASE("known fault: two mesh axes on one dim both count") {
-  const auto sharding = must(sm::parse_named_sharding("row=2,col=4 P(('row', 'col'))"));
-  const sm::Layout layout = must(make_layout(sharding, {8}));
+  const auto sharding = sm::parse_named_sharding("row=2,col=4 P(('row', 'col'))").value();
+  const sm::Layout layout = make_layout(sharding, {8}).value();
   const ShardValueLists shards{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}};
   CHECK(scattered(layout, counting(8)) == shards);
-  CHECK(gathered(must(plan_gather(layout, kInt32)), shards) == counting(8));
+  CHECK(gathered(plan_gather(layout, kInt32).value(), shards) == counting(8));
 }
 
 TEST_CASE("known fault: on several hosts, local shards land in their own slots") {
@@ -86,7 +89,7 @@ TEST_CASE("known fault: on several hosts, local shards land in their own slots")
   must_fail(plan_gather(layout, kInt32, options), Code::kGap, {"[0,4)"});
 
   options.allow_missing = true;
-  const sm::GatherPlan plan = must(plan_gather(layout, kInt32, options));
+  const sm::GatherPlan plan = plan_gather(layout, kInt32, options).value();
   CHECK(gathered(plan, {{}, {}, {}, {}, {4}, {5}, {6}, {7}}) == Values{-1, -1, -1, -1, 4, 5, 6, 7});
   Values times_missing(8);
   for (const sm::Box& box : plan.missing()) {
@@ -109,7 +112,7 @@ TEST_CASE("known fault: a gather needs one replica of each tile and no all-gathe
     return {};
   };
   Values host(8, -1);
-  must(must(plan_gather(layout, kInt32)).run(read, host));
+  plan_gather(layout, kInt32).value().run(read, host).value();
   CHECK(host == counting(8));
   CHECK(bytes_read_from_pair == Values(4, 8));
 }

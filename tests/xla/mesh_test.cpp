@@ -1,18 +1,19 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "xla/support.hpp"
 
 namespace xla_test {
 namespace {
 
-sm::NamedSharding named(std::string_view text) { return must(sm::parse_named_sharding(text)); }
+sm::NamedSharding named(std::string_view text) { return sm::parse_named_sharding(text).value(); }
 
 std::string lowered(std::string_view text, std::size_t rank, bool use_device_ids = false) {
-  return to_string(must(to_hlo_sharding(named(text), rank, {use_device_ids})));
+  return to_string(to_hlo_sharding(named(text), rank, {use_device_ids}).value());
 }
 
 TEST_CASE("a spec cuts a dim by its axes, major first, and may be short") {
-  const sm::Mesh mesh = must(sm::Mesh::make({{"x", 2}, {"y", 2}}));
+  const sm::Mesh mesh = sm::Mesh::make({{"x", 2}, {"y", 2}}).value();
   const auto layout = [&](const sm::PartitionSpec& spec, sm::DimsView shape) {
-    return holdings(must(make_layout(sm::NamedSharding{mesh, spec}, shape)));
+    return holdings(make_layout(sm::NamedSharding{mesh, spec}, shape).value());
   };
   CHECK(layout({{"y", "x"}}, {7}) == "0/0 [0,2); 1/0 [4,6); 2/0 [2,4); 3/0 [6,7)");
   CHECK(layout({std::string("y")}, {2, 1}) ==
@@ -24,7 +25,7 @@ TEST_CASE("a spec cuts a dim by its axes, major first, and may be short") {
 
 TEST_CASE("JAX numbers replicas in mesh order, and its HLO holds positions") {
   const char* const text = "x=2,y=2,device_ids=[7,1,2,0] P('x')";
-  CHECK(holdings(must(make_layout(named(text), {4}))) ==
+  CHECK(holdings(make_layout(named(text), {4}).value()) ==
         "0/1 [2,4); 1/1 [0,2); 2/0 [2,4); 7/0 [0,2)");
   CHECK(lowered(text, 1) == "{devices=[2,2]<=[4] last_tile_dim_replicate}");
   CHECK(lowered(text, 1, true) == "{devices=[2,2]1,7,0,2 last_tile_dim_replicate}");
@@ -34,11 +35,11 @@ TEST_CASE("JAX numbers replicas in mesh order, and its HLO holds positions") {
 
 TEST_CASE("an unreduced axis holds partial sums unless its size is 1") {
   const char* const text = "x=2,y=2 P('y', unreduced={'x'})";
-  CHECK(must(make_layout(named(text), {4})).values() == sm::ShardValues::kPartialSums);
+  CHECK(make_layout(named(text), {4}).value().values() == sm::ShardValues::kPartialSums);
   CHECK(lowered(text, 1) == "{devices=[2,2]<=[2,2]T(1,0) last_tile_dims={unreduced}}");
   CHECK(lowered("x=4,y=1 P(unreduced={'x'})", 1) == "{unreduced}");
   CHECK(lowered("x=1 P(unreduced={'x'})", 1) == "{replicated}");
-  CHECK(must(make_layout(named("x=1 P(unreduced={'x'})"), {4})).values() ==
+  CHECK(make_layout(named("x=1 P(unreduced={'x'})"), {4}).value().values() ==
         sm::ShardValues::kReplicas);
 }
 
@@ -50,7 +51,7 @@ TEST_CASE("a mesh or a spec that makes no sense is refused with its values") {
   must_fail(sm::Mesh::make({{"x", 2}}, {4, 4}), invalid, {"device 4"});
   must_fail(sm::Mesh::make({{"x", 4096}, {"y", 4096}}), Code::kLimitExceeded, {"16777216"});
 
-  const sm::Mesh mesh = must(sm::parse_mesh("x=2,y=4"));
+  const sm::Mesh mesh = sm::parse_mesh("x=2,y=4").value();
   const auto layout = [&](const sm::PartitionSpec& spec, sm::DimsView shape) {
     return make_layout(sm::NamedSharding{mesh, spec}, shape);
   };
@@ -74,8 +75,8 @@ TEST_CASE("a mesh reads as JAX prints it and as users type it") {
       "AbstractMesh('x': 2, 'y': 4, device_kind=NVIDIA A100-SXM4-80GB, num_cores=108)"};
   for (const char* text : texts) {
     INFO(text);
-    const sm::NamedSharding sharding{must(sm::parse_mesh(text)).with_ascending_ids(), {"y", "x"}};
-    CHECK(to_string(must(to_hlo_sharding(sharding, 2, {true}))) ==
+    const sm::NamedSharding sharding{sm::parse_mesh(text).value().with_ascending_ids(), {"y", "x"}};
+    CHECK(to_string(to_hlo_sharding(sharding, 2, {true}).value()) ==
           "{devices=[4,2]0,4,1,5,2,6,3,7}");
   }
 }
@@ -87,25 +88,25 @@ TEST_CASE("nothing is cut over a mesh whose text hides its devices") {
   for (const char* text : {"Mesh('x': 2, 'y': 2)", "AbstractMesh((2, 2), ('x', 'y'))",
                            "OrderedDict([('x', 2), ('y', 2)])", "{'x': 2, 'y': 2}"}) {
     INFO(text);
-    sm::NamedSharding sharding{must(sm::parse_mesh(text)), {{"x", "y"}}};
+    sm::NamedSharding sharding{sm::parse_mesh(text).value(), {{"x", "y"}}};
     CHECK(sharding.mesh.hides_device_ids());
     refuses(make_layout(sharding, {4}));
     refuses(to_hlo_sharding(sharding, 1, {/*use_device_ids=*/true}));
-    CHECK(to_string(must(to_hlo_sharding(sharding, 1))) == "{devices=[4]<=[4]}");
+    CHECK(to_string(to_hlo_sharding(sharding, 1).value()) == "{devices=[4]<=[4]}");
     must_fail(sharding.mesh.with_device_ids({}), Code::kInvalidArgument, {"no ids"});
 
     const sm::NamedSharding ascending{sharding.mesh.with_ascending_ids(), sharding.spec};
-    CHECK(holdings(must(make_layout(ascending, {4}))) ==
+    CHECK(holdings(make_layout(ascending, {4}).value()) ==
           "0/0 [0,1); 1/0 [1,2); 2/0 [2,3); 3/0 [3,4)");
-    sharding.mesh = must(sharding.mesh.with_device_ids({0, 1, 3, 2}));
-    CHECK(holdings(must(make_layout(sharding, {4}))) ==
+    sharding.mesh = sharding.mesh.with_device_ids({0, 1, 3, 2}).value();
+    CHECK(holdings(make_layout(sharding, {4}).value()) ==
           "0/0 [0,1); 1/0 [1,2); 2/0 [3,4); 3/0 [2,3)");
   }
   refuses(make_layout(named("NamedSharding(mesh=Mesh('x': 2, 'y': 2), spec=P('y'))"), {4}));
   refuses(make_layout(named("Mesh('x': 2, 'y': 2) P(unreduced={'x'})"), {4}));
 
   const auto layout = [](const char* text) {
-    return holdings(must(make_layout(named(text), {2})));
+    return holdings(make_layout(named(text), {2}).value());
   };
   CHECK(layout("Mesh('x': 2, 'y': 1) P('y')") == "0/0 [0,2); 1/1 [0,2)");
   CHECK(layout("Mesh('x': 1) P('x')") == "0/0 [0,2)");
@@ -114,13 +115,14 @@ TEST_CASE("nothing is cut over a mesh whose text hides its devices") {
 
 // NOLINTBEGIN(bugprone-use-after-move,performance-move-const-arg)
 TEST_CASE("a moved-from mesh or Shardy sharding keeps its value, and a Sharding has no layout") {
-  sm::Mesh mesh = must(sm::Mesh::make({{"x", 2}}, {5, 4}));
+  sm::Mesh mesh = sm::Mesh::make({{"x", 2}}, {5, 4}).value();
   const sm::Mesh taken_mesh = std::move(mesh);
-  CHECK(holdings(must(make_layout(sm::NamedSharding{mesh, {"x"}}, {2}))) == "4/0 [1,2); 5/0 [0,1)");
+  CHECK(holdings(make_layout(sm::NamedSharding{mesh, {"x"}}, {2}).value()) ==
+        "4/0 [1,2); 5/0 [0,1)");
 
-  auto shardy = must(sm::parse_shardy_sharding(R"(<mesh<["x"=2]>, [{"x"}]>)"));
+  auto shardy = sm::parse_shardy_sharding(R"(<mesh<["x"=2]>, [{"x"}]>)").value();
   const sm::ShardySharding taken_shardy = std::move(shardy);
-  CHECK(holdings(must(make_layout(shardy, {2}))) == "0/0 [0,1); 1/0 [1,2)");
+  CHECK(holdings(make_layout(shardy, {2}).value()) == "0/0 [0,1); 1/0 [1,2)");
 
   for (const char* text : {"{devices=[2]1,0 shard_as 1}", "{maximal device=1}", "{replicated}"}) {
     sm::Sharding first = hlo(text);
@@ -141,7 +143,7 @@ TEST_CASE("a partition spec reads as JAX prints it and as users type it") {
   for (const char* text : {"PartitionSpec('x', None, ('a', 'b'))", "jax.P(\"x\", (), [a, b,],)",
                            "('x', None, ('a', 'b'), reduced={'r'})"}) {
     INFO(text);
-    const sm::PartitionSpec spec = must(sm::parse_partition_spec(text));
+    const sm::PartitionSpec spec = sm::parse_partition_spec(text).value();
     REQUIRE(spec.dims.size() == 3);
     CHECK(spec.dims[0].axes == std::vector<std::string>{"x"});
     CHECK(spec.dims[1].axes.empty());

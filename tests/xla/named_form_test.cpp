@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "xla/support.hpp"
 
 namespace xla_test {
@@ -47,7 +48,7 @@ TEST_CASE("the named form reads as the tile grid that XLA converts it to") {
   for (const auto& [text, hex, grid] : rows) {
     INFO(text);
     CHECK(hlo(text) == hlo(grid));
-    CHECK(must(sm::parse_op_sharding(bytes_of_hex(hex))) == hlo(grid));
+    CHECK(sm::parse_op_sharding(bytes_of_hex(hex)).value() == hlo(grid));
   }
   CHECK(hlo("{mesh['a'=2,'b'=3,'c'=1], unreduced{'a', 'b'}}") == hlo("{unreduced}"));
 }
@@ -78,13 +79,13 @@ TEST_CASE("the tuple that an older XLA kept in the named form is refused") {
 
 TEST_CASE("a device assignment turns positions into devices") {
   const sm::Layout by_position = hlo_layout("{devices=[2,2]<=[4] last_tile_dim_replicate}", {4}, 4);
-  const sm::Layout assigned = must(by_position.with_device_assignment({7, 1, 2, 0}));
+  const sm::Layout assigned = by_position.with_device_assignment({7, 1, 2, 0}).value();
   CHECK(holdings(assigned) == "7/0 [0,2); 1/1 [0,2); 2/0 [2,4); 0/1 [2,4)");
   CHECK(assigned.shards()[0].placement == sm::Placement{7});
 
-  const sm::Layout placed = must(assigned.with_placements({{0}, {0}, {1}, {1}}));
+  const sm::Layout placed = assigned.with_placements({{0}, {0}, {1}, {1}}).value();
   CHECK(placed.shards()[0].device == 7);
-  const sm::Layout again = must(placed.with_device_assignment({9, 8, 7, 6, 5, 4, 3, 2}));
+  const sm::Layout again = placed.with_device_assignment({9, 8, 7, 6, 5, 4, 3, 2}).value();
   CHECK((again.shards()[0].device == 2 && again.shards()[0].placement.rank == 0));
 
   const Code invalid = Code::kInvalidArgument;

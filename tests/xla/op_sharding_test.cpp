@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "shardmath/testing.hpp"
 #include "xla/support.hpp"
 
@@ -30,18 +31,19 @@ TEST_CASE("OpSharding bytes are written as XLA writes them, and read back") {
       {"{{replicated}, {manual}}", "08 02 2a 00 2a 02 08 04"}};
   for (const auto& [text, hex] : pairs) {
     CHECK(to_op_sharding(hlo(text)) == wire(hex));
-    CHECK(to_string(must(parse_wire(hex))) == text);
+    CHECK(to_string(parse_wire(hex).value()) == text);
   }
 }
 
 TEST_CASE("OpSharding may be unpacked, in any order, and hold unknown fields") {
   const sm::Sharding expected = hlo("{devices=[3]2,0,1}");
-  CHECK(must(parse_wire("20 02 22 01 00 18 03 20 01 08 03")) == expected);
+  CHECK(parse_wire("20 02 22 01 00 18 03 20 01 08 03").value() == expected);
   // Metadata, then a varint, 8 bytes and 4 bytes in field 15.
-  CHECK(must(parse_wire("3a 03 12 01 61 78 05 79 01 02 03 04 05 06 07 08 7d 01 02 03 04 "
-                        "08 03 1a 01 03 22 03 02 00 01")) == expected);
-  CHECK(must(parse_wire("08 03 1a 01 01 22 01 05")) == sm::Sharding::replicated());
-  CHECK(must(sm::parse_op_sharding({})) == sm::Sharding::replicated());
+  CHECK(parse_wire("3a 03 12 01 61 78 05 79 01 02 03 04 05 06 07 08 7d 01 02 03 04 "
+                   "08 03 1a 01 03 22 03 02 00 01")
+            .value() == expected);
+  CHECK(parse_wire("08 03 1a 01 01 22 01 05").value() == sm::Sharding::replicated());
+  CHECK(sm::parse_op_sharding({}).value() == sm::Sharding::replicated());
 }
 
 TEST_CASE("bad OpSharding bytes are refused with a position") {
@@ -78,34 +80,34 @@ TEST_CASE("a max or a min survives text and bytes") {
   const std::string bytes = wire("08 03 1a 02 02 02 3a 18 0a 11") + "sdy::reduction_op\x12\x03MAX" +
                             wire("42 01 06 4a 01 04 52 01 00");
   const sm::Sharding sum = hlo("{devices=[2,2]<=[4] last_tile_dims={unreduced}}");
-  const sm::Sharding greatest = must(sm::parse_op_sharding(bytes));
+  const sm::Sharding greatest = sm::parse_op_sharding(bytes).value();
   CHECK(greatest.reduction() == sm::Reduction::kMax);
   CHECK(greatest != sum);
   CHECK(to_op_sharding(greatest) == bytes);
   CHECK(hlo(to_string(greatest)) == greatest);
-  CHECK(must(sum.with_reduction(sm::Reduction::kMax)) == greatest);
+  CHECK(sum.with_reduction(sm::Reduction::kMax).value() == greatest);
   CHECK(hlo("{mesh['x'=2,'y'=2], [{'x'}], unreduced=max{'y'}}") == greatest);
   const auto named =
       sm::parse_named_sharding("x=2,y=2 P('x', unreduced={'y'}, unreduced_kind=max)");
-  CHECK(must(to_hlo_sharding(must(named), 1)) == greatest);
+  CHECK(to_hlo_sharding(named.value(), 1).value() == greatest);
   const auto shardy =
       sm::parse_shardy_sharding(R"(<mesh<["x"=2, "y"=2]>, [{"x"}], unreduced=max{"y"}>)");
-  CHECK(must(to_hlo_sharding(must(shardy))) == greatest);
+  CHECK(to_hlo_sharding(shardy.value()).value() == greatest);
 
-  const sm::Sharding least = must(sm::Sharding::unreduced().with_reduction(sm::Reduction::kMin));
+  const sm::Sharding least = sm::Sharding::unreduced().with_reduction(sm::Reduction::kMin).value();
   CHECK(to_string(least) == R"({unreduced metadata={op_type="sdy::reduction_op" op_name="MIN"}})");
-  const sm::Sharding tuple = must(sm::Sharding::tuple({least, sum}));
-  CHECK(must(sm::parse_op_sharding(to_op_sharding(tuple))) == tuple);
+  const sm::Sharding tuple = sm::Sharding::tuple({least, sum}).value();
+  CHECK(sm::parse_op_sharding(to_op_sharding(tuple)).value() == tuple);
   CHECK(hlo(R"({unreduced metadata={op_type="reduce" op_name="MIN"}})") == hlo("{unreduced}"));
-  CHECK(must(hlo("{manual}").with_reduction(sm::Reduction::kMin)) == hlo("{manual}"));
+  CHECK(hlo("{manual}").with_reduction(sm::Reduction::kMin).value() == hlo("{manual}"));
   must_fail(tuple.with_reduction(sm::Reduction::kMin), Code::kInvalidArgument, {"tuple"});
 }
 
 TEST_CASE("bad bytes of the named form are refused with a position") {
   const Code invalid = Code::kInvalidArgument;
   const std::string mesh = "12 07 0a 05 0a 01 61 10 02 ";  // 'a'=2
-  CHECK(must(parse_wire("72 00")) == sm::Sharding::replicated());
-  CHECK(must(parse_wire("72 0d 1a 02 0a 00 " + mesh)) == hlo("{devices=[2]<=[2]}"));
+  CHECK(parse_wire("72 00").value() == sm::Sharding::replicated());
+  CHECK(parse_wire("72 0d 1a 02 0a 00 " + mesh).value() == hlo("{devices=[2]<=[2]}"));
   check_refusals(parse_wire,
                  {{"72 0f " + mesh + "1a 04 0a 02 08 01", invalid, "1 axes has no axis 1"},
                   {"72 0f " + mesh + "1a 02 0a 00 2a 00", invalid, "'a' overlaps 'a'"},
@@ -123,7 +125,8 @@ TEST_CASE("a sharding survives its text and its bytes") {
     const sm::Sharding sharding = sm::testing::random_hlo_sharding(choices, choices.index(4));
     INFO(choices.description());
     CHECK(hlo(to_string(sharding)) == sharding);
-    CHECK(to_string(must(sm::parse_op_sharding(to_op_sharding(sharding)))) == to_string(sharding));
+    CHECK(to_string(sm::parse_op_sharding(to_op_sharding(sharding)).value()) ==
+          to_string(sharding));
   });
 }
 

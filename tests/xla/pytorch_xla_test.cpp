@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A tensor from CPU shards, the rules for annotations, and minibatches.
 
 #include <algorithm>
@@ -23,13 +24,13 @@ sm::CpuShardOptions with_shape(const Integers& global_shape) { return {{}, globa
 TEST_CASE("padded shards need a shape, or PyTorch/XLA's rule that they are all data") {
   const sm::Sharding rows = hlo("{devices=[4,1]<=[4]}");
   const Shapes shapes(4, {3, 2});
-  CHECK(must(layout_from_cpu_shards(rows, shapes, 4, with_shape({10, 2}))) ==
-        must(make_layout(rows, {10, 2}, 4)));
+  CHECK(layout_from_cpu_shards(rows, shapes, 4, with_shape({10, 2})).value() ==
+        make_layout(rows, {10, 2}, 4).value());
   must_fail(layout_from_cpu_shards(rows, shapes, 4), Code::kInvalidArgument,
             {"from [9,2] to [12,2]", "global_shape", "shards_are_all_data"});
-  CHECK(must(layout_from_cpu_shards(rows, shapes, 4, all_data())) ==
-        must(make_layout(rows, {12, 2}, 4)));
-  CHECK(must(global_shape_range(rows, shapes, 4, with_shape({10, 2}))).is_exact());
+  CHECK(layout_from_cpu_shards(rows, shapes, 4, all_data()).value() ==
+        make_layout(rows, {12, 2}, 4).value());
+  CHECK(global_shape_range(rows, shapes, 4, with_shape({10, 2})).value().is_exact());
 }
 
 TEST_CASE("unknown shards may be parts, unless there is one or the shape is given") {
@@ -38,26 +39,26 @@ TEST_CASE("unknown shards may be parts, unless there is one or the shape is give
     must_fail(layout_from_cpu_shards(unknown, Shapes(2, {3}), 2, options), Code::kInvalidArgument,
               {"{unknown}", "shape [3]", "2 times", "global_shape"});
   }
-  CHECK(holdings(must(layout_from_cpu_shards(unknown, Shapes(2, {3}), 2, with_shape({3})))) ==
+  CHECK(holdings(layout_from_cpu_shards(unknown, Shapes(2, {3}), 2, with_shape({3})).value()) ==
         "0/0 [0,3); 1/1 [0,3)");
-  CHECK(holdings(must(layout_from_cpu_shards(unknown, Shapes(1, {3}), 1))) == "0/0 [0,3)");
+  CHECK(holdings(layout_from_cpu_shards(unknown, Shapes(1, {3}), 1).value()) == "0/0 [0,3)");
 }
 
 TEST_CASE("replicated shards have the tensor's shape") {
-  CHECK(holdings(must(layout_from_cpu_shards(hlo("{replicated}"), Shapes(2, {3}), 2))) ==
+  CHECK(holdings(layout_from_cpu_shards(hlo("{replicated}"), Shapes(2, {3}), 2).value()) ==
         "0/0 [0,3); 1/1 [0,3)");
-  CHECK(must(layout_from_cpu_shards(hlo("{replicated}"), Shapes(2), 2)).rank() == 0);
+  CHECK(layout_from_cpu_shards(hlo("{replicated}"), Shapes(2), 2).value().rank() == 0);
 }
 
 TEST_CASE("a host's own shards give the whole tensor's layout") {
   const sm::Sharding rows = hlo("{devices=[4]<=[4]}");
   sm::CpuShardOptions options = all_data();
   options.local_devices = {3, 2};
-  CHECK(must(layout_from_cpu_shards(rows, Shapes(2, {3}), 4, options)) ==
-        must(make_layout(rows, {12}, 4)));
+  CHECK(layout_from_cpu_shards(rows, Shapes(2, {3}), 4, options).value() ==
+        make_layout(rows, {12}, 4).value());
 
   const sm::Layout exact =
-      must(layout_from_cpu_shards(rows, Shapes{{1}, {3}}, 4, unpadded({3, 2})));
+      layout_from_cpu_shards(rows, Shapes{{1}, {3}}, 4, unpadded({3, 2})).value();
   CHECK(holdings(exact) == "0/0 [0,3); 1/0 [3,6); 2/0 [6,9); 3/0 [9,10)");
   CHECK(exact.shards()[3].buffer_shape[0] == 1);
 
@@ -71,7 +72,7 @@ TEST_CASE("the range of shapes is exactly those that give these shards") {
   test::for_each_seed(150, [](std::uint64_t seed) {
     sm::testing::Choices choices(seed);
     const std::int64_t tiles = choices.integer(1, 5);
-    const sm::Sharding sharding = must(sm::Sharding::iota({tiles}));
+    const sm::Sharding sharding = sm::Sharding::iota({tiles}).value();
     sm::CpuShardOptions options;
     options.local_devices = choices.distinct(choices.integer(1, tiles), tiles);
     options.padded = choices.chance(30);
@@ -95,8 +96,8 @@ TEST_CASE("the range of shapes is exactly those that give these shards") {
     if (!range.ok() && !options.padded && !is_whole) {
       return must_fail(range, Code::kInvalidArgument, {"ambiguous"});
     }
-    CHECK(must(range).smallest[0] == fitting.front());
-    CHECK(must(range).largest[0] == fitting.back());
+    CHECK(range.value().smallest[0] == fitting.front());
+    CHECK(range.value().largest[0] == fitting.back());
     CHECK(fitting.back() - fitting.front() + 1 == static_cast<std::int64_t>(fitting.size()));
   });
 }
@@ -133,26 +134,26 @@ TEST_CASE("unknown moves data as replicated does, but stays distinct") {
 
 TEST_CASE("a sharding replaces none, replicated, unknown or itself, and others by force") {
   const sm::Sharding iota = hlo("{devices=[2]<=[2]}");
-  must(sm::check_replacement(std::nullopt, iota));
-  must(check_replacement(sm::Sharding::replicated(), iota));
-  must(check_replacement(sm::Sharding::unknown(), iota));
-  must(check_replacement(iota, iota));
+  sm::check_replacement(std::nullopt, iota).value();
+  check_replacement(sm::Sharding::replicated(), iota).value();
+  check_replacement(sm::Sharding::unknown(), iota).value();
+  check_replacement(iota, iota).value();
   for (const char* text : {"{replicated}", "{unknown}", "{devices=[2]1,0}", "{devices=[2]0,1}"}) {
     must_fail(check_replacement(iota, hlo(text)), Code::kInvalidArgument,
               {"{devices=[2]<=[2]}", text});
-    must(check_replacement(iota, hlo(text), {/*force=*/true}));
+    check_replacement(iota, hlo(text), {/*force=*/true}).value();
   }
 }
 
 TEST_CASE("in a minibatch, the k-th local device takes the k-th block of the host's rows") {
-  const sm::Minibatch batch = must(sm::make_minibatch({6, 2}, {5, 4}, 8));
+  const sm::Minibatch batch = sm::make_minibatch({6, 2}, {5, 4}, 8).value();
   CHECK(sm::to_string(batch.global_shape) == "[24,2]");
   CHECK(holdings(batch.local_layout) == "5/0 [0,3)x[0,2); 4/0 [3,6)x[0,2)");
 
   const std::string first = "abcdef";
   const std::string second = "ghijkl";
   std::string host(12, '?');
-  must(must(plan_gather(batch.local_layout, sm::Element::bytes(1))).run({first, second}, host));
+  plan_gather(batch.local_layout, sm::Element::bytes(1)).value().run({first, second}, host).value();
   CHECK(host == "abcdefghijkl");
 }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Layouts from each notation scatter and gather as the naive reference does.
 
 #include "shardmath/testing.hpp"
@@ -17,9 +18,9 @@ void check_notation(LayOut lay_out) {
     for (std::size_t rank = choices.index(4); shape.size() < rank;) {
       shape.push_back(choices.integer(0, 11));
     }
-    const sm::Layout layout = must(lay_out(choices, shape));
+    const sm::Layout layout = lay_out(choices, shape).value();
     INFO(choices.description() << "shape " << sm::to_string(shape));
-    must(sm::testing::check_invariants(layout));
+    sm::testing::check_invariants(layout).value();
     test::Random random(seed);
     test::check_both_ways(layout, sm::Element::bytes(choices.pick({1, 2, 4, 3})), random);
   });
@@ -37,7 +38,7 @@ TEST_CASE("layouts from HLO text scatter and gather") {
 TEST_CASE("layouts from OpSharding bytes scatter and gather") {
   check_notation([](Choices& choices, sm::DimsView shape) {
     const std::string bytes = to_op_sharding(random_hlo_sharding(choices, shape.size()));
-    return make_layout(must(sm::parse_op_sharding(bytes)), shape, kDeviceCount);
+    return make_layout(sm::parse_op_sharding(bytes).value(), shape, kDeviceCount);
   });
 }
 
@@ -49,7 +50,7 @@ TEST_CASE("layouts from a mesh and a spec scatter and gather") {
 
 TEST_CASE("layouts from Shardy text scatter and gather") {
   check_notation([](Choices& choices, sm::DimsView shape) {
-    return make_layout(must(sm::parse_shardy_sharding(random_shardy_text(choices, shape.size()))),
+    return make_layout(sm::parse_shardy_sharding(random_shardy_text(choices, shape.size())).value(),
                        shape);
   });
 }
@@ -57,7 +58,7 @@ TEST_CASE("layouts from Shardy text scatter and gather") {
 TEST_CASE("layouts from unpadded CPU shards have the right shape, and scatter and gather") {
   check_notation([](Choices& choices, sm::DimsView shape) {
     const sm::Sharding sharding = random_hlo_sharding(choices, shape.size());
-    const sm::Layout padded = must(make_layout(sharding, shape, kDeviceCount));
+    const sm::Layout padded = make_layout(sharding, shape, kDeviceCount).value();
     std::vector<Integers> shapes;
     for (const sm::Shard& shard : padded.shards()) {
       shapes.emplace_back(shard.box.extent.begin(), shard.box.extent.end());
@@ -66,7 +67,7 @@ TEST_CASE("layouts from unpadded CPU shards have the right shape, and scatter an
     options.padded = false;
     if (sharding.kind() == Kind::kUnknown) options.global_shape = shapes[0];
     auto layout = layout_from_cpu_shards(sharding, shapes, kDeviceCount, options);
-    CHECK(sm::to_string(must(layout).shape()) == sm::to_string(shape));
+    CHECK(sm::to_string(layout.value().shape()) == sm::to_string(shape));
     return layout;
   });
 }

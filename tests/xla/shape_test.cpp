@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // parse_xla_shape, its printing, and Tenstorrent's tiles.
 
 #include <optional>
@@ -13,7 +14,7 @@ namespace {
 
 using MemoryTiles = std::vector<std::vector<std::int64_t>>;
 
-sm::XlaShape xla_shape(std::string_view text) { return test::must(sm::parse_xla_shape(text)); }
+sm::XlaShape xla_shape(std::string_view text) { return sm::parse_xla_shape(text).value(); }
 
 TEST_CASE("a shape's text gives what a plan takes") {
   const sm::XlaShape shape = xla_shape("bf16[512,<=250]{0,1:T(8,128)(2,1)L(4096)S(1)}");
@@ -161,10 +162,10 @@ TEST_CASE("a shape that cannot be honoured is refused with its cause") {
 }
 
 TEST_CASE("Tenstorrent's tiles are those that were checked against ttnn") {
-  CHECK(test::must(sm::tenstorrent_tiles()) == MemoryTiles{{32, 32}, {16, 16}});
-  CHECK(test::must(sm::tenstorrent_tiles(32, 16)) == MemoryTiles{{32, 16}, {16, 16}});
-  CHECK(test::must(sm::tenstorrent_tiles(4, 32)) == MemoryTiles{{4, 32}, {4, 16}});
-  CHECK(test::must(sm::tenstorrent_tiles(16, 32, true)) ==
+  CHECK(sm::tenstorrent_tiles().value() == MemoryTiles{{32, 32}, {16, 16}});
+  CHECK(sm::tenstorrent_tiles(32, 16).value() == MemoryTiles{{32, 16}, {16, 16}});
+  CHECK(sm::tenstorrent_tiles(4, 32).value() == MemoryTiles{{4, 32}, {4, 16}});
+  CHECK(sm::tenstorrent_tiles(16, 32, true).value() ==
         xla_shape("f32[16,32]{1,0:T(16,32)(16,1)(16,16,1)}").format.tiles);
   test::must_fail(sm::tenstorrent_tiles(0, 32), sm::ErrorCode::kInvalidArgument, {"0x32"});
   test::must_fail(sm::tenstorrent_tiles(3, 32), sm::ErrorCode::kInvalidArgument, {"3x32"});

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shardings from plain fields: validation, the canonical form, equality and hashing.
 
 #include <unordered_set>
@@ -21,13 +22,13 @@ TEST_CASE("fields give the sharding that the text gives") {
   CHECK(sm::Sharding::unknown() == hlo("{unknown}"));
   CHECK(sm::Sharding::manual() == hlo("{manual}"));
   CHECK(sm::Sharding::unreduced() == hlo("{unreduced}"));
-  CHECK(must(sm::Sharding::maximal(3)) == hlo("{maximal device=3}"));
-  CHECK(must(sm::Sharding::tiled({1, 1}, {3})) == hlo("{maximal device=3}"));
-  CHECK(must(sm::Sharding::iota({2, 4})) == hlo("{devices=[2,4]<=[8]}"));
-  CHECK(must(sm::Sharding::tuple({sm::Sharding::manual()})) == hlo("{{manual}}"));
-  CHECK(must(sm::Sharding::manual().with_group({7, true})) == hlo("{manual shard_like 7}"));
+  CHECK(sm::Sharding::maximal(3).value() == hlo("{maximal device=3}"));
+  CHECK(sm::Sharding::tiled({1, 1}, {3}).value() == hlo("{maximal device=3}"));
+  CHECK(sm::Sharding::iota({2, 4}).value() == hlo("{devices=[2,4]<=[8]}"));
+  CHECK(sm::Sharding::tuple({sm::Sharding::manual()}).value() == hlo("{{manual}}"));
+  CHECK(sm::Sharding::manual().with_group({7, true}).value() == hlo("{manual shard_like 7}"));
 
-  const auto tiled = must(sm::Sharding::iota({2, 1, 2}, {2, 2}, {1, 0}, {Kind::kReplicated}));
+  const auto tiled = sm::Sharding::iota({2, 1, 2}, {2, 2}, {1, 0}, {Kind::kReplicated}).value();
   CHECK(tiled == hlo("{devices=[2,1,2]0,2,1,3 last_tile_dim_replicate}"));
   CHECK(tiled.kind() == Kind::kTiled);
   CHECK(sm::to_string(tiled.tile_dims()) == "[2,1,2]");
@@ -72,17 +73,17 @@ TEST_CASE("kinds and reductions have names") {
 
 TEST_CASE("a sharding that is derived from another leaves it and its copies as they were") {
   const sm::Sharding sums = hlo("{devices=[2,2]3,2,1,0 last_tile_dims={unreduced}}");
-  const sm::Sharding tuple = must(sm::Sharding::tuple({sums}));
-  CHECK(must(sums.with_group({1})).group() == sm::ShardGroup{1});
-  CHECK(must(sums.with_reduction(sm::Reduction::kMax)).reduction() == sm::Reduction::kMax);
+  const sm::Sharding tuple = sm::Sharding::tuple({sums}).value();
+  CHECK(sums.with_group({1}).value().group() == sm::ShardGroup{1});
+  CHECK(sums.with_reduction(sm::Reduction::kMax).value().reduction() == sm::Reduction::kMax);
   CHECK(to_string(tuple) == "{{devices=[2,2]3,2,1,0 last_tile_dims={unreduced}}}");
   CHECK(tuple.elements()[0] == sums);
 }
 
 TEST_CASE("the empty tuple is one value, however it was made") {
-  const sm::Sharding made = must(sm::Sharding::tuple({}));
+  const sm::Sharding made = sm::Sharding::tuple({}).value();
   for (const sm::Sharding& empty :
-       {made, hlo("{}"), must(sm::parse_op_sharding(to_op_sharding(made)))}) {
+       {made, hlo("{}"), sm::parse_op_sharding(to_op_sharding(made)).value()}) {
     CHECK((empty == made && empty.hash() == made.hash() && empty.kind() == Kind::kTuple));
     CHECK((empty.elements().empty() && empty.device_count() == 0 && !empty.group()));
     CHECK(
@@ -169,14 +170,14 @@ TEST_CASE("an iota equals the list of its devices, and hashes and lays out alike
       kind = choices.pick({Kind::kReplicated, Kind::kManual, Kind::kUnreduced});
     }
 
-    const auto iota = must(sm::Sharding::iota(dims, dims, permutation, subgroups));
-    const auto list = must(sm::Sharding::tiled(dims, listed, subgroups));
+    const auto iota = sm::Sharding::iota(dims, dims, permutation, subgroups).value();
+    const auto list = sm::Sharding::tiled(dims, listed, subgroups).value();
     CHECK(iota == list);
     CHECK(iota.hash() == list.hash());
     CHECK(devices_of(iota) == devices_of(list));
     const Integers shape(3 - subgroups.size(), 7);
-    CHECK(holdings(must(make_layout(iota, shape, 144))) ==
-          holdings(must(make_layout(list, shape, 144))));
+    CHECK(holdings(make_layout(iota, shape, 144).value()) ==
+          holdings(make_layout(list, shape, 144).value()));
   });
 }
 
@@ -185,7 +186,7 @@ TEST_CASE("an iota of a billion devices is never expanded") {
   const sm::Sharding huge = hlo(text);
   CHECK(to_string(huge) == text);
   CHECK(huge.device_at(1001) == 1000001);
-  CHECK(must(sm::parse_op_sharding(to_op_sharding(huge))).hash() == huge.hash());
+  CHECK(sm::parse_op_sharding(to_op_sharding(huge)).value().hash() == huge.hash());
   must_fail(make_layout(huge, {8}, 1000000000), Code::kLimitExceeded, {"1000000000", "4194304"});
 }
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include "xla/support.hpp"
 
 namespace xla_test {
@@ -8,10 +9,10 @@ std::string on_mesh(const std::string& rest) {
   return R"(#sdy.sharding<mesh<["x"=2, "y"=8]>, )" + rest + ">";
 }
 
-sm::ShardySharding shardy(std::string_view text) { return must(sm::parse_shardy_sharding(text)); }
+sm::ShardySharding shardy(std::string_view text) { return sm::parse_shardy_sharding(text).value(); }
 
 std::string shardy_hlo(std::string_view text) {
-  return to_string(must(to_hlo_sharding(shardy(text))));
+  return to_string(to_hlo_sharding(shardy(text)).value());
 }
 
 TEST_CASE("a Shardy sharding finds its mesh among the declarations") {
@@ -27,10 +28,11 @@ TEST_CASE("a Shardy sharding finds its mesh among the declarations") {
 
 TEST_CASE("a sub-axis takes the middle factor of its axis") {
   const auto middle = shardy(R"(#sdy.sharding<mesh<["y"=8]>, [{"y":(2)2}]>)");
-  CHECK(holdings(must(make_layout(middle, {3}))) ==
+  CHECK(holdings(make_layout(middle, {3}).value()) ==
         "0/0 [0,2); 1/1 [0,2); 2/0 [2,3); 3/1 [2,3); 4/2 [0,2); 5/3 [0,2); 6/2 [2,3); 7/3 [2,3)");
   const auto reversed = shardy(R"(#sdy.sharding<mesh<["y"=4]>, [{"y":(2)2, "y":(1)2}]>)");
-  CHECK(holdings(must(make_layout(reversed, {4}))) == "0/0 [0,1); 1/0 [2,3); 2/0 [1,2); 3/0 [3,4)");
+  CHECK(holdings(make_layout(reversed, {4}).value()) ==
+        "0/0 [0,1); 1/0 [2,3); 2/0 [1,2); 3/0 [3,4)");
 }
 
 TEST_CASE("open dims, priorities and replicated axes move no data") {
@@ -40,21 +42,21 @@ TEST_CASE("open dims, priorities and replicated axes move no data") {
 
 TEST_CASE("Shardy's unreduced axes hold partial sums") {
   const std::string text = on_mesh(R"([{"x"}], unreduced={"y":(4)2}, replicated={"y":(1)2})");
-  CHECK(must(make_layout(shardy(text), {4})).values() == sm::ShardValues::kPartialSums);
+  CHECK(make_layout(shardy(text), {4}).value().values() == sm::ShardValues::kPartialSums);
   CHECK(shardy_hlo(text) ==
         "{devices=[2,2,4]<=[2,4,2]T(0,2,1) last_tile_dims={unreduced, replicated}}");
 }
 
 TEST_CASE("Shardy numbers replicas by device id") {
   const char* const text = R"(#sdy.sharding<mesh<["x"=2, "y"=2], device_ids=[3,1,2,0]>, [{"x"}]>)";
-  CHECK(holdings(must(make_layout(shardy(text), {4}))) ==
+  CHECK(holdings(make_layout(shardy(text), {4}).value()) ==
         "0/0 [2,4); 1/0 [0,2); 2/1 [2,4); 3/1 [0,2)");
   CHECK(shardy_hlo(text) == "{devices=[2,2]1,3,0,2 last_tile_dim_replicate}");
 }
 
 TEST_CASE("a maximal mesh fits any rank, and other meshes only their own") {
   const char* const maximal = "#sdy.sharding<mesh<[], device_ids=[3]>, []>";
-  CHECK(holdings(must(make_layout(shardy(maximal), {2, 5}))) == "3/0 [0,2)x[0,5)");
+  CHECK(holdings(make_layout(shardy(maximal), {2, 5}).value()) == "3/0 [0,2)x[0,5)");
   CHECK(shardy_hlo(maximal) == "{maximal device=3}");
   CHECK(shardy_hlo("#sdy.sharding<mesh<[]>, [{}]>") == "{replicated}");
   must_fail(make_layout(shardy(on_mesh("[{}]")), {2, 5}), Code::kInvalidArgument,

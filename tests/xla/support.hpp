@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What the tests of the XLA family share.
 #pragma once
 
@@ -15,13 +16,12 @@ namespace xla_test {
 using Code = sm::ErrorCode;
 using Integers = std::vector<std::int64_t>;
 using Kind = sm::ShardingKind;
-using test::must;
 using test::must_fail;
 
-inline sm::Sharding hlo(std::string_view text) { return must(sm::parse_hlo_sharding(text)); }
+inline sm::Sharding hlo(std::string_view text) { return sm::parse_hlo_sharding(text).value(); }
 
 inline sm::Layout hlo_layout(std::string_view text, sm::DimsView shape, std::int64_t devices) {
-  return must(make_layout(hlo(text), shape, devices));
+  return make_layout(hlo(text), shape, devices).value();
 }
 
 // "device/replica box" for each shard, as in "0/0 [0,2); 1/0 [2,3)".

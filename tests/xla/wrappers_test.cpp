@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shardings in the text that JAX 0.4.38 to 0.12.1 prints around them.
 
 #include "xla/support.hpp"
@@ -49,28 +50,30 @@ TEST_CASE("a Shardy sharding is found in a module's text") {
         R"({xla.sdy.sharding = "#sdy.sharding<mesh<[\22x\22=2]>, [{\22x\22}]>"})",
         "\xE2\x80\x9Csdy.mesh @m = <['x'=2]> // sdy.mesh @m = <[]>\n<@m, [{'x'}]>\xE2\x80\x9D"}) {
     INFO(text);
-    const sm::ShardySharding sharding = must(sm::parse_shardy_sharding(text));
-    CHECK(to_string(must(to_hlo_sharding(sharding))) == "{devices=[2]<=[2]}");
+    const sm::ShardySharding sharding = sm::parse_shardy_sharding(text).value();
+    CHECK(to_string(to_hlo_sharding(sharding).value()) == "{devices=[2]<=[2]}");
   }
 }
 
 TEST_CASE("a mesh and a spec are read in each release's spelling, and from a sharding's text") {
   const std::string sharding =
       "sharding=NamedSharding(mesh=Mesh('x': 2, 'y': 4), spec=PartitionSpec('y', 'x')))";
-  const sm::PartitionSpec spec = must(sm::parse_partition_spec(sharding));
+  const sm::PartitionSpec spec = sm::parse_partition_spec(sharding).value();
   const std::string expected = "{devices=[4,2]<=[2,4]T(1,0)}";
-  CHECK(to_string(must(to_hlo_sharding(must(sm::parse_named_sharding(sharding)), 2))) == expected);
+  CHECK(to_string(to_hlo_sharding(sm::parse_named_sharding(sharding).value(), 2).value()) ==
+        expected);
   for (const char* text :
        {sharding.c_str(), "OrderedDict([('x', 2), ('y', 4)])", "OrderedDict({'x': 2, 'y': 4})",
         "AbstractMesh((2, 4), ('x', 'y'))", "AbstractMesh((('x', 2), ('y', 4)))", "x=2,y=4,",
         "AbstractMesh('x': 2, 'y': 4, axis_types={Auto: ('x',), Explicit: 'y'})",
         "Mesh('x': 2, 'y': 4, axis_types=(jax.sharding.AxisType.Auto, AxisType.Explicit))"}) {
     INFO(text);
-    CHECK(to_string(must(sm::to_hlo_sharding({must(sm::parse_mesh(text)), spec}, 2))) == expected);
+    CHECK(to_string(sm::to_hlo_sharding({sm::parse_mesh(text).value(), spec}, 2).value()) ==
+          expected);
   }
   const char* const least =
       "P(unreduced=frozenset({'a'}), reduced=frozenset(), unreduced_kind=UnreducedKind.min)";
-  CHECK(must(sm::parse_partition_spec(least)).reduction == sm::Reduction::kMin);
+  CHECK(sm::parse_partition_spec(least).value().reduction == sm::Reduction::kMin);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 #include <unsupported/Eigen/CXX11/Tensor>
 
 #include "matrix.hpp"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A workload as the peers get it: a row-major matrix of floats and the blocks of it that shards
 // hold.
 #pragma once

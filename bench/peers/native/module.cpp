@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Gives Python the workloads' buffers and the native contenders. Types are in ../native_peers.pyi.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>

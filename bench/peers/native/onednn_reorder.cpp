@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // oneDNN's reorder, for ctypes. It is a library of its own, since other peers bring other versions.
 #if __has_include(<oneapi/dnnl/dnnl.hpp>)
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // XLA's TransposePlan, for ctypes. It is a library of its own, so that XLA's symbols meet no other
 // peer's.
 #if __has_include("xla/pjrt/transpose.h")

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // PJRT's calls on a whole buffer. Those that copy move the host's form.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A client of a PJRT plugin. Errors are thrown: a run turns what its callbacks throw into an Error.
 #pragma once
 

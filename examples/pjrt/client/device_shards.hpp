@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One PJRT buffer for each shard of a layout, and the callbacks through which a plan reaches them.
 #pragma once
 

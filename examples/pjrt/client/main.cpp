@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Scatters, reshards and gathers matrices on XLA's CPU plugin, through the callbacks of
 // device_shards.hpp. The plugin's own ToHostBuffer says whether each shard is right.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // PJRT's buffers, as tiled arrays.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A client of eight devices in one process, each with one memory.
 #pragma once
 

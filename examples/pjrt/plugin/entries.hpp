@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Turns C++ lambdas into entries of PJRT's table, and their failures into PJRT errors.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Every copy ends before its call returns, so every event is ready from the start.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The device has no 64-bit types, so it keeps those in 32 bits, and refuses values that do not fit.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A PJRT plugin whose eight devices keep arrays in tiles. It uploads and downloads, and runs no
 // programs. Start reading at tiled_array.hpp.
 

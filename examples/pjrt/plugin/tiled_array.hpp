@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // An array in the device's memory, and the copies to and from the host. With narrowing.hpp,
 // this is all that the plugin asks of shardmath.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Moves tables between ranks. shardmath packs and unpacks, and the caller's function transports.
 #pragma once
 

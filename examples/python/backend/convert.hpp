@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Between Python's values and shardmath's.
 #pragma once
 

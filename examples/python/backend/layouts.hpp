@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Each framework's notation, lowered to a Layout.
 #pragma once
 

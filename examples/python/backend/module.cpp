@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A Python extension that uses shardmath as a framework's backend would. Its types are given in
 // ../shardmath_backend.pyi.
 #include "all_to_all.hpp"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Moves the pages of one request between two deployments' KV caches, or lists the bytes to move.
 #pragma once
 

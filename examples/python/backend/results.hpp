@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Memory for results, whose first write is cheap.
 #pragma once
 

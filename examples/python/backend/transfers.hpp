@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Copies between the caller's arrays, in place and with the GIL released.
 #pragma once
 

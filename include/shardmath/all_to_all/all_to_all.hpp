@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reshards many tensors between processes through one send buffer and one receive buffer. The
 // caller's transport moves the buffers; <shardmath/mpi.hpp> does it with MPI.
 #pragma once

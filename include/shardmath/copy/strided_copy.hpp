@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // strided_copy alone, with no layout or plan.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How the library stops at a mistake in the calling code, such as reading a failed Result. Input
 // never leads here.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Version, namespace and portability macros. Every other header includes this one.
 #pragma once
 

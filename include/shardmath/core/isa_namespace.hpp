@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Names the instructions that this unit's flags allow, as in isa_avx2_bmi2.
 //
 // The linker keeps one copy of each inline function, and a copy from a unit built with -mavx2

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The stated limits. Input past one is refused before anything large is allocated.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a backend supplies so that a plan can reach shards that are not in host memory.
 #pragma once
 

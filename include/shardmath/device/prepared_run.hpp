@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A run through callbacks, worked out in advance.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A layout as a picture or a table. None of these can fail.
 #pragma once
 

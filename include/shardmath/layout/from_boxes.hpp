@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A layout from the caller's own list of boxes.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A layout whose shards are stretches of the flattened tensor, as FSDP and distributed optimizers
 // keep them.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which buffer, on which device, holds which part of a tensor.
 #pragma once
 

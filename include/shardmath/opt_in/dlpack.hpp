@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // DLPack tensors as host buffers and shards. It needs dlpack.h, version 0.6 or later; to use a
 // framework's own copy of that, include it first.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs an all-to-all over an MPI communicator.
 //
 // Every call here is collective. While MPI itself works, it fails on all ranks or on none, with the

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes the first write to fresh memory cheap. The system maps such memory one small page at a
 // time, as it is touched, which takes several times as long as a copy into it.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // An Executor on std::thread, for programs that have no pool of their own.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A change of element type, made in the same pass as a copy.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How bytes are moved. These options never change which.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One plan over many tensors: the layers of a KV cache, or the weights of a checkpoint.
 #pragma once
 

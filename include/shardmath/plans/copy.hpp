@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From one buffer to one buffer in another format.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A plan as a list of byte ranges, for a transport of the caller's: RDMA, DMA, batched copies.
 #pragma once
 

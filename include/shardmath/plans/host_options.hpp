@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a gather and a scatter share: one side is a single host buffer.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The tables that say which pages of the pools one request uses.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From the shards of one layout to those of another, without the whole tensor in between.
 #pragma once
 

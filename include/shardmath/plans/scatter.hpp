@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From one host buffer to shards.
 #pragma once
 

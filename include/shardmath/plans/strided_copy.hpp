@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One copy between two strided arrays, planned and run at once.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks for a property to return: of a buffer's bytes, and of a layout.
 #pragma once
 

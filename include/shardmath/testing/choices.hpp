@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The decisions that a generator makes, taken from a seed, a fuzzer's bytes or an earlier record.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The kit's compiled mode. It is apart from the library's, so that a backend's one compiled file
 // holds no test code.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A device backend on host memory, which records its transfers, finishes them out of order, and
 // fails where it is told to.
 #pragma once

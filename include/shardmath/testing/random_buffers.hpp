@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Generators of what buffers hold and how: elements, conversions, formats without pages, padding
 // and contents.
 #pragma once

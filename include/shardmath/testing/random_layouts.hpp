@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Generators of shapes, and of valid layouts from any notation.
 //
 // Uneven parts, padding, empty shards and replicas are common. Every generator of the kit notes

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Generators of whole cases: what a plan is made from, and how its run reaches the buffers.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Generators of valid shardings, in each notation, for tests that make the layout themselves.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The plans' work done one element at a time, sharing no code with them. These take the same
 // arguments, which must be valid, and leave the same bytes, apart from which NaN a conversion
 // gives. A conversion must be a built-in one.

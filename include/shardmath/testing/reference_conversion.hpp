@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Conversions the slow and obvious way, one element at a time, sharing no code with the kernels.
 // Only integers are used, so the answers do not depend on the floating-point mode or on flags.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Looks for a case that breaks a property, and makes it small.
 #pragma once
 

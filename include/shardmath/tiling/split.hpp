@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The rules that cut one dim into parts. Each offers the same five functions:
 //
 //   size()           the length of the dim

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // PyTorch's DeviceMesh, read from its printed form.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A DTensor's placements and sharding, and the layout that they give.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // TorchRec's ways to shard an embedding table, and the layouts that they give.
 #pragma once
 

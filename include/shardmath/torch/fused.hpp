@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A dim that joins several weights, such as Q, K and V, each of which is cut on its own.
 #pragma once
 

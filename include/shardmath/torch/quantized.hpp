@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The bytes of a row-wise quantized table: each row is its packed codes, a scale and a bias.
 #pragma once
 

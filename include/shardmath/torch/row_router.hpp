@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From a global row id to a rank and a local row.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A ShardedTensor's placements and shards, from their text or from the shapes of local tensors.
 #pragma once
 

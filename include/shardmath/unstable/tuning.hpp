@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Unstable: the constants of the copy engine that depend on the processor. They describe how the
 // engine works today, so any release may rename or remove them. For benchmarks and tests.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How the elements of a host buffer or a shard's buffer lie in memory.
 #pragma once
 

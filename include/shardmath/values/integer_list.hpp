@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How functions take shapes, permutations and lists of devices.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How a call that can fail gives its answer.
 #pragma once
 

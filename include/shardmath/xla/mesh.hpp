@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A grid of devices with named axes, as JAX and Shardy have it.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // JAX's NamedSharding: a mesh and a partition spec.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // An array's shape and layout in memory as XLA writes them, and Tenstorrent's tiles in those terms.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // XLA's HloSharding: as a value, as text, as an OpSharding's bytes, and as a Layout.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shardy's tensor sharding, from its MLIR text.
 #pragma once
 

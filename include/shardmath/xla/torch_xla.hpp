@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // PyTorch/XLA's rules: for a tensor that is given as shards, for annotations, and for minibatches.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines what all_to_all/ declares.
 #pragma once
 

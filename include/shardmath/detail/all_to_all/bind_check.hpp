@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks the buffers of an all-to-all, and names them in its messages.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The checks that every rank makes alike of what an all-to-all is planned from.
 #pragma once
 

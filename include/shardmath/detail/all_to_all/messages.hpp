@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The transfers between two ranks, end to end, and how they are cut into rounds.
 #pragma once
 

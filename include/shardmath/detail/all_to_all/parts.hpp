@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What an all-to-all plan is made of.
 #pragma once
 

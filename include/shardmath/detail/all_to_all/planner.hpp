@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Turns one rank's part of many reshards into counts, and programs that pack and unpack.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How many rounds keep every rank's buffers under the cap.
 //
 // The message from one rank to another is cut into as many near-equal parts as there are rounds.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lets the ranks of an all-to-all compare a quantized table's scales and biases without sending
 // them: each rank hashes the copies that it holds.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Integer helpers that also compile in device code, where the overflow builtins do not work.
 #pragma once
 

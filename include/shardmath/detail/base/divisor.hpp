@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Division by a value that is known early, as a multiplication and a shift.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The arithmetic from a row id to a rank and a local row, which RowRouter inlines in both modes.
 #pragma once
 

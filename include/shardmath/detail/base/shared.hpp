@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // std::shared_ptr for the library's own data.
 //
 // All types share one copy of the code that counts owners, out of line. Each std::shared_ptr and

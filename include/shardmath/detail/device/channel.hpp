@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Calls a backend: makes requests, tracks those in flight, and keeps the first failure.
 //
 // Nothing here allocates once something has failed, so a run drains even when memory has run out.

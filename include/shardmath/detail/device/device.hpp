@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines what device/ declares, and the members of Plan that go through callbacks.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Copies that go straight between a device and a buffer in memory.
 #pragma once
 

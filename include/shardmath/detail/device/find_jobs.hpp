@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Fills in a Work. Whatever a backend cannot do is refused here, before any call.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Groups a Work's jobs, and chooses the chunk that each step takes from every job of a group.
 //
 // A step should be long on both sides: in the leading buffers, for few requests, and in the other

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Builds every step of a run in advance, and runs those.
 #pragma once
 

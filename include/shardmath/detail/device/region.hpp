@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A region is the part of a device's buffer that holds a box, as it lies in staging. It has the
 // buffer's digits with the long gaps squeezed out, so to the lowering it is one more buffer.
 //

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The calls that a step makes, kept as nests until they are made.
 #pragma once
 

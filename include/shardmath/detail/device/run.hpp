@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs a schedule. Everything that can be refused is, before the first call.
 #pragma once
 

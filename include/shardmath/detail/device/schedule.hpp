@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The order of a run's steps, and the staging that they take. It holds no step: its size grows with
 // the transfers, and not with the bytes.
 #pragma once

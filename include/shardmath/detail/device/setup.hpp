@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // DeviceOptions, checked and resolved for one way of reaching the two sides.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Builds one step: clips the transfers to a chunk, gives each buffer's part a region of a slot of
 // staging, and lowers the clips between those regions as any plan is lowered.
 #pragma once

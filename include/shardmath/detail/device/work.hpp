@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // One member's work through callbacks, sorted into what goes direct and what is staged.
 //
 // The work is cut along the buffers of the leading side: the targets if they are on devices, and

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Takes steps through their three stages, read, copy and write, with several under way at once.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A layout as a self-contained SVG picture. All lengths here are in pixels.
 #pragma once
 

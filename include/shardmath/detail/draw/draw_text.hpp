@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A layout as plain text: a grid of who holds what, and a table of shards.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a drawing of a layout shows, whether as text or as SVG.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes a user's text safe to put in a drawing.
 #pragma once
 

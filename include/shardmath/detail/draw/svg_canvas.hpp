@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Writes rectangles and text as an SVG document. All lengths are in pixels.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines what options/copy_options.hpp and unstable/tuning.hpp declare.
 #pragma once
 

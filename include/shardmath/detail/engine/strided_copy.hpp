@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lowers, compiles and runs one strided copy, with no plan.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Cuts a region into cells, so that each box of a list either covers a cell or misses it.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Names the part of a region that a set of disjoint boxes leaves out.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What disjoint boxes leave out of a region, as boxes.
 #pragma once
 

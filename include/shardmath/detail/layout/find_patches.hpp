@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Groups the shards' pieces into patches: the distinct boxes, each with its holders.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks a list of boxes, and feeds it to a LayoutBuilder.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Turns flat ranges into boxes, and feeds those to a LayoutBuilder.
 #pragma once
 

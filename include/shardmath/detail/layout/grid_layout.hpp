@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The layout of a padded tile grid. A grid cannot have gaps or overlaps, so nothing is searched.
 #pragma once
 

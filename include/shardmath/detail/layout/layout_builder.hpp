@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Builds and validates a layout of arbitrary boxes. Every notation that is not a grid ends here.
 #pragma once
 

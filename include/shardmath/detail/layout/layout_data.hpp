@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a Layout holds, and how the rest of the library reaches it.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Cuts pieces that overlap in part, until any two are equal or disjoint.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A shard in words, for to_string and for the drawings.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Where each element of one buffer lies.
 //
 // Each dim is a short list of digits, least significant first. An index is split into them as a

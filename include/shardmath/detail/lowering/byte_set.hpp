@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The bytes that a strided view covers, and whether two views have one in common.
 //
 //   even columns   aa..aa..aa..      a run of 2, 3 times, 4 apart

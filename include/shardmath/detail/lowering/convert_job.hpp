@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How the copy engine calls a conversion.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a run does, as plain data: loop nests between numbered buffers. It knows nothing of shards
 // or of processors.
 #pragma once

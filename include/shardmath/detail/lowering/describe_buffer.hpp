@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From a BufferFormat to an Addressing. No other planning code knows what a format's fields mean.
 #pragma once
 

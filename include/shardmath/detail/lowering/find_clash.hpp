@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Finds, among many buffers, one that is written and shares a byte with another.
 //
 // Sets are sorted by their ranges, and only those in one chain of overlapping ranges can clash.

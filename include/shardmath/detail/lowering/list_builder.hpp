@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lowers boxes into a CopyList, choosing each nest's operation.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The one lowering: from a box in two buffers to loop nests. It also says what is padding.
 //
 // Along a dim, a box is cut where either side's digits roll over, except that whole periods become

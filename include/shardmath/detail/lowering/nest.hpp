@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Strided loops around one run of elements.
 #pragma once
 

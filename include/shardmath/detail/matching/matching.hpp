@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Pairs each piece of a target layout with the source pieces that fill it.
 #pragma once
 

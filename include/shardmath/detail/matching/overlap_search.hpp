@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The one search for the parts of a layout that overlap a box.
 #pragma once
 

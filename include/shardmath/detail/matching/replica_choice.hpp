@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which copy of a source patch each target piece reads. The answer depends on the two layouts'
 // shards alone, not on who asks or on how the layouts were built, so every rank finds the same.
 #pragma once

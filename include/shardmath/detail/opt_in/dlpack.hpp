@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks a DLPack tensor, and turns its strides into a BufferFormat.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs the rounds of an all-to-all with MPI_Alltoallv.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Calls of MPI by which all the ranks come to one answer.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines what opt_in/pages.hpp declares.
 #pragma once
 

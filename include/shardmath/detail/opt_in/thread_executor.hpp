@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A queue of batches, whose tasks the threads take in turn.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Zeroed and prepared memory: a mapping of its own if it gets huge pages, since advice stays with
 // a mapping for as long as that lasts, and otherwise a part of the heap.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Whether Linux gives this process huge pages, and of which size.
 #pragma once
 

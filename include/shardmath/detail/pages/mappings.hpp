@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What kind of memory lies at an address, as Linux lists it.
 #pragma once
 

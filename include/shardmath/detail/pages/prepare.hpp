@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Asks the system for pages, in the way that suits each kind of memory. Only Linux is asked.
 #pragma once
 

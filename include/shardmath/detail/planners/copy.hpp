@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A copy is a plan of one transfer.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Chooses the replica of each box that a gather reads.
 #pragma once
 

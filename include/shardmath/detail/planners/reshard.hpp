@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Matches two layouts, and keeps what the matching tells of them.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lists the copies of a quantized table's scales and biases that a plan must compare.
 #pragma once
 

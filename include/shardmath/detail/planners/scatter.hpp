@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Chooses the shards that a scatter writes.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a run needs of each buffer that it touches, and the check of one buffer against that.
 #pragma once
 

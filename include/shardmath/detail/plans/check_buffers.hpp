@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks the lists of buffers that a run is given.
 #pragma once
 

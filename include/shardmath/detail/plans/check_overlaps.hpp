@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Refuses a run that would write a byte which it also reads, or writes through another buffer.
 //
 // The buffers' formats come first, which settles it for views that interleave, such as the columns

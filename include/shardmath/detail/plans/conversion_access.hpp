@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How a plan reaches the code of a Conversion.
 #pragma once
 

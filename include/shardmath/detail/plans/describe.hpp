@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes the Descriptors of a list of members.
 #pragma once
 

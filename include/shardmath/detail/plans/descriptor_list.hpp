@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A member's copies as strided runs of bytes, with neighbours merged.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Writes descriptors out as a flat list of addresses and sizes.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A run is of a list of members: one for a single plan, and several for a batch.
 #pragma once
 

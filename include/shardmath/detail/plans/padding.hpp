@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines what options/padding.hpp declares.
 #pragma once
 

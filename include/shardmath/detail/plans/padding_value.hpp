@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From the Padding that a caller gave to the bytes of one element of the target.
 #pragma once
 

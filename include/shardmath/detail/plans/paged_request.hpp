@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A paged plan with its tables.
 //
 // The paged dim is cut into segments wherever a page ends on either side. With pages of 6 and 4:

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What all plans have in common: transfers between two sides, lowered and compiled. They differ
 // only in how they choose the transfers.
 #pragma once

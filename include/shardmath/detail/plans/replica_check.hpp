@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Compares a replica with what a plan reads.
 #pragma once
 

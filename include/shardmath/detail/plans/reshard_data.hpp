@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a reshard shares with each tensor of an all-to-all.
 #pragma once
 

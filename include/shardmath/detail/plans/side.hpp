@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The buffers on one side of a plan: a layout's shards, or one buffer that holds a whole box.
 #pragma once
 

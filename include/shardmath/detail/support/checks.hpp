@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The checks that every entry point makes of a shape, a box, an element size or an enum.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes an Error from the parts of its message.
 #pragma once
 

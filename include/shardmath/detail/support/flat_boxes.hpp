@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A stretch of a tensor's row-major order, as boxes.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Calls the user's code, which may throw, where something must still be done afterwards.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Arithmetic on indices and boxes that only the library needs.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // std::vector for the library's own lists of items that own memory, and so cannot be in a Vector.
 // Each std::vector takes several times as long to compile, even in a file that never uses it.
 #pragma once

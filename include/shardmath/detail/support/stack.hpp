@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Memory on the stack whose size is known only at run time.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Carries the end of a thread past a catch (...).
 //
 // glibc ends a thread that exits or is cancelled by unwinding its stack, and a catch (...) catches

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Whether a BufferFormat's tiles can be honoured.
 #pragma once
 

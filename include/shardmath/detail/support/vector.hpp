@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // std::vector for the library's own lists of plain data.
 //
 // All item types share one copy of the code that allocates, where std::vector compiles its own for

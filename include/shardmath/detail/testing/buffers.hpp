@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Fills buffers with noise, and compares them.
 #pragma once
 

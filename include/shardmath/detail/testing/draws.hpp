@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Small draws that several generators share. Tests may include it: all of it is inline.
 #pragma once
 

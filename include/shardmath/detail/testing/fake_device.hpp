@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines FakeDevice: what it refuses, and when a transfer moves its bytes.
 #pragma once
 

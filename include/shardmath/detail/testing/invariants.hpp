@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks a layout by comparing all pairs of pieces, with none of its search structures.
 #pragma once
 

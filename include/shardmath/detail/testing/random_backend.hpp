@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws how a run reaches its buffers: each kind of callback, and the options that go with it.
 #pragma once
 

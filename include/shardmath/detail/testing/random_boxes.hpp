@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws box lists that no grid describes, for layout_from_boxes.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws the shards that checkpoints have: buffers with holes, boxes that overlap, and flat ranges.
 #pragma once
 

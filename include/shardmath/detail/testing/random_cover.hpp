@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Cuts a shape into random boxes. Tests may include it: all of it is inline.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws the formats of buffers without pages, and what their padding gets.
 #pragma once
 

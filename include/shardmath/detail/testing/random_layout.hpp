@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Picks a notation, and lays out a random sharding in it.
 #pragma once
 

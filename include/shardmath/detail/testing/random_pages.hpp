@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws paged formats, their tables, and layouts that can be paged.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws a whole reshard, leaning towards the shapes and layouts in which features meet.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws a shape within the bounds of RandomOptions.
 #pragma once
 

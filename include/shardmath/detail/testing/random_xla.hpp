@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Draws valid shardings in XLA's notations.
 #pragma once
 

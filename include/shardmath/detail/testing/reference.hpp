@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines the reference for each kind of plan: which buffers its Move reads and writes.
 #pragma once
 

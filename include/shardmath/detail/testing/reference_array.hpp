@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Where the elements of a buffer lie, found one at a time and sharing no code with the plans.
 #pragma once
 

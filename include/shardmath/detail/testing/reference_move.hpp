@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The one rule behind every reference function: where each slot of a target gets its bits.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Declares what the reference functions are made from; reference_move.hpp defines it. A test that
 // includes this runs the loops of the compiled kit, and not unoptimised copies of its own.
 #pragma once

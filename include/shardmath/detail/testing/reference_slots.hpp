@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Writes one slot of a buffer: a copied element, a converted one, or padding.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs a property, and shrinks the record of a case that fails.
 #pragma once
 

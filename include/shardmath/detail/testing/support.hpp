@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lets the kit's detail namespace use the library's helpers for integers, boxes and messages.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // From a CopyList to a Program.
 #pragma once
 

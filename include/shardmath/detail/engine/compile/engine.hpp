@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // CopyOptions, checked and resolved for this processor.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Where the fastest loops of both sides are short, as in a batch of small transposes or the
 // reversal of many small dims, no kernel has a loop to speak of. A short contiguous range of the
 // target is then written from a table, which says where in the source each of its runs lies.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A CopyList, arranged for speed. Plain data.
 //
 //                 strip 0    strip 1  strip 2

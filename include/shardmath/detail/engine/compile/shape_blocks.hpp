@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Chooses a band's block, the order in which blocks are visited, and the kernel that copies them.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Where a program's numbered buffers lie in one run.
 #pragma once
 

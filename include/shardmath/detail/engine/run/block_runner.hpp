@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Copies bands of short runs, block after block. In a run that prefetches, each block is copied
 // only once the next is known, whichever band, page or tensor that belongs to.
 #pragma once

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads elements that change on the way.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Runs programs, on one thread or several. Nothing here allocates or can fail.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Copies bands of long runs, run after run. In a run that streams, each is copied only once the
 // next is known, whichever band, page or tensor that belongs to.
 #pragma once

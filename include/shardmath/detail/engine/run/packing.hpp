@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Elements under a byte, between packed and one to a byte.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Copies bands that gain nothing from blocks, one strip after another and straight to the target.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Works out how to copy a block, once for all the blocks of its shape.
 //
 // A block that is streamed, packed or crowded (see Band) is first put together in scratch, in the

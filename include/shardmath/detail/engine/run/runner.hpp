@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Takes one thread through its share of some programs.
 #pragma once
 

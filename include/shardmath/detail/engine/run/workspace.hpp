@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What one thread keeps on its stack during a run.
 #pragma once
 

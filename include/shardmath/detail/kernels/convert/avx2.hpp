@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The conversion kernels for AVX2 with F16C. A group is two vectors of eight words.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Jobs that pass through a block on the stack: those with short runs, and those of two steps.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Finds the kernels for a pair of types. Only a call of this template compiles any of them.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The kernels of one instruction set: each step in a loop over a job. The including namespace has
 // steps.inc, and supplies convert_group(step, source, target) for kGroupElements elements.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The conversion kernels in standard C++. A group is a loop of fixed length, without branches,
 // between two local arrays, which compilers vectorise for NEON and SSE2.
 #pragma once

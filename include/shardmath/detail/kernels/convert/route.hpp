@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Every conversion goes by way of a 32-bit word: an f32 between floats, and otherwise an integer.
 // So a kernel is needed for each type, not for each pair, and a pair with a 32-bit side takes one.
 //

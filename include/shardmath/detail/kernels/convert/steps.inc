@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The arithmetic of each step, written once for a std::uint32_t and for a vector of them. It is
 // done on integers, so traps, flush-to-zero, the rounding mode and -ffast-math change nothing.
 //

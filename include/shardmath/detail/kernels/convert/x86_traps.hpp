@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Turns off the floating-point traps of x86's vector unit.
 #pragma once
 

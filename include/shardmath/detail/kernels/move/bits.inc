@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Copies of packed elements, included into each instruction set's namespace, which supplies:
 //
 //   Words   one or more 64-bit words, with >>, << and |

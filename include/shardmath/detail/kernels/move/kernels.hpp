@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The few inner loops that differ between instruction sets. All traversal is outside them. None
 // touches a byte that holds no part of what it copies.
 #pragma once

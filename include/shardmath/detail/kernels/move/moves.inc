@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Exact copies, written once and included into each instruction set's namespace, which supplies:
 //
 //   move<Bytes>(target, source)   for 1, 2, 4, ... 64 bytes, at any alignment

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The NEON kernels, which every AArch64 processor can run. They use no streaming stores. They
 // use the compilers' vector types, because nvcc cannot read every compiler's <arm_neon.h>.
 #pragma once

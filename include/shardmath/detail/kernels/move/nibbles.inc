@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // 4-bit elements, between packed and one to a byte. Included into each namespace that supplies what
 // weave.inc needs, and:
 //

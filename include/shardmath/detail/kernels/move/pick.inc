@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // pick<Index...>(a, b) takes items from the list of a's followed by b's. Each set of kernels has
 // its own, compiled for its instructions.
 

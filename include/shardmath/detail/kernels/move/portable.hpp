@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The kernels in standard C++, for any processor and compiler.
 #pragma once
 
@@ -23,7 +24,7 @@ inline Kernel find_short_overrun(std::int64_t run_bytes);
 #include "shardmath/detail/kernels/move/moves.inc"
 
 inline Kernel find_short_move(std::int64_t run_bytes) {
-if (run_bytes > 16) return move_runs<16, 16>;
+  if (run_bytes > 16) return move_runs<16, 16>;
   if (run_bytes == 16) return move_runs<16, 0>;
   if (run_bytes > 8) return move_runs<8, 8>;
   if (run_bytes == 8) return move_runs<8, 0>;

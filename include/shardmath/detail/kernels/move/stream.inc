@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Streaming, included after moves.inc into each namespace that supplies:
 //
 //   stream_line(target, source)   for a target that is aligned to a line

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What kernels need from the compiler: regions of code for one instruction set, and inlining.
 //
 // The host's pass over a .cu file gets the same kernels as any other file, since the linker keeps

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Transposes in registers (see Matrix), included into each namespace that supplies:
 //
 //   Lanes, kLaneCount                a register of that many 16-byte lanes

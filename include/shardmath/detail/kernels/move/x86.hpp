@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The AVX2 kernels. They are compiled for that set whatever the compiler's flags, and called only
 // where the processor has it. They use the compilers' vector types and builtins,
 // because <immintrin.h> takes longer to read than the kernels take to compile.

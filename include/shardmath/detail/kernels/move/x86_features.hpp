@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which instructions this x86 processor may run. The compilers' __builtin_cpu_supports will not
 // do: GCC 12's says no to everything on a vendor that it does not know, such as Hygon or Centaur.
 #pragma once

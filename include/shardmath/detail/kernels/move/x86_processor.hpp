@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which x86 processor this is.
 #pragma once
 

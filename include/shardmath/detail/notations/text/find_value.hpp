@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Where a notation's values start in a longer text.
 #pragma once
 

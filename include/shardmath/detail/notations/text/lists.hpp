@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What parsers share: bounded lists, and checks of what has been read.
 #pragma once
 

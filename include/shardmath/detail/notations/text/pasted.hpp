@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Finds a value in what it was printed with: an attribute, an instruction, another object's repr.
 #pragma once
 

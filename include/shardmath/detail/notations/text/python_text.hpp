@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The parts of Python's syntax that the frameworks' reprs are made of.
 #pragma once
 

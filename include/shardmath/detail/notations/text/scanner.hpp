@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The tokens of every text notation. A position is a byte offset into the text as it was given.
 #pragma once
 

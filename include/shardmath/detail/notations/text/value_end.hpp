@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What may follow a value in pasted text: anything but a part of it, which would be lost.
 #pragma once
 

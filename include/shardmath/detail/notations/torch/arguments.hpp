@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What PyTorch's notations share: checks of their arguments, and lists of ranks.
 #pragma once
 

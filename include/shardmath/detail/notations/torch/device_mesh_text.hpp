@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads PyTorch's DeviceMesh, as it prints.
 #pragma once
 

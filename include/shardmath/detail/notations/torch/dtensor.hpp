@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The layout of a DTensor, by whichever of PyTorch's rules the caller's facts leave.
 #pragma once
 

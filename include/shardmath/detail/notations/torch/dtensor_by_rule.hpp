@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The layout of a DTensor by one of PyTorch's rules.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks that a DTensor's mesh fits its placements, and that its ranks are known.
 #pragma once
 

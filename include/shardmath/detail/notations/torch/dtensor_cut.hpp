@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How DTensor's placements, one after another, cut one tensor dim.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A DTensor's layout, by the rule that the shapes of its local tensors show it to follow.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines the small types that describe a DTensor: its placements, ranks, sharding and rules.
 #pragma once
 

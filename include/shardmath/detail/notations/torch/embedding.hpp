@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The layout of an embedding table, in TorchRec's shard order.
 #pragma once
 

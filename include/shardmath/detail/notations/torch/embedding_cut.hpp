@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Where TorchRec cuts a table's rows and its columns.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines EmbeddingSharding's factories, each as a recipe.
 #pragma once
 

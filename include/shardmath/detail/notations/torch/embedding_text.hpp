@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads an embedding sharding: a call of one of EmbeddingSharding's factories, or of TorchRec's.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lays out a fused dim, one share of each part for each rank.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Makes a RowRouter from a layout or from an embedding sharding.
 #pragma once
 

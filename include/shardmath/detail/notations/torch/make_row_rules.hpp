@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Works out a router's rules from the owners of a table's rows.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which chunk each rank of a DTensor's mesh gets, where the mesh's ranks do not ascend.
 #pragma once
 

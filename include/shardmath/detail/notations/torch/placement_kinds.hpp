@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What plain and strided shards have in common.
 #pragma once
 

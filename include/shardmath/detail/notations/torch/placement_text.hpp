@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads PyTorch's placement strings, such as "rank:1/cuda:0".
 #pragma once
 

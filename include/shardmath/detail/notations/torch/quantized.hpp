@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Lays out the bytes of a row-wise quantized table, from the layout of its values.
 #pragma once
 

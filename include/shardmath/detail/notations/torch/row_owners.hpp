@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Which rank holds each run of a table's rows: what a router is made from.
 #pragma once
 

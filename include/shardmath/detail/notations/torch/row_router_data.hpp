@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What a RowRouter holds, and how the rest of the library makes one.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads the boxes of a ShardedTensor or of a TorchRec plan, as they print.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads the shard_order that a DTensorSpec prints beside its placements.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Stacks local tensors end to end along one dim: ShardedTensor's inference of a global shape.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The rules that Shardy's verifier and XLA's named form enforce on a sharding's axes.
 #pragma once
 

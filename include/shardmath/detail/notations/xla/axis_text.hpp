@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The text that Shardy and XLA's named form share: a mesh's axes, and what each does for a tensor.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Gives a sharding's grid its devices, and brings the two into XLA's canonical form.
 #pragma once
 

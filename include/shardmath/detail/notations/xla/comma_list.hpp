@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A list of integers as XLA prints it, without brackets.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The layout of a tensor that is known by its shards' shapes: PyTorch/XLA's from_cpu_shards.
 #pragma once
 

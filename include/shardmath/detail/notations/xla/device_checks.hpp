@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The checks of a grid's dims, an iota and a list of device ids.
 #pragma once
 

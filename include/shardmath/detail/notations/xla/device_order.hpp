@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The device at each position of a tile grid, as a list or in XLA's compact iota form.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The clauses of a sharding in HLO text, such as `devices=` and `shard_as`.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // What follows `metadata=` in a sharding's HLO text.
 #pragma once
 

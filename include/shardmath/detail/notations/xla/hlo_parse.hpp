@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Finds a sharding in pasted HLO text, and reads it.
 #pragma once
 

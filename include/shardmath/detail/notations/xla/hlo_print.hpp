@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Prints a Sharding as HLO text.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // An iota as a list of strided axes, in which form it can be cut, fused and transposed.
 #pragma once
 

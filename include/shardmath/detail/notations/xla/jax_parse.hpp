@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Finds a mesh, a partition spec or a NamedSharding in pasted text, and reads it.
 #pragma once
 

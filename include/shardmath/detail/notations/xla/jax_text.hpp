@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Meshes and partition specs as JAX prints them and as its users type them.
 #pragma once
 

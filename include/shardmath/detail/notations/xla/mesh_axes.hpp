@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // A mesh's axes as borrowed names and sizes, and the checks of a mesh.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // How a tensor's dims are laid over a mesh's axes. JAX, Shardy and XLA's named form all end here.
 #pragma once
 

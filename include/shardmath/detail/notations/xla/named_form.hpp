@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // XLA's named form, {mesh['a'=2], [{'a'}]}, lowered to the tile grid that means the same.
 #pragma once
 

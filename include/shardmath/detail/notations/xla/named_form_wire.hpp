@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // XLA's named form as bytes: NamedShardingProto, which is field 14 of an OpSharding.
 #pragma once
 

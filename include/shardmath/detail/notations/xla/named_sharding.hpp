@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Defines a PartitionSpec's constructors, and lays out and lowers a NamedSharding.
 #pragma once
 

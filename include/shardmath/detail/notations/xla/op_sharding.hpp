@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads and writes a Sharding as the bytes of XLA's OpSharding message.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The fields of XLA's OpSharding protobuf message, and the Sharding that they make.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // The layout of a tile grid that a DeviceOrder fills.
 #pragma once
 

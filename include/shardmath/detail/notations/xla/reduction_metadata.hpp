@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Outside the named form, XLA keeps a max or a min in the metadata of a sharding.
 #pragma once
 

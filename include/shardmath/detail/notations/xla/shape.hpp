@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Compares, hashes and prints an XlaShape.
 #pragma once
 

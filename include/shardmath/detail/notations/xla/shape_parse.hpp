@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads XLA's text for an array's shape and layout.
 #pragma once
 

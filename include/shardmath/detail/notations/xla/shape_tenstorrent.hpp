@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Tenstorrent's tiles, in XLA's terms.
 #pragma once
 

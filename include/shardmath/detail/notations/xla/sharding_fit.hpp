@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Whether a Sharding fits a tensor's rank and a count of devices.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Reads, lays out and lowers a ShardySharding.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Shardy's text: mesh declarations, and the sharding that uses one.
 #pragma once
 

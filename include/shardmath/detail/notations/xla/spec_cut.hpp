@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Checks a PartitionSpec against a mesh, and turns it into a MeshCut.
 #pragma once
 

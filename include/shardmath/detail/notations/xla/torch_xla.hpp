@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // PyTorch/XLA's rules for annotating a tensor, and its minibatch mode.
 #pragma once
 

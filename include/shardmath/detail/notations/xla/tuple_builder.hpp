@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // Collects the elements of a tuple that is being read, within the limits.
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
 // As much of protobuf's wire format as OpSharding needs: varints and length-prefixed fields.
 #pragma once
 
