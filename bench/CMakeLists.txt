@@ -3,13 +3,9 @@ set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)
 shardmath_find_or_fetch(benchmark https://github.com/google/benchmark.git v1.9.1)
 
-# Everything is built as a user's program would be: plain -O2, with no -march and no debug assertions.
-shardmath_add_compiled(optimised implementation.hpp SHARDMATH_COMPILED shardmath::shardmath)
-target_link_libraries(shardmath_optimised PRIVATE shardmath_development)
-target_compile_options(shardmath_optimised PUBLIC -O2)
-
 function(shardmath_add_benchmark name file)
-  shardmath_add_program(${name} ${file} LIBRARY shardmath::optimised)
+  shardmath_add_program(${name} ${file} LIBRARY shardmath::compiled)
+  target_compile_options(${name} PRIVATE -O2)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 

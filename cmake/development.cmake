@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 # Settings for this project's own programs. None of it reaches a consumer.
 
-set(SHARDMATH_LIBRARY_FLAGS "" CACHE STRING "Flags for the compiled library and kit alone, such as -Og")
+set(SHARDMATH_LIBRARY_FLAGS "" CACHE STRING
+  "Flags such as -Og for the compiled library and kit alone, in a build without benchmarks")
 set(SHARDMATH_SANITIZE "" CACHE STRING "Sanitizers for our own programs, such as address,undefined")
 find_package(Threads REQUIRED)
 
@@ -17,12 +18,19 @@ if(SHARDMATH_SANITIZE)
   target_link_options(shardmath_development INTERFACE -fsanitize=${SHARDMATH_SANITIZE})
 endif()
 
-# Our programs are built in the compiled mode, with the library's debug assertions on.
+# Our programs are built in the compiled mode, and share one library. For the benchmarks it is built
+# as a user's would be: plain -O2, with no -march. Without them, it has its debug assertions.
 foreach(library shardmath_compiled shardmath_compiled_testing)
   target_link_libraries(${library} PRIVATE shardmath_development)
-  target_compile_options(${library} PRIVATE ${SHARDMATH_LIBRARY_FLAGS})
 endforeach()
-target_compile_definitions(shardmath_compiled PUBLIC SHARDMATH_DETAIL_DEBUG)
+if(SHARDMATH_BUILD_BENCHMARKS)
+  target_compile_options(shardmath_compiled PRIVATE -O2)
+  target_compile_options(shardmath_compiled_testing PRIVATE -O1)
+else()
+  target_compile_options(shardmath_compiled PRIVATE ${SHARDMATH_LIBRARY_FLAGS})
+  target_compile_options(shardmath_compiled_testing PRIVATE ${SHARDMATH_LIBRARY_FLAGS})
+  target_compile_definitions(shardmath_compiled PUBLIC SHARDMATH_DETAIL_DEBUG)
+endif()
 
 # shardmath_add_program(NAME SOURCE... [LIBRARY TARGET]), where TARGET chooses another mode.
 function(shardmath_add_program name)

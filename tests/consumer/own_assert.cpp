@@ -7,7 +7,7 @@
 #define SHARDMATH_ASSERT(condition) \
   ((condition) ? void() : throw std::logic_error(shardmath::assertion_message(condition)))
 
-#include <shardmath/shardmath.hpp>
+#include <shardmath/xla.hpp>
 
 int main() {
   const shardmath::Result<shardmath::Sharding> failed = shardmath::parse_hlo_sharding("{devices=");

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include <algorithm>
@@ -47,9 +48,14 @@ class Random {
 
   void fill(sm::Bytes bytes) {
     std::uint64_t state = engine_();
-    for (std::byte *at = bytes.data(), *end = at + bytes.size(); at != end; ++at) {
+    for (std::byte *at = bytes.data(), *end = at + bytes.size(); at < end; at += sizeof state) {
       state = state * 6364136223846793005U + 1442695040888963407U;
-      *at = static_cast<std::byte>(state >> 56);
+      const std::uint64_t word = state ^ (state >> 32);
+      if (end - at < 8) {
+        std::memcpy(at, &word, static_cast<std::size_t>(end - at));
+        return;
+      }
+      std::memcpy(at, &word, sizeof word);
     }
   }
 
@@ -89,9 +95,12 @@ class GuardedBuffer {
 
   // The buffer must equal its copy, and the guard bytes be as they were.
   sm::Result<void> check(std::string_view what = "a buffer") const {
+    if (watched_.size() == 0 ||
+        std::memcmp(expected_.data(), watched_.data(), watched_.size()) == 0) {
+      return {};
+    }
     const std::byte* const wrong =
         std::mismatch(expected_.begin(), expected_.end(), watched_.data()).second;
-    if (wrong == watched_.data() + watched_.size()) return {};
     return sm::detail::fail(sm::ErrorCode::kBufferMismatch, "byte ", wrong - bytes_.data(), " of ",
                             bytes_.size(), " in ", what, " is wrong");
   }
