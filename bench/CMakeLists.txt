@@ -21,5 +21,7 @@ shardmath_add_benchmark(tune tune/main.cpp)
 add_test(NAME benchmarks_check_their_output COMMAND copy_bench --benchmark_filter=^4MiB)
 add_test(NAME drawn_shapes_match_the_plain_loop COMMAND drawn_shapes --max-bytes 1000000 --turns 1)
 add_test(NAME paged_benchmark_checks_its_output COMMAND paged_bench --benchmark_filter=^one_layer)
+set_tests_properties(benchmarks_check_their_output paged_benchmark_checks_its_output PROPERTIES
+  ENVIRONMENT SHARDMATH_TURNS=1)
 
 add_subdirectory(mpi)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -48,9 +49,11 @@ inline void compare(benchmark::State& state, std::int64_t payload_bytes, const W
   }
 }
 
-// Registers a benchmark that calls compare(), for that many turns.
+// Registers a benchmark that calls compare(), for that many turns. SHARDMATH_TURNS replaces the
+// count: one turn is enough to check the output.
 inline void add(const std::string& name, const std::function<void(benchmark::State&)>& body,
                 int turns = 5) {
+  if (const char* const text = std::getenv("SHARDMATH_TURNS")) turns = std::stoi(text);
   benchmark::RegisterBenchmark(name.c_str(), body)
       ->UseManualTime()
       ->Iterations(turns)
