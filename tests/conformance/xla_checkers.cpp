@@ -93,7 +93,7 @@ sm::NamedSharding named_sharding_of(const Row& row) {
     const Row name_and_size = split(axis, '=');
     axes.push_back({name_and_size.at(0), to_integer(name_and_size.at(1))});
   }
-  sm::NamedSharding sharding{sm::Mesh::make(std::move(axes), to_integers(row[1])).value(), {}};
+  sm::NamedSharding sharding{sm::Mesh::make(axes, to_integers(row[1])).value(), {}};
   for (const std::string& dim : split(row[2], '|')) {
     sharding.spec.dims.emplace_back().axes = dim == "-" ? Row() : split(dim, ',');
   }

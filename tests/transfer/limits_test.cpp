@@ -146,7 +146,7 @@ TEST_CASE("the limits of single notations are kept", "[limits]") {
   std::vector<sm::Sharding> elements(sm::kMaxTupleElements + 1, sm::Sharding::replicated());
   const std::string deep(1 << 20, '{');
   const test::MemoryCap cap(kCapBytes);
-  must_refuse(sm::Sharding::tuple(std::move(elements)), {"262144"});
+  must_refuse(sm::Sharding::tuple(elements), {"262144"});
   must_refuse(sm::Sharding::iota({2}, Integers(65, 1)), {"64"});
   must_refuse(sm::Sharding::iota({sm::kMaxBytes, 2}), {"2^62"});
   must_refuse(sm::column_block_width((std::int64_t{1} << 40) + 1), {"2^40"});

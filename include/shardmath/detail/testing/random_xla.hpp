@@ -59,7 +59,7 @@ inline Mesh random_mesh(Choices& choices, const RandomOptions& options, bool may
   axes.reserve(sizes.size());
   for (const std::int64_t size : sizes) axes.push_back({concat("xyz"[axes.size()]), size});
   const std::int64_t count = element_count(sizes);
-  return *Mesh::make(std::move(axes),
+  return *Mesh::make(axes,
                      random_device_ids(choices, count, may_skip_ids ? options.max_shards : count));
 }
 
