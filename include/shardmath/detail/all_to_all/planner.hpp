@@ -189,7 +189,10 @@ class AllToAllPlanner {
     static_cast<void>(describe_buffer(wire_, slice.parcel.transfer.box.extent, element,
                                       wire_format_, Access::kWrite,
                                       {}));  // add_traffic has checked its size
-    wire_.origin = (offset_bytes - slice.begin_bytes) * units_per_byte(element);
+    const std::int64_t shift_bytes = offset_bytes - slice.begin_bytes;
+    wire_.origin = shift_bytes * units_per_byte(element);
+    wire_.tail_begin = wire_.tail_end = wire_.origin + wire_.tail_begin;
+    wire_.size_bytes += shift_bytes;
     return wire_;
   }
 
@@ -210,8 +213,7 @@ class AllToAllPlanner {
                     move.pack.add_copy(part.box.extent, source_of(slice.parcel.tensor, part),
                                        part.source_offset, wire, index, !converts_first(move));
                   });
-    if (slice.end_bytes == slice.parcel.size_bytes)
-      move.pack.add_tail(wire, 0, kMaxBytes, wire_.origin);
+    if (slice.end_bytes == slice.parcel.size_bytes) move.pack.add_tail(wire);
   }
 
   void add_unpack(const Slice& slice, std::int64_t offset_bytes) {

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "shardmath/detail/device/requests.hpp"
+#include "shardmath/detail/device/setup.hpp"
 #include "shardmath/detail/support/guarded_call.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -81,24 +82,24 @@ class Channel {
       : callbacks_(callbacks), max_in_flight_(max_in_flight), failure_(failure), lent_(lent) {}
 
   // `memory` is what the call's offset counts from.
-  void start(const Call& call, const Side& side, std::size_t tensor, std::byte* memory,
-             [[maybe_unused]] bool is_last = false) {
+  void start(const Call& call, const Side& side, std::size_t tensor, FilePlace place,
+             std::byte* memory, [[maybe_unused]] bool is_last = false) {
     if (started_count_ - waited_count_ == max_in_flight_) wait_until(waited_count_ + 1);
     if (failure_.has_failed()) return;
     Flight flight{{}, &side};
     Request& request = flight.request;
-    request.shard = call.route.buffer;
+    request.shard = call.buffers.device;
     if (side.has_layout()) {
       request.device = side.layout().shards()[request.shard].device;
       request.placement = side.layout().shards()[request.shard].placement;
     }
-    request.byte_offset = call.device_offset;
+    request.byte_offset = place.offset_bytes + call.device_offset;
     request.rows = call.rows.count;
     request.row_bytes = call.row_bytes;
     request.host_pitch_bytes = call.rows.source_stride;
     request.shard_pitch_bytes = call.rows.target_stride;
     request.tensor = tensor;
-    request.file = call.route.place.file;
+    request.file = place.file;
     const Bytes bytes(memory + call.memory_offset,
                       (call.rows.count - 1) * call.rows.source_stride + call.row_bytes);
     if constexpr (kIsWrite) {

@@ -25,7 +25,7 @@ SHARDMATH_DETAIL_API Result<void> Plan::run(const DeviceReader& sources,
 
 SHARDMATH_DETAIL_API Result<PreparedRun> Plan::prepare(Reach sources, Reach targets,
                                                        const DeviceOptions& options) const {
-  return detail::prepare_run(members_->list, sources, targets, options);
+  return detail::prepare_run(members_, sources, targets, options);
 }
 
 SHARDMATH_DETAIL_API RunCost PreparedRun::cost() const { return data_->cost; }

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/device/work.hpp"
+#include "shardmath/detail/device/requests.hpp"
+#include "shardmath/detail/device/setup.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
@@ -14,42 +15,34 @@ namespace detail::io {
 inline constexpr std::int64_t kMaxDirectRequestBytes = std::int64_t{64} << 20;
 inline constexpr std::int64_t kMinDirectPitchedRowBytes = 1024;
 
-// A move from memory to a device, whichever way the bytes go, as a series of requests.
+// A move of bytes as a series of requests. Its nest goes from memory to the device, whichever way
+// the bytes go.
 class DirectCopy {
  public:
-  DirectCopy(const Work& work, const Nest& runs)
-      : setup_(work.setup),
-        kind_(work.targets_lead ? setup_.options.writes : setup_.options.reads),
+  DirectCopy(const Setup& setup, const Nest& runs)
+      : setup_(setup),
+        kind_(setup.writes() ? setup.options.writes : setup.options.reads),
         runs_(runs),
-        is_pitched_(kind_ == RequestKind::kPitched && can_pitch(runs, 1) &&
+        is_pitched_(kind_ == RequestKind::kPitched && can_pitch(runs) &&
                     runs.run_elements <= kMaxDirectRequestBytes &&
                     runs.run_elements >=
-                        smaller(kMinDirectPitchedRowBytes, setup_.request_bytes())) {}
+                        smaller(kMinDirectPitchedRowBytes, setup.request_bytes())) {}
 
   // Whether the backend can make its requests, and they are not too many. One request is not too
   // many for all that a buffer moves, however little that is.
   bool is_worthwhile(std::int64_t buffer_bytes, bool is_alone_in_buffer) const {
-    std::uint64_t bits = setup_.address_bits | static_cast<std::uint64_t>(runs_.source_offset);
-    for (const Loop& loop : runs_.loops) bits |= static_cast<std::uint64_t>(loop.source_stride);
-    if (bits % static_cast<std::uint64_t>(setup_.options.alignment_bytes) != 0) return false;
-    if (kind_ == RequestKind::kWholeBuffer) {
-      return runs_.run_elements == buffer_bytes && runs_.loops.empty();
-    }
-    return runs_.run_elements * (is_pitched_ ? runs_.loops[0].count : 1) >=
-               setup_.request_bytes() ||
-           (is_alone_in_buffer && outer().loops.empty());
-  }
-
-  bool is_in_blocks(std::int64_t block_bytes) const {
-    std::int64_t bits = runs_.target_offset | runs_.run_elements;
-    for (const Loop& loop : runs_.loops) bits |= loop.target_stride;
-    return bits % block_bytes == 0;
+    const bool is_long =
+        runs_.run_elements * (is_pitched_ ? runs_.loops[0].count : 1) >= setup_.request_bytes() ||
+        (is_alone_in_buffer && outer().loops.empty());
+    const bool is_whole = runs_.run_elements == buffer_bytes && runs_.loops.empty();
+    return (kind_ == RequestKind::kWholeBuffer ? is_whole : is_long) && is_aligned();
   }
 
   std::int64_t request_count() const { return piece_count() * outer().run_count(); }
 
   // Returns its bytes.
-  std::int64_t add_request(std::int64_t number, Route route, RequestList& requests) const {
+  std::int64_t add_request(std::int64_t number, RequestBuffers buffers,
+                           RequestList& requests) const {
     Loop piece = cut_loop();
     const std::int64_t first = number % piece_count() * piece_length();
     piece.count = smaller(piece_length(), piece.count - first);
@@ -61,12 +54,22 @@ class DirectCopy {
     } else {
       runs.run_elements = piece.count;
     }
-    route.is_pitched = is_pitched_;
-    requests.add(route, runs);
+    requests.add(buffers, runs);
     return runs.run_elements * runs.run_count();
   }
 
  private:
+  bool is_aligned() const {
+    std::int64_t in_memory = setup_.address_bits | runs_.source_offset;
+    std::int64_t on_device = setup_.file_offset_bits | runs_.target_offset | runs_.run_elements;
+    for (const Loop& loop : runs_.loops) {
+      in_memory |= loop.source_stride;
+      on_device |= loop.target_stride;
+    }
+    return in_memory % setup_.options.alignment_bytes == 0 &&
+           (setup_.writes() || on_device % setup_.options.read_block_bytes == 0);
+  }
+
   // A request takes a piece of the rows if it is pitched, and otherwise of one run's bytes.
   Loop cut_loop() const { return is_pitched_ ? runs_.loops[0] : Loop{runs_.run_elements, 1, 1}; }
   std::int64_t piece_length() const {

@@ -8,18 +8,21 @@
 #include <utility>
 
 #include "shardmath/detail/device/run.hpp"
+#include "shardmath/detail/plans/plan_access.hpp"
 #include "shardmath/device/prepared_run.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 struct PreparedData {
-  PreparedData(Span<Member> members, Reach sources, Reach targets, DeviceOptions given)
-      : options(std::move(given)), schedule(members, {sources, targets, options}) {}
+  PreparedData(Shared<const Members> plan, Reach sources, Reach targets, DeviceOptions given)
+      : members(std::move(plan)),
+        options(std::move(given)),
+        schedule(members->list, io::make_setup(sources, targets, options, 0)) {}
 
+  Shared<const Members> members;
   DeviceOptions options;
   io::Schedule schedule;
-  ObjectVector<io::Step> steps[io::kPhaseCount];
   RunCost cost;
 };
 
@@ -31,41 +34,36 @@ struct PreparedAccess {
   }
 };
 
-inline void count_calls(const io::RequestList& requests, std::int64_t& calls, std::int64_t& bytes) {
-  requests.for_each_call(0, requests.size(), [&](const io::Call& call) {
-    ++calls;
-    bytes += call.rows.count * call.row_bytes;
-  });
-}
-
-inline Result<PreparedRun> prepare_run(Span<Member> members, Reach sources, Reach targets,
-                                       const DeviceOptions& options) {
-  auto data = Shared<PreparedData>::make(members, sources, targets, options);
-  const io::Schedule& schedule = data->schedule;
-  SHARDMATH_TRY(io::plan_schedule(data->schedule));
-  std::int64_t step_count = 0;
+inline RunCost cost_of(const io::Schedule& schedule) {
+  const DeviceOptions& options = schedule.setup.options;
+  RunCost cost;
+  const auto count_reads = [&](const io::RequestList& requests) {
+    requests.for_each_call(options.reads == RequestKind::kPitched, [&](const io::Call& call) {
+      ++cost.read_calls;
+      cost.read_bytes += call.rows.count * call.row_bytes;
+    });
+  };
   for (const io::Phase& phase : schedule.phases) {
-    step_count = saturating_add(step_count, phase.step_count);
-  }
-  if (step_count > kMaxPreparedSteps) {
-    return fail(ErrorCode::kLimitExceeded, "this run takes ", step_count,
-                " steps, and one that is prepared at most ", kMaxPreparedSteps);
-  }
-  RunCost& cost = data->cost;
-  for (std::size_t i = 0; i < io::kPhaseCount; ++i) {
-    io::StepBuilder builder(schedule.phases[i]);
-    io::StepCursor cursor(schedule.phases[i]);
-    data->steps[i] = ObjectVector<io::Step>(to_size(schedule.phases[i].step_count));
-    for (io::Step& step : data->steps[i]) {
-      cursor.seek(&step - data->steps[i].data());
-      SHARDMATH_TRY(builder.build(cursor.series(), cursor.step_in_series(), step));
-      count_calls(step.read_backs, cost.read_calls, cost.read_bytes);
-      count_calls(step.reads, cost.read_calls, cost.read_bytes);
-      count_calls(step.writes, cost.write_calls, cost.write_bytes);
+    for (const io::Step& step : phase.steps) {
+      if (step.reads_back) count_reads(step.writes);
+      for (const io::Pass& pass : step.passes) count_reads(pass.reads);
+      step.writes.for_each_call(options.writes == RequestKind::kPitched, [&](const io::Call& call) {
+        ++cost.write_calls;
+        cost.write_bytes += call.rows.count * call.row_bytes;
+      });
     }
   }
   io::for_each_last_write(schedule, [&](const Tensor&, std::size_t) { ++cost.write_calls; });
   cost.staging_bytes = schedule.staging_bytes;
+  return cost;
+}
+
+inline Result<PreparedRun> prepare_run(Shared<const Members> members, Reach sources, Reach targets,
+                                       const DeviceOptions& options) {
+  auto data = Shared<PreparedData>::make(std::move(members), sources, targets, options);
+  const io::Schedule& schedule = data->schedule;
+  SHARDMATH_TRY(io::plan_schedule(data->schedule, /*keeps_steps=*/true));
+  data->cost = cost_of(schedule);
   // Staging of the caller's was the cap. A run that is given none allocates as much.
   data->options.max_staging_bytes = larger(options.max_staging_bytes, schedule.staging_bytes);
   return PreparedAccess::wrap(std::move(data));
@@ -90,7 +88,7 @@ inline Result<void> run_prepared(const PreparedData& data, const io::Endpoints& 
     return invalid("this run was prepared to read back, but PreparedRunOptions::read_back is null");
   }
   const std::int64_t alignment = setup.options.alignment_bytes;
-  if (schedule.has_direct && io::address_bits(ends) % static_cast<std::uintptr_t>(alignment) != 0) {
+  if (schedule.has_direct && io::address_bits(ends) % alignment != 0) {
     return invalid(
         "this run hands the backend the buffers in memory, but they do not all start at a "
         "multiple of ",
@@ -101,7 +99,7 @@ inline Result<void> run_prepared(const PreparedData& data, const io::Endpoints& 
   options.staging = given.staging;
   if (given.read_back) options.read_back = std::cref(given.read_back);
   if (given.progress) options.progress = std::cref(given.progress);
-  return io::run_schedule(schedule, data.steps, ends, options);
+  return io::run_schedule(schedule, ends, options);
 }
 
 }  // namespace detail

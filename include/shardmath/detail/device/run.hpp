@@ -29,7 +29,7 @@ namespace io {
 class Staging {
  public:
   explicit Staging(const SharedRun& run)
-      : run_(run), alignment_{to_size(run.schedule.setup.region_alignment_bytes())} {}
+      : run_(run), alignment_{to_size(run.schedule.setup.slot_alignment_bytes())} {}
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
 
@@ -40,10 +40,11 @@ class Staging {
 
   Result<void> reserve() {
     const std::int64_t size_bytes = run_.schedule.staging_bytes;
-    SHARDMATH_TRY(check_staging(run_.schedule, run_.options.staging));
+    SHARDMATH_TRY(check_staging(run_.schedule.setup, size_bytes, run_.options.staging));
     if (run_.options.staging.size() > 0 || size_bytes == 0) return {};
-    if (holds_bytes(PTRDIFF_MAX, size_bytes))
+    if (holds_bytes(PTRDIFF_MAX, size_bytes)) {
       own_ = ::operator new(to_size(size_bytes), alignment_, std::nothrow);
+    }
     if (own_ != nullptr) return {};
     return fail(ErrorCode::kLimitExceeded, "could not allocate ", size_bytes, " bytes of staging");
   }
@@ -78,33 +79,21 @@ inline Result<void> check_endpoints(Span<Member> members, const Endpoints& ends,
   return check_overlaps(members, ends.sources, ends.targets, staging);
 }
 
-inline std::uintptr_t address_bits(const Endpoints& ends) {
+inline std::int64_t address_bits(const Endpoints& ends) {
   const SourceBuffers buffers = ends.reader == nullptr ? ends.sources : SourceBuffers(ends.targets);
   std::uintptr_t bits = 0;
   for (std::size_t i = 0; i < buffers.size(); ++i)
     bits |= reinterpret_cast<std::uintptr_t>(buffers[i].data());
-  return bits;
+  return static_cast<std::int64_t>(bits % kMaxAlignmentBytes);
 }
 
-inline void fill_padding_in_memory(const SharedRun& run) {
-  for_each_tensor(run.schedule.members, [&](const Tensor& tensor) {
-    const Program& program = run.schedule.phases[kCopyPhase].works[tensor.member]->work.padding;
-    if (program.bands.empty()) return;
-    execute(program, {{}, run.ends.targets, 0, tensor.first_target},
-            cache_policy(program.engine, program.size_bytes), run.options.executor);
-  });
-}
-
-inline void run_phase(SharedRun& run, const Phase& phase, Span<Step> built_steps,
-                      std::byte* staging) {
-  if (phase.step_count == 0 || run.failure.has_failed()) return;
+inline void run_phase(SharedRun& run, const Phase& phase, std::byte* staging) {
+  if (phase.errands.empty() || run.failure.has_failed()) return;
   run.phase = &phase;
-  run.built_steps = built_steps;
-  run.next_step = 0;
+  run.taken_count = 0;
   const auto work = [&](std::int64_t first_slot, std::int64_t slot_count, Executor* executor) {
     run.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
-      Shared<Worker>::make(run, staging + first_slot * phase.slot_bytes, to_size(slot_count),
-                           executor)
+      Shared<Worker>::make(run, staging + first_slot * phase.slot_bytes, slot_count, executor)
           ->run();
       return Result<void>();
     });
@@ -132,14 +121,14 @@ inline void for_each_last_write(const Schedule& schedule,
 
 inline void mark_last_writes(SharedRun& run) {
   const Setup& setup = run.schedule.setup;
+  if (!setup.options.mark_last_writes) return;
   Channel<WriteRequest> writes(run.ends.writer, setup.options.max_in_flight, run.failure, run.lent);
   // Backends refuse a null or misaligned pointer, even for no bytes. This one is never read.
   std::byte* const nothing = byte_at(moved(0, kMaxAlignmentBytes));
   run.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
     for_each_last_write(run.schedule, [&](const Tensor& tensor, std::size_t buffer) {
-      const Route route{buffer, kStaging, setup.place_of(tensor.first_target + buffer, true)};
-      writes.start({route, 0, route.place.offset_bytes, 0, {1, 0, 0}},
-                   run.schedule.members[tensor.member].plan->target, tensor.number, nothing,
+      writes.start({{buffer}, 0, 0, 0, {1, 0, 0}}, run.schedule.members[tensor.member].plan->target,
+                   tensor.number, setup.place_of(tensor.first_target + buffer, true), nothing,
                    /*is_last=*/true);
     });
     return Result<void>();
@@ -147,24 +136,16 @@ inline void mark_last_writes(SharedRun& run) {
   writes.drain();
 }
 
-// `built_steps` is null, or has those of each phase. Of the options, only the executor, the staging
-// and the callbacks are used.
-inline Result<void> run_schedule(const Schedule& schedule, const ObjectVector<Step>* built_steps,
-                                 const Endpoints& ends, const DeviceOptions& options) {
+// Of the options, only the executor, the staging and the callbacks are used.
+inline Result<void> run_schedule(const Schedule& schedule, const Endpoints& ends,
+                                 const DeviceOptions& options) {
   SharedRun run(schedule, ends, options);
   Staging staging(run);
   SHARDMATH_TRY(staging.reserve());
-  run.carries.resize(schedule.phases[kCopyPhase].carry_count);
   if (ends.reader == nullptr && has_checks(schedule.members)) {
     SHARDMATH_TRY(compare_in_memory(schedule.members, ends.sources, {}, /*is_first=*/true));
   }
-  for (std::size_t i = 0; i < kPhaseCount; ++i) {
-    if (i == kCopyPhase && ends.writer == nullptr && !run.failure.has_failed()) {
-      fill_padding_in_memory(run);
-    }
-    run_phase(run, schedule.phases[i], built_steps != nullptr ? built_steps[i] : Span<Step>(),
-              staging.data());
-  }
+  for (const Phase& phase : schedule.phases) run_phase(run, phase, staging.data());
   run.add_progress(0);
   mark_last_writes(run);
   return run.failure.take_result(count_tensors(schedule.members).number > 1);
@@ -174,12 +155,12 @@ inline Result<void> run_schedule(const Schedule& schedule, const ObjectVector<St
 
 inline Result<void> run_on_devices(Span<Member> members, const io::Endpoints& ends,
                                    const DeviceOptions& options) {
-  const auto schedule = Shared<io::Schedule>::make(
-      members, io::Setup{io::reach_of(ends.reader), io::reach_of(ends.writer), options,
-                         io::address_bits(ends)});
   SHARDMATH_TRY(io::check_endpoints(members, ends, options.staging));
-  SHARDMATH_TRY(io::plan_schedule(*schedule));
-  return io::run_schedule(*schedule, nullptr, ends, options);
+  io::Schedule schedule(
+      members, io::make_setup(io::reach_of(ends.reader), io::reach_of(ends.writer), options,
+                              io::address_bits(ends)));
+  SHARDMATH_TRY(io::plan_schedule(schedule, /*keeps_steps=*/false));
+  return io::run_schedule(schedule, ends, options);
 }
 
 }  // namespace detail

@@ -1,39 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0
-// The order of a run's steps, and the staging that they take. It holds no step: its size grows with
-// the transfers, and not with the bytes.
+// The phases of a run, and how each divides the staging. Whatever cannot be done is refused here,
+// before any call.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
-#include "shardmath/detail/base/shared.hpp"
-#include "shardmath/detail/device/group_jobs.hpp"
-#include "shardmath/detail/support/object_vector.hpp"
+#include "shardmath/detail/device/find_series.hpp"
+#include "shardmath/detail/device/step.hpp"
+#include "shardmath/device/prepared_run.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
-
-// A series of steps of one tensor.
-struct Series {
-  enum class Kind { kDirect, kStaged, kTail };
-
-  Kind kind;
-  std::size_t work;
-  std::size_t index;  // in Work::direct, Grouping::groups or Work::tails
-  Tensor tensor;
-  std::int64_t step_count;
-  std::size_t first_carry;  // it has one for each of its jobs
-};
-
-struct ScheduledWork {
-  ScheduledWork(const Member& member, const PlanData& plan, const Setup& setup)
-      : work(member, plan, setup) {}
-
-  Work work;
-  Grouping grouping;
-};
 
 // Replicas are compared with each other before the copies, and with the host buffer after them.
 enum PhaseNumber : std::size_t { kFirstChecksPhase, kCopyPhase, kLastChecksPhase, kPhaseCount };
@@ -41,30 +21,29 @@ enum PhaseNumber : std::size_t { kFirstChecksPhase, kCopyPhase, kLastChecksPhase
 // Steps that are all over before the next phase begins.
 struct Phase {
   const Setup* setup = nullptr;
-  ObjectVector<Shared<ScheduledWork>> works;  // by member; null if it has no part
-  Vector<Series> series;
-  bool takes_turns = true;  // the first step of each series, then the second: all devices stay busy
-  std::int64_t step_count = 0;
-  std::size_t carry_count = 0;
+  ObjectVector<Shared<Work>> works;  // by member; null if it has no part
+  Vector<Errand> errands;
+  StepLimits limits = {};
+  ObjectVector<Step> steps;  // only if the run is prepared
 
   // Either one worker has all the slots, to overlap asynchronous requests, or each slot has a
   // worker of its own on the executor.
   std::int64_t slot_bytes = 0;
   std::int64_t slot_count = 1;
   bool is_parallel = false;
-  std::int64_t tail_bytes = 0;  // what one step fills of a tail
 };
 
 // Its parts point into it, so it stays where it was made.
 struct Schedule {
+  // The members must outlive it.
   Schedule(Span<Member> run_members, const Setup& run_setup)
-      : members(run_members.begin(), run_members.end()),
-        setup(run_setup),
-        checks_setup{setup.sources, Reach::kMemory, setup.options} {}
+      : members(run_members), setup(run_setup), checks_setup(run_setup) {
+    checks_setup.targets = Reach::kMemory;
+  }
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
-  std::vector<Member> members;
+  Span<Member> members;
   Setup setup;
   Setup checks_setup;  // checks write nothing
   Phase phases[kPhaseCount];
@@ -74,99 +53,163 @@ struct Schedule {
   bool reads_back = false;
 };
 
-// Finds a phase's steps by number, in ascending order.
-class StepCursor {
+// Builds a phase's steps one after another. Each worker has its own, and they share a counter of
+// the tasks that are taken.
+class StepSource {
  public:
-  explicit StepCursor(const Phase& phase) : phase_(phase) {}
+  StepSource(const Phase& phase, std::atomic<std::int64_t>& taken_count, bool compiles)
+      : phase_(phase),
+        order_(phase.errands, phase.setup->is_in_file_order() ? 1 : kMostOpenErrands),
+        taken_count_(taken_count),
+        compiles_(compiles) {}
 
-  void seek(std::int64_t number) {
-    for (const Span<Series> all = phase_.series; number_ < number; ++number_) {
-      if (!phase_.takes_turns) {
-        if (++step_ < all[position_].step_count) continue;
-        ++position_;
-        step_ = 0;
-      } else if (++position_ == all.size() || step_ >= all[position_].step_count) {
-        position_ = 0;
-        ++step_;
+  // Gives false if there is no more. A chunk that does not fit is halved until its parts do.
+  Result<bool> next(Step& step) {
+    if (!take_task()) return false;
+    const Work& work = *task_.errand.work;
+    if (builder_ == nullptr || &builder_->work() != &work) {
+      builder_ = Shared<StepBuilder>::make(work, phase_.limits, compiles_);
+    }
+    for (;;) {
+      SHARDMATH_ASSIGN_OR_RETURN(const bool fits, builder_->build(task_, /*is_least=*/false, step));
+      if (fits) return true;
+      Chunk before;
+      Chunk after;
+      if (!ChunkCutter(work.lead(), work.setup.writes())
+               .halve(task_.chunk(), work.leads_are_whole() && !work.plan.compares, before,
+                      after)) {
+        return builder_->build(task_, /*is_least=*/true, step);
       }
+      task_.part = std::move(before);
+      halves_.emplace_back(std::move(after));
     }
   }
 
-  const Series& series() const { return phase_.series[position_]; }
-  std::int64_t step_in_series() const { return step_; }
-
  private:
+  static constexpr std::size_t kMostOpenErrands = 64;
+
+  bool take_task() {
+    if (!halves_.empty()) {
+      task_.part = std::move(halves_.back());
+      halves_.pop_back();
+      return true;
+    }
+    for (const std::int64_t number = taken_count_++; made_count_ <= number; ++made_count_) {
+      if (!order_.next(task_)) return false;
+    }
+    return true;
+  }
+
   const Phase& phase_;
-  std::int64_t number_ = 0;
-  std::int64_t step_ = 0;
-  std::size_t position_ = 0;
+  TaskOrder order_;
+  std::atomic<std::int64_t>& taken_count_;
+  bool compiles_;
+  std::int64_t made_count_ = 0;
+  Task task_;
+  ObjectVector<Chunk> halves_;  // of task_, left for later
+  Shared<StepBuilder> builder_;
 };
 
-inline std::int64_t first_tail_byte(const Addressing& buffer) {
-  return ceil_div(buffer.tail_begin, units_per_byte(buffer.slot));
+// The caller's staging, from its first aligned byte on.
+inline Bytes aligned_part(Bytes staging, const Setup& setup) {
+  const std::size_t alignment = to_size(setup.slot_alignment_bytes());
+  const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(staging.data()) % alignment;
+  const std::size_t skipped = smaller((alignment - misalignment) % alignment, staging.size());
+  return {staging.data() + skipped, staging.size() - skipped};
 }
 
-// Whole elements, and for a backend of whole buffers, all of a buffer that is nothing but tail.
-inline std::int64_t tail_step_bytes(const Phase& phase, const Setup& setup,
-                                    const Addressing& buffer) {
-  const std::int64_t all_bytes = buffer.size_bytes - first_tail_byte(buffer);
-  if (setup.options.writes == RequestKind::kWholeBuffer) return all_bytes;
-  const std::int64_t element_bytes = buffer.slot.bytes_for(1);
-  return smaller(larger(phase.tail_bytes - phase.tail_bytes % element_bytes, element_bytes),
-                 all_bytes);
+inline std::int64_t cap_bytes_of(const Setup& setup, Bytes given) {
+  return given.size() > 0 ? to_int64(aligned_part(given, setup).size())
+                          : smaller(setup.options.max_staging_bytes, kHugeBytes - 1);
+}
+
+inline Result<void> check_staging(const Setup& setup, std::int64_t needed_bytes, Bytes given) {
+  if (needed_bytes <= cap_bytes_of(setup, given)) return {};
+  return fail(
+      ErrorCode::kLimitExceeded, "this run needs ", needed_bytes, " bytes of staging",
+      setup.has_whole_buffers()
+          ? ", to hold whole buffers, but "
+          : ", to hold one tile or page of a target, or one aligned element, but ",
+      given.size() > 0 ? "the aligned part of the given staging has " : "max_staging_bytes is ",
+      cap_bytes_of(setup, given));
 }
 
 class PhasePlanner {
  public:
-  PhasePlanner(Schedule& schedule, std::size_t number)
+  // A run that is prepared keeps its steps.
+  PhasePlanner(Schedule& schedule, std::size_t number, bool keeps_steps)
       : schedule_(schedule),
         setup_(number == kCopyPhase ? schedule.setup : schedule.checks_setup),
         phase_(schedule.phases[number]),
         number_(number),
-        compares_(number != kCopyPhase) {
+        keeps_steps_(keeps_steps),
+        cap_bytes_(cap_bytes_of(setup_, setup_.options.staging)),
+        // A sixteenth of our own cap is left for the schedule and the programs.
+        budget_bytes_(setup_.options.staging.size() > 0 ? cap_bytes_
+                                                        : cap_bytes_ - cap_bytes_ / 16) {
     phase_.setup = &setup_;
   }
 
-  Result<void> plan(std::int64_t budget_bytes) {
-    for (const Member& member : schedule_.members) SHARDMATH_TRY(add_work(member));
-    std::int64_t least_slots = 1;
-    if (setup_.is_asynchronous() && !is_one_at_a_time_) {
-      least_slots = kLeastAsynchronousSlots;
-    } else if (setup_.options.executor != nullptr && !is_one_at_a_time_ && !shares_bytes_) {
-      least_slots = larger<std::int64_t>(
-          to_int64(smaller(setup_.options.executor->concurrency(), to_size(kMaxShards))), 1);
-      phase_.is_parallel = least_slots > 1;
+  Result<void> plan() {
+    const Executor* const executor = setup_.options.executor;
+    std::int64_t slot_count = 1;
+    if (setup_.is_asynchronous()) {
+      slot_count = kLeastAsynchronousSlots;
+    } else if (executor != nullptr && !shares_bytes_in_memory()) {
+      slot_count = to_int64(smaller(larger<std::size_t>(executor->concurrency(), 1), kMostSlots));
+      phase_.is_parallel = slot_count > 1;
     }
     // Whole sources are read again for each chunk of the targets, so there chunks come first.
     const bool rereads = setup_.writes() && setup_.reads() && setup_.reads_whole_buffers();
-    const std::int64_t limit_bytes =
-        budget_bytes / (rereads ? 1 : least_slots) & -setup_.region_alignment_bytes();
-    for (const Shared<ScheduledWork>& scheduled : phase_.works) {
-      if (scheduled != nullptr) group_work(*scheduled, limit_bytes);
+    for (const Member& member : schedule_.members) {
+      SHARDMATH_TRY(add_work(member, share_bytes(rereads ? 1 : slot_count)));
     }
-    for_each_tensor(schedule_.members, [&](const Tensor& tensor) { add_series(tensor); });
-    order_series();
+    if (least_step_count_ == 0) return {};
+    if (keeps_steps_) SHARDMATH_TRY(check_step_count(least_step_count_));
+    list_errands();
 
-    std::int64_t count = least_slots;
-    if (setup_.is_asynchronous() && !is_one_at_a_time_) {
-      const std::size_t fed = setup_.options.max_in_flight / largest_group_;
-      count = larger(count, to_int64(smaller(fed, to_size(kMaxShards))));
+    if (setup_.is_asynchronous() && !rereads) slot_count = larger(slot_count, fed_slot_count());
+    slot_count = smaller(slot_count, least_step_count_);
+    phase_.limits = {smaller(share_bytes(rereads ? 1 : slot_count), ample_slot_bytes()),
+                     cap_bytes_};
+    phase_.slot_bytes = phase_.limits.slot_bytes;
+    if (keeps_steps_ || may_be_refused()) {
+      SHARDMATH_TRY(rehearse());
+      if (phase_.slot_bytes > 0)
+        slot_count = smaller(slot_count, budget_bytes_ / phase_.slot_bytes);
     }
-    if (phase_.slot_bytes > 0) count = smaller(count, budget_bytes / phase_.slot_bytes);
-    phase_.slot_count = larger<std::int64_t>(smaller(count, phase_.step_count), 1);
+    // What one step reads back, another may write.
+    const bool reads_back = schedule_.reads_back && number_ == kCopyPhase;
+    phase_.slot_count = reads_back ? 1 : larger<std::int64_t>(slot_count, 1);
     schedule_.staging_bytes =
         larger(schedule_.staging_bytes, phase_.slot_count * phase_.slot_bytes);
-    return {};
+    return check_staging(setup_, schedule_.staging_bytes, setup_.options.staging);
   }
 
  private:
   static constexpr std::int64_t kLeastAsynchronousSlots = 4;
+  static constexpr std::size_t kMostSlots = 1 << 16;
 
-  Result<void> add_work(const Member& member) {
-    const PlanData* const plan = compares_ ? member.plan->checks.get() : member.plan.get();
-    Shared<ScheduledWork>& scheduled = phase_.works.emplace_back();
+  std::int64_t share_bytes(std::int64_t slot_count) const {
+    const std::int64_t alignment = setup_.slot_alignment_bytes();
+    return larger(budget_bytes_ / slot_count & -alignment, alignment);
+  }
+
+  bool shares_bytes_in_memory() const {
+    for (const Member& member : schedule_.members) {
+      if (number_ == kCopyPhase && !setup_.writes() && member.plan->target.element.is_packed()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  Result<void> add_work(const Member& member, std::int64_t slot_bytes) {
+    const PlanData* const plan =
+        number_ == kCopyPhase ? member.plan.get() : member.plan->checks.get();
+    Shared<Work>& work = phase_.works.emplace_back();
     if (plan == nullptr) return {};
-    if (compares_ && member.plan->checks_first() != (number_ == kFirstChecksPhase)) return {};
+    if (plan->compares && member.plan->checks_first() != (number_ == kFirstChecksPhase)) return {};
     // Sources in memory are compared there.
     if (number_ == kFirstChecksPhase && !setup_.reads()) return {};
     if (number_ == kLastChecksPhase && (!setup_.reads() || schedule_.setup.writes())) {
@@ -174,136 +217,130 @@ class PhasePlanner {
                   "check_replicas through callbacks needs the shards on devices and the host "
                   "buffer in memory");
     }
-    scheduled = Shared<ScheduledWork>::make(member, *plan, setup_);
-    Work& work = scheduled->work;
-    SHARDMATH_TRY(Shared<JobFinder>::make(work)->find());
-    shares_bytes_ =
-        shares_bytes_ || (!work.targets_lead && !compares_ && plan->target.element.is_packed());
-    for (const Job& job : work.jobs) {
-      shares_bytes_ = shares_bytes_ ||
-                      (job.ownership == Ownership::kCarried && plan->target.element.is_packed());
-      is_one_at_a_time_ =
-          is_one_at_a_time_ || (job.ownership == Ownership::kReadBack && !compares_);
-    }
-    schedule_.reads_back = schedule_.reads_back || is_one_at_a_time_;
-    schedule_.has_direct = schedule_.has_direct || !work.direct.copies.empty();
+    work = Shared<Work>::make(member, *plan, setup_);
+    SHARDMATH_TRY(Shared<SeriesFinder>::make(*work, slot_bytes)->find());
+    const auto add_repeats = [&](std::int64_t& total, std::int64_t each) {
+      const std::int64_t more = checked_multiply(each, to_int64(member.repeats));
+      total = saturating_add(total, more == kOverflow ? kMaxBytes : more);
+    };
+    add_repeats(schedule_.total_bits, work->total_bits);
+    for (const Series& series : work->series) add_repeats(least_step_count_, series.step_count);
+    schedule_.has_direct = schedule_.has_direct || !work->direct.copies.empty();
     return {};
   }
 
-  void group_work(ScheduledWork& scheduled, std::int64_t limit_bytes) {
-    const Work& work = scheduled.work;
-    scheduled.grouping = std::move(*Shared<JobGrouper>::make(work, limit_bytes)).group();
-    phase_.slot_bytes = larger(phase_.slot_bytes, scheduled.grouping.slot_bytes);
-    for (const JobGroup& group : scheduled.grouping.groups) {
-      largest_group_ = larger(largest_group_, group.job_count);
-    }
-    phase_.tail_bytes = smaller(setup_.request_bytes(), limit_bytes);
-    AddressingCache targets(work.plan.target);
-    for (const std::uint32_t buffer : work.tails) {
-      const std::int64_t size_bytes = tail_step_bytes(phase_, setup_, targets.of(buffer));
-      phase_.slot_bytes =
-          larger(phase_.slot_bytes, round_up(size_bytes, setup_.region_alignment_bytes()));
-    }
-  }
-
-  void add_series(const Tensor& tensor) {
-    const ScheduledWork* const scheduled = phase_.works[tensor.member].get();
-    if (scheduled == nullptr) return;
-    const Work& work = scheduled->work;
-    schedule_.total_bits = saturating_add(schedule_.total_bits, work.total_bits);
-    const auto add = [&](Series::Kind kind, std::size_t index, std::int64_t step_count,
-                         std::size_t job_count) {
-      phase_.series.push_back({kind, tensor.member, index, tensor, step_count, phase_.carry_count});
-      phase_.carry_count += job_count;
-      phase_.step_count = saturating_add(phase_.step_count, step_count);
+  void list_errands() {
+    for_each_tensor(schedule_.members, [&](const Tensor& tensor) {
+      const Work* const work = phase_.works[tensor.member].get();
+      if (work == nullptr) return;
+      for (const Series& series : work->series) phase_.errands.push_back({work, &series, tensor});
+    });
+    if (!setup_.is_in_file_order()) return;
+    const auto place_of = [&](const Errand& errand) {
+      if (errand.series->kind == Series::Kind::kPadding) return FilePlace{};
+      return setup_.place_of(errand.tensor.first_source + errand.series->buffer, false);
     };
-    for (std::size_t i = 0; i < work.direct.copies.size(); ++i) {
-      add(Series::Kind::kDirect, i,
-          DirectCopy(work, work.direct.nest_of(work.direct.copies[i])).request_count(), 0);
+    sort_by(phase_.errands.data(), phase_.errands.size(), [&](const Errand& a, const Errand& b) {
+      const FilePlace x = place_of(a);
+      const FilePlace y = place_of(b);
+      return x.file != y.file ? x.file < y.file : x.offset_bytes < y.offset_bytes;
+    });
+  }
+
+  // How many steps keep max_in_flight requests going, as far as they fit.
+  std::int64_t fed_slot_count() const {
+    std::size_t count = kMostSlots;
+    for (const Shared<Work>& work : phase_.works) {
+      if (work == nullptr) continue;
+      const std::int64_t step_bytes =
+          work->step_bytes / 15 * 16 + 4 * setup_.slot_alignment_bytes();
+      const std::int64_t fitting = smaller(budget_bytes_ / step_bytes, to_int64(kMostSlots));
+      count = smaller(count,
+                      smaller(to_size(fitting), setup_.options.max_in_flight / work->step_buffers));
     }
-    for (std::size_t i = 0; i < scheduled->grouping.groups.size(); ++i) {
-      const JobGroup& group = scheduled->grouping.groups[i];
-      add(Series::Kind::kStaged, i, group.step_count, group.job_count);
+    return to_int64(count);
+  }
+
+  // At worst, each element of a target's tile is a request of its own.
+  std::int64_t least_step_bytes(const Work& work) const {
+    const std::int64_t bytes = checked_multiply(
+        setup_.writes() ? work.granule_elements : 1,
+        checked_add(work.lead().element.bytes_for(1), 3 * setup_.slot_alignment_bytes()));
+    return bytes == kOverflow ? kHugeBytes : smaller(bytes, kHugeBytes);
+  }
+
+  // Leaves room for the gaps that steps cross. A larger slot would only take memory.
+  std::int64_t ample_slot_bytes() const {
+    std::int64_t bytes = setup_.has_whole_buffers()
+                             ? kHugeBytes
+                             : smaller<std::int64_t>(setup_.request_bytes(), 1 << 20);
+    for (const Shared<Work>& work : phase_.works) {
+      if (work != nullptr)
+        bytes = larger(bytes, larger(work->step_bytes, 4 * least_step_bytes(*work)));
     }
-    AddressingCache targets(work.plan.target);
-    for (std::size_t i = 0; i < work.tails.size(); ++i) {
-      const Addressing& buffer = targets.of(work.tails[i]);
-      add(Series::Kind::kTail, i,
-          ceil_div(buffer.size_bytes - first_tail_byte(buffer),
-                   tail_step_bytes(phase_, setup_, buffer)),
-          0);
+    return round_up(2 * bytes, setup_.slot_alignment_bytes());
+  }
+
+  // Most runs cannot meet a step that is too large, or that would change bits around it.
+  bool may_be_refused() const {
+    if (setup_.has_whole_buffers() || phase_.slot_bytes > cap_bytes_) return true;
+    for (const Shared<Work>& work : phase_.works) {
+      if (work == nullptr) continue;
+      const Element element = work->lead().element;
+      if (work->plan.compares ||
+          (setup_.writes() && (element.is_packed() || setup_.options.read_back))) {
+        return true;
+      }
+      if (least_step_bytes(*work) > work->lead_room_bytes(phase_.slot_bytes) / 2) return true;
+    }
+    return false;
+  }
+
+  // Builds every step once, with no calls, which gives the exact size of a slot.
+  Result<void> rehearse() {
+    std::atomic<std::int64_t> taken_count{0};
+    const auto source = Shared<StepSource>::make(phase_, taken_count, keeps_steps_);
+    phase_.slot_bytes = 0;
+    for (;;) {
+      Step step;
+      SHARDMATH_ASSIGN_OR_RETURN(const bool has_step, source->next(step));
+      if (!has_step) return {};
+      phase_.slot_bytes = larger(phase_.slot_bytes, step.staging_bytes);
+      schedule_.reads_back = schedule_.reads_back || step.reads_back;
+      // Only whole buffers differ so much that the error should wait for the largest.
+      if (phase_.slot_bytes > cap_bytes_ && !setup_.has_whole_buffers()) return {};
+      if (!keeps_steps_) continue;
+      SHARDMATH_TRY(check_step_count(to_int64(phase_.steps.size()) + 1));
+      phase_.steps.emplace_back(std::move(step));
     }
   }
 
-  FilePlace source_place(const Series& series) const {
-    const ScheduledWork& scheduled = *phase_.works[series.work];
-    const Work& work = scheduled.work;
-    const std::size_t buffer =
-        series.kind == Series::Kind::kDirect
-            ? work.direct.copies[series.index].target.buffer
-            : work.jobs[scheduled.grouping.jobs[scheduled.grouping.groups[series.index].first_job]]
-                  .buffer;
-    return setup_.place_of(series.tensor.first_source + buffer, /*is_target=*/false);
-  }
-
-  void order_series() {
-    phase_.takes_turns = !setup_.is_in_file_order();
-    const Vector<Series> given = phase_.series;
-    const Vector<std::uint32_t> order =
-        sorted_numbers(given.size(), [&](std::uint32_t a, std::uint32_t b) {
-          if (phase_.takes_turns) return given[a].step_count > given[b].step_count;
-          const FilePlace x = source_place(given[a]);
-          const FilePlace y = source_place(given[b]);
-          return x.file != y.file ? x.file < y.file : x.offset_bytes < y.offset_bytes;
-        });
-    for (std::size_t i = 0; i < given.size(); ++i) phase_.series[i] = given[order[i]];
+  Result<void> check_step_count(std::int64_t count) const {
+    for (std::size_t i = 0; i < number_; ++i) {
+      count = saturating_add(count, to_int64(schedule_.phases[i].steps.size()));
+    }
+    if (count <= kMaxPreparedSteps) return {};
+    return fail(ErrorCode::kLimitExceeded, "this run takes at least ", count,
+                " steps, and one that is prepared at most ", kMaxPreparedSteps);
   }
 
   Schedule& schedule_;
   const Setup& setup_;
   Phase& phase_;
   std::size_t number_;
-  bool compares_;
-  bool is_one_at_a_time_ = false;  // steps that read back may overlap
-  bool shares_bytes_ = false;      // steps may write to the same byte, so one thread makes them all
-  std::size_t largest_group_ = 1;
+  bool keeps_steps_;
+  std::int64_t cap_bytes_;
+  std::int64_t budget_bytes_;
+  std::int64_t least_step_count_ = 0;
 };
 
-// The caller's staging, from its first aligned byte on.
-inline Bytes aligned_part(Bytes staging, const Setup& setup) {
-  const std::size_t alignment = to_size(setup.region_alignment_bytes());
-  const std::size_t misalignment = reinterpret_cast<std::uintptr_t>(staging.data()) % alignment;
-  const std::size_t skipped = smaller((alignment - misalignment) % alignment, staging.size());
-  return {staging.data() + skipped, staging.size() - skipped};
-}
-
-inline Result<void> check_staging(const Schedule& schedule, Bytes given) {
-  const Setup& setup = schedule.setup;
-  const std::int64_t cap_bytes = given.size() > 0
-                                     ? to_int64(aligned_part(given, setup).size())
-                                     : smaller(setup.options.max_staging_bytes, kHugeBytes - 1);
-  if (schedule.staging_bytes <= cap_bytes) return {};
-  return fail(
-      ErrorCode::kLimitExceeded, "this run needs ", schedule.staging_bytes, " bytes of staging",
-      setup.has_whole_buffers()
-          ? ", to hold whole buffers, but "
-          : ", to hold one tile or page of a target, or one aligned element, but ",
-      given.size() > 0 ? "the aligned part of the given staging has " : "max_staging_bytes is ",
-      cap_bytes);
-}
-
-inline Result<void> plan_schedule(Schedule& schedule) {
-  const Setup& setup = schedule.setup;
-  SHARDMATH_TRY(check_setup(setup, schedule.members));
-  // A sixteenth of our own cap is left for the schedule and the programs.
-  const std::int64_t cap_bytes = smaller(setup.options.max_staging_bytes, kHugeBytes - 1);
-  const std::int64_t budget_bytes =
-      setup.options.staging.size() > 0 ? to_int64(aligned_part(setup.options.staging, setup).size())
-                                       : cap_bytes - cap_bytes / 16;
+inline Result<void> plan_schedule(Schedule& schedule, bool keeps_steps) {
+  SHARDMATH_TRY(check_setup(schedule.setup, schedule.members));
   for (std::size_t number = 0; number < kPhaseCount; ++number) {
-    SHARDMATH_TRY(PhasePlanner(schedule, number).plan(budget_bytes));
+    if (number != kCopyPhase && !has_checks(schedule.members)) continue;
+    SHARDMATH_TRY(PhasePlanner(schedule, number, keeps_steps).plan());
   }
-  return check_staging(schedule, setup.options.staging);
+  return {};
 }
 
 }  // namespace detail::io

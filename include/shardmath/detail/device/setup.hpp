@@ -15,13 +15,18 @@ namespace detail::io {
 inline constexpr std::int64_t kMaxAlignmentBytes = std::int64_t{1} << 24;
 // Sizes stop here, so that they can still be counted in bits and added up.
 inline constexpr std::int64_t kHugeBytes = std::int64_t{1} << 56;
+inline constexpr std::int64_t kDefaultMaxGapBytes = 64 << 10;
+// About what a call costs, in bytes read.
+inline constexpr std::int64_t kFreeGapBytes = 4 << 10;
 
 struct Setup {
   Reach sources;
   Reach targets;
   const DeviceOptions& options;
-  // The address bits of all the buffers that are in memory, or 0 if they are not yet known.
-  std::uintptr_t address_bits = 0;
+  // The low bits that are set in the address of any buffer in memory, if those are known, and in
+  // the offset of any source in its file.
+  std::int64_t address_bits = 0;
+  std::int64_t file_offset_bits = 0;
 
   bool reads() const { return sources != Reach::kMemory; }
   bool writes() const { return targets != Reach::kMemory; }
@@ -29,9 +34,8 @@ struct Setup {
     return sources == Reach::kAsynchronous || targets == Reach::kAsynchronous;
   }
   bool reads_whole_buffers() const { return options.reads == RequestKind::kWholeBuffer; }
-  bool has_whole_buffers() const {
-    return reads_whole_buffers() || options.writes == RequestKind::kWholeBuffer;
-  }
+  bool writes_whole_buffers() const { return options.writes == RequestKind::kWholeBuffer; }
+  bool has_whole_buffers() const { return reads_whole_buffers() || writes_whole_buffers(); }
   bool is_in_file_order() const { return !writes() && !options.source_places.empty(); }
 
   // A blocking backend leaves a small request in the cache for us. An asynchronous one cannot, and
@@ -41,17 +45,9 @@ struct Setup {
     return is_asynchronous() ? 256 << 10 : 128 << 10;
   }
 
-  // Regions start at multiples of this in staging.
-  std::int64_t region_alignment_bytes() const {
+  // Slots of staging start at multiples of this.
+  std::int64_t slot_alignment_bytes() const {
     return larger(larger(options.alignment_bytes, options.read_block_bytes), kLineBytes);
-  }
-
-  // Large regions lie an odd number of lines apart, or they would all fall on the same cache sets.
-  // Not so whole buffers: a cap that is just large enough for one must do.
-  std::int64_t staging_bytes_for(std::int64_t size_bytes) const {
-    const bool is_staggered = size_bytes >= 16 << 10 && !has_whole_buffers();
-    return round_up(smaller(size_bytes, kHugeBytes) + (is_staggered ? 9 * kLineBytes : 0),
-                    region_alignment_bytes());
   }
 
   FilePlace place_of(std::size_t buffer, bool is_target) const {
@@ -60,6 +56,13 @@ struct Setup {
     return places.empty() ? FilePlace{} : places[buffer];
   }
 };
+
+inline Setup make_setup(Reach sources, Reach targets, const DeviceOptions& options,
+                        std::int64_t address_bits) {
+  Setup setup{sources, targets, options, address_bits};
+  for (const FilePlace& place : options.source_places) setup.file_offset_bits |= place.offset_bytes;
+  return setup;
+}
 
 inline Result<void> check_places(Span<FilePlace> places, std::size_t buffer_count,
                                  const char* name) {

@@ -8,7 +8,7 @@
 #include <functional>
 
 #include "shardmath/detail/device/channel.hpp"
-#include "shardmath/detail/device/step.hpp"
+#include "shardmath/detail/device/schedule.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -50,9 +50,7 @@ class SharedRun {
 
   // Of the phase that is running.
   const Phase* phase = nullptr;
-  Span<Step> built_steps;  // empty unless the run was prepared
-  Vector<std::byte> carries;
-  std::atomic<std::int64_t> next_step{0};
+  std::atomic<std::int64_t> taken_count{0};  // of its tasks, or of its steps if it has kept them
 
  private:
   Result<void> report(std::int64_t done_bits) const {
@@ -70,20 +68,20 @@ class SharedRun {
 class Worker {
  public:
   // `staging` holds `slot_count` slots, which outlive it. The executor shares out each step's copy.
-  Worker(SharedRun& shared, std::byte* staging, std::size_t slot_count, Executor* executor)
+  Worker(SharedRun& shared, std::byte* staging, std::int64_t slot_count, Executor* executor)
       : shared_(shared),
         setup_(*shared.phase->setup),
         executor_(executor),
-        cursor_(*shared.phase),
-        builder_(*shared.phase),
-        slots_(slot_count),
+        source_(*shared.phase, shared.taken_count, /*compiles=*/true),
         read_back_callback_(shared.options.read_back),
         read_backs_(&read_back_callback_, 1, shared.failure, shared.lent),
         reads_(shared.ends.reader, setup_.options.max_in_flight, shared.failure, shared.lent),
         writes_(shared.ends.writer, setup_.options.max_in_flight, shared.failure, shared.lent) {
-    const std::size_t slot_bytes = to_size(shared.phase->slot_bytes);
-    for (std::size_t i = 0; i < slot_count; ++i)
-      slots_[i].staging = {staging + i * slot_bytes, slot_bytes};
+    const std::int64_t slot_bytes = shared.phase->slot_bytes;
+    slots_.reserve(to_size(slot_count));
+    for (std::int64_t i = 0; i < slot_count; ++i) {
+      slots_.emplace_back().staging = {staging + i * slot_bytes, slot_bytes};
+    }
   }
 
   // Whatever happens, unless the thread is ended, nothing is in flight when it returns.
@@ -111,7 +109,7 @@ class Worker {
     std::uint64_t reads_ahead = setup_.sources == Reach::kAsynchronous ? slots_.size() : 1;
     if (setup_.targets == Reach::kAsynchronous) reads_ahead -= reads_ahead / 2;
     for (;;) {
-      while (may_read_ahead(reads_ahead) && begin_step()) ++begun_count_;
+      while (begun_count_ - copied_count_ < reads_ahead && begin_step()) ++begun_count_;
       if (copied_count_ == begun_count_) break;
       copy_step(slot(copied_count_++));
       if (setup_.targets != Reach::kAsynchronous) end_step();
@@ -119,128 +117,119 @@ class Worker {
     while (ended_count_ < begun_count_) end_step();
   }
 
-  // In file order, no step may overtake the later passes of the one before it.
-  bool may_read_ahead(std::uint64_t most_steps) {
-    return begun_count_ == copied_count_ ||
-           (begun_count_ - copied_count_ < most_steps &&
-            (!setup_.is_in_file_order() || slot(begun_count_ - 1).step->passes.size() == 1));
-  }
-
   Slot& slot(std::uint64_t number) {
     return slots_[static_cast<std::size_t>(number % slots_.size())];
   }
 
+  // `is_target` tells which side's buffers the requests name.
   template <class Request>
-  void start(Channel<Request>& channel, const Slot& current, const Side& side,
-             const RequestList& requests, std::size_t first, std::size_t end) {
-    const Tensor& tensor = current.step->tensor;
+  void start(Channel<Request>& channel, const Slot& current, const RequestList& requests,
+             bool is_target) {
+    const Step& step = *current.step;
     const Endpoints& ends = shared_.ends;
-    requests.for_each_call(first, end, [&](const Call& call) {
-      const std::size_t buffer = call.route.memory;
-      std::byte* const memory =
-          buffer == kStaging ? current.staging.data()
-          : ends.writer == nullptr
-              ? ends.targets[tensor.first_target + buffer].data()
-              : const_cast<std::byte*>(ends.sources[tensor.first_source + buffer].data());
-      channel.start(call, side, tensor.number, memory);
+    const DeviceOptions& options = setup_.options;
+    const RequestKind kind = std::is_same_v<Request, WriteRequest> ? options.writes : options.reads;
+    requests.for_each_call(kind == RequestKind::kPitched, [&](const Call& call) {
+      std::byte* memory = current.staging.data();
+      if (call.buffers.memory != kStaging) {
+        const std::size_t position = step.tensor.first_buffer(!is_target) + call.buffers.memory;
+        memory = is_target ? const_cast<std::byte*>(ends.sources[position].data())
+                           : ends.targets[position].data();
+      }
+      const std::size_t position = step.tensor.first_buffer(is_target) + call.buffers.device;
+      channel.start(call, step.work->plan.side(is_target), step.tensor.number,
+                    setup_.place_of(position, is_target), memory);
     });
+  }
+
+  // Leaves the slot's step null if there is no more.
+  Result<void> take_step(Slot& current) {
+    current.step = nullptr;
+    const Span<Step> kept = shared_.phase->steps;
+    if (kept.empty()) {
+      SHARDMATH_ASSIGN_OR_RETURN(const bool has_step, source_.next(current.own_step));
+      if (has_step) current.step = &current.own_step;
+    } else if (const std::size_t number = to_size(shared_.taken_count++); number < kept.size()) {
+      current.step = &kept[number];
+    }
+    SHARDMATH_ASSERT(current.step == nullptr ||
+                     current.step->staging_bytes <= shared_.phase->slot_bytes);
+    return {};
   }
 
   // False if there is none to begin.
   bool begin_step() {
     if (begun_count_ - ended_count_ == slots_.size()) end_step();
     if (shared_.failure.has_failed()) return false;
-    const std::int64_t number = shared_.next_step++;
-    if (number >= shared_.phase->step_count) return false;
     Slot& current = slot(begun_count_);
-    current.step =
-        shared_.built_steps.empty() ? &current.own_step : &shared_.built_steps[to_size(number)];
-    if (shared_.built_steps.empty()) {
-      cursor_.seek(number);
-      const auto build = [&] {
-        return builder_.build(cursor_.series(), cursor_.step_in_series(), current.own_step);
-      };
-      if (!shared_.failure.attempt({ErrorCode::kLimitExceeded}, build)) return false;
+    const auto take = [&] { return take_step(current); };
+    if (!shared_.failure.attempt({ErrorCode::kLimitExceeded}, take) || current.step == nullptr) {
+      return false;
     }
-    const Step& step = *current.step;
-    start(read_backs_, current, step.work->plan.target, step.read_backs, 0, step.read_backs.size());
+    if (current.step->reads_back) start(read_backs_, current, current.step->writes, true);
     start_reads(current, 0);
     return true;
   }
 
   void start_reads(Slot& current, std::size_t pass) {
-    const Step& step = *current.step;
-    start(reads_, current, step.work->plan.source, step.reads,
-          pass == 0 ? 0 : step.passes[pass - 1].reads_end, step.passes[pass].reads_end);
+    start(reads_, current, current.step->passes[pass].reads, /*is_target=*/false);
     current.reads_end = reads_.started_count();
   }
 
   void copy_step(Slot& current) {
     const Step& step = *current.step;
-    std::byte* const staging = current.staging.data();
-    for (const Carry& carry : step.carries)
-      staging[carry.first_byte] = shared_.carries[carry.number];
     for (std::size_t pass = 0; pass < step.passes.size(); ++pass) {
       if (pass > 0) start_reads(current, pass);
       reads_.wait_until(current.reads_end);
       if (shared_.failure.has_failed()) return;
       copy(step, step.passes[pass].program, current.staging);
-      compare(step, pass, staging);
     }
-    for (const Carry& carry : step.carries) {
-      if (carry.last_byte >= 0) shared_.carries[carry.number] = staging[carry.last_byte];
+    if (step.comparison != nullptr) {
+      shared_.failure.attempt({ErrorCode::kLimitExceeded},
+                              [&] { return compare(step, current.staging.data()); });
     }
-    start(writes_, current, step.work->plan.target, step.writes, 0, step.writes.size());
+    start(writes_, current, step.writes, /*is_target=*/true);
     current.writes_end = writes_.started_count();
   }
 
-  // Staging stays in the cache for a blocking backend, and is left there by one.
   void copy(const Step& step, const Program& program, const Bytes& staging) const {
     if (program.bands.empty()) return;
     const Endpoints& ends = shared_.ends;
     const Span<Bytes> staged(&staging, 1);
+    const bool stages_targets = setup_.writes() || step.comparison != nullptr;
     CachePolicy policy = cache_policy(program.engine, shared_.schedule.total_bits / 8);
-    if (setup_.targets == Reach::kBlocking) policy.streams = nullptr;
+    // Staging that is read at once should stay in the cache.
+    if (stages_targets && setup_.targets != Reach::kAsynchronous) policy.streams = nullptr;
     execute(program,
-            {ends.reader != nullptr ? SourceBuffers(staged) : ends.sources,
-             ends.writer != nullptr ? staged : ends.targets,
-             ends.reader != nullptr ? 0 : step.tensor.first_source,
-             ends.writer != nullptr ? 0 : step.tensor.first_target},
+            {setup_.reads() ? SourceBuffers(staged) : ends.sources,
+             stages_targets ? staged : ends.targets, setup_.reads() ? 0 : step.tensor.first_source,
+             stages_targets ? 0 : step.tensor.first_target},
             policy, executor_);
   }
 
-  SHARDMATH_DETAIL_NOINLINE void compare(const Step& step, std::size_t pass,
-                                         const std::byte* staging) const {
+  SHARDMATH_DETAIL_COLD Result<void> compare(const Step& step, const std::byte* staging) const {
     const PlanData& checks = step.work->plan;
-    AddressingCache host(checks.target);
-    for (std::size_t i = pass == 0 ? 0 : step.passes[pass - 1].comparisons_end;
-         i < step.passes[pass].comparisons_end && !shared_.failure.has_failed(); ++i) {
-      const Comparison& part = step.comparisons[i];
-      const Compared read =
-          part.read_region == kInMemory
-              ? Compared{shared_.ends.targets[step.tensor.first_target].data(), host.of(0)}
-              : Compared{staging, step.regions[part.read_region]};
-      shared_.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
-        const Result<void> same =
-            compare_replica(checks, part.check, step.compared[i],
-                            {staging, step.regions[part.replica_region]}, read);
-        return same.ok() ? Result<void>()
-                         : about_tensor(shared_.schedule.members, step.tensor.number, same.error());
-      });
-    }
+    const Comparison& comparison = *step.comparison;
+    const std::byte* const reference = checks.target.has_layout()
+                                           ? staging
+                                           : shared_.ends.targets[step.tensor.first_target].data();
+    const Result<void> same =
+        compare_replica(checks, comparison.check, comparison.clip, {staging, comparison.replica},
+                        {reference, comparison.reference});
+    if (same.ok()) return {};
+    return about_tensor(shared_.schedule.members, step.tensor.number, same.error());
   }
 
   void end_step() {
     const Slot& current = slot(ended_count_++);
     writes_.wait_until(current.writes_end);
-    shared_.add_progress(current.step->bits);
+    shared_.add_progress(current.step->progress_bits);
   }
 
   SharedRun& shared_;
   const Setup& setup_;
   Executor* executor_;
-  StepCursor cursor_;
-  StepBuilder builder_;
+  StepSource source_;
 
   ObjectVector<Slot> slots_;
   std::uint64_t begun_count_ = 0;

@@ -57,6 +57,20 @@ struct CopyList {
             copy.run_elements,
             {loops.data() + copy.first_loop, copy.loop_count}};
   }
+
+  // Adds a copy with the buffers and the operation of `like`, and the elements of `nest`.
+  void add(Copy like, const Nest& nest) {
+    like.source.offset = nest.source_offset;
+    like.target.offset = nest.target_offset;
+    like.run_elements = nest.run_elements;
+    like.first_loop = static_cast<std::uint32_t>(loops.size());
+    like.loop_count = static_cast<std::uint8_t>(nest.loops.size());
+    loops.append(nest.loops);
+    copies.push_back(like);
+  }
+
+  // The same fill value and converter, with no copies.
+  CopyList blank() const { return {{}, {}, fill_value, converter}; }
 };
 
 // Whether each run starts and ends on a byte in the target, where `run` is its size in units.

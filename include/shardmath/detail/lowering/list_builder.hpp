@@ -71,10 +71,9 @@ class ListBuilder {
     lower(box.extent, nullptr, {}, target, box.offset, spare, Operation::kFill);
   }
 
-  // Fills the part of the tail that lies in units [begin, end) of the buffer, which are then moved
-  // by `shift`.
+  // Fills the part of the tail that lies in units [begin, end) of the buffer.
   SHARDMATH_DETAIL_NOINLINE void add_tail(Operand target, std::int64_t begin = 0,
-                                          std::int64_t end = kMaxBytes, std::int64_t shift = 0) {
+                                          std::int64_t end = kMaxBytes) {
     const Addressing& to = target.addressing;
     const std::int64_t edges[] = {to.tail_begin, to.tail_end,
                                   to.size_bytes * units_per_byte(to.slot)};
@@ -82,7 +81,7 @@ class ListBuilder {
       const std::int64_t first = larger(edges[i], begin);
       const std::int64_t count = (smaller(edges[i + 1], end) - first) / to.slot.size();
       if (count <= 0) continue;
-      add_nest({0, first + shift, count, {}}, nullptr, target,
+      add_nest({0, first, count, {}}, nullptr, target,
                i == 0 ? Operation::kFill : Operation::kClear);
     }
   }
@@ -92,6 +91,13 @@ class ListBuilder {
   // Leaves the builder empty, with the same fill value and converter.
   SHARDMATH_DETAIL_NOINLINE CopyList take() {
     return {std::move(list_.copies), std::move(list_.loops), list_.fill_value, list_.converter};
+  }
+
+  // Keeps the memory.
+  void clear() {
+    list_.copies.clear();
+    list_.loops.clear();
+    is_full_ = false;
   }
 
   Result<void> check() const {

@@ -83,7 +83,7 @@ SHARDMATH_DETAIL_NOINLINE inline bool visit_fused(Nest nest, std::int64_t source
                                                   std::int64_t target_pitch, VisitNest visit) {
   // The run is treated as the first loop.
   Loop loops[kMaxLoops + 1];
-  loops[0] = {1, source_pitch, target_pitch};
+  loops[0] = {nest.run_elements, source_pitch, target_pitch};
   std::size_t count = 1;
   for (Loop loop : nest.loops) {
     if (loop.target_stride < 0) {

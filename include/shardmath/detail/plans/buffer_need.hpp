@@ -64,11 +64,13 @@ class BufferNeeds {
     needs_.resize(count);
   }
 
-  bool contain(std::size_t buffer) const {
+  // Null if the plan does not touch that buffer.
+  const BufferNeed* find(std::size_t buffer) const {
     const BufferNeed* const found = std::partition_point(
         begin(), end(), [buffer](const BufferNeed& need) { return need.buffer < buffer; });
-    return found != end() && found->buffer == buffer;
+    return found != end() && found->buffer == buffer ? found : nullptr;
   }
+  bool contain(std::size_t buffer) const { return find(buffer) != nullptr; }
 
  private:
   Vector<BufferNeed> needs_;

@@ -28,9 +28,8 @@ struct Tensor {
   std::size_t first_buffer(bool is_target) const { return is_target ? first_target : first_source; }
 };
 
-// Returns where another tensor would start, which gives the totals.
 template <class Visit>
-Tensor for_each_tensor(Span<Member> members, Visit visit) {
+void for_each_tensor(Span<Member> members, Visit visit) {
   Tensor tensor;
   for (; tensor.member < members.size(); ++tensor.member) {
     const Member& member = members[tensor.member];
@@ -40,11 +39,17 @@ Tensor for_each_tensor(Span<Member> members, Visit visit) {
       tensor.first_target += member.plan->target.buffer_count();
     }
   }
-  return tensor;
 }
 
+// Returns where another tensor would start, which gives the totals.
 inline Tensor count_tensors(Span<Member> members) {
-  return for_each_tensor(members, [](const Tensor&) {});
+  Tensor totals{members.size()};
+  for (const Member& member : members) {
+    totals.number += member.repeats;
+    totals.first_source += member.repeats * member.plan->source.buffer_count();
+    totals.first_target += member.repeats * member.plan->target.buffer_count();
+  }
+  return totals;
 }
 
 inline Result<void> check_has_tables(Span<Member> members) {

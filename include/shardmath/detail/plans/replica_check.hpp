@@ -8,6 +8,7 @@
 
 #include "shardmath/detail/engine/run/packing.hpp"
 #include "shardmath/detail/plans/member.hpp"
+#include "shardmath/detail/plans/pool_boxes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -91,34 +92,20 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_repl
               is_compared_scale(checks.source.layout(), wrong.box) ? kScalesDifferHint : "");
 }
 
-// The segment as the checks see it: if they compare replica with replica, both are the source.
-inline Segment checked_segment(const PlanData& checks, Segment segment) {
-  if (checks.target.has_layout()) segment.target = segment.source;
-  return segment;
-}
-
 // The check of the buffers' sizes takes in the replicas.
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(
     const Member& member, const Binding& binding) {
   const PlanData& checks = *member.plan->checks;
   AddressingCache replicas(checks.source);
   AddressingCache others(checks.target);
-  for (std::size_t i = 0; i < checks.transfers.size(); ++i) {
-    const Transfer check = checks.transfers[i];
+  const PoolBoxes boxes(checks, member.pages.get());
+  for (std::size_t i = 0; i < boxes.transfer_count(); ++i) {
+    const Transfer check = boxes[i];
     const Compared replica{binding.source(check.source_shard), replicas.of(check.source_shard)};
     const Compared read{
         checks.target.has_layout() ? binding.source(check.target_shard) : binding.target(0),
         others.of(check.target_shard)};
-    if (member.pages == nullptr) {
-      SHARDMATH_TRY(compare_replica(checks, i, check, replica, read));
-      continue;
-    }
-    for (const Segment& segment : member.pages->segments) {
-      const Clip clip =
-          clip_to_pools(check, *checks.source.paged_dim, checked_segment(checks, segment),
-                        &replica.addressing, read.addressing);
-      SHARDMATH_TRY(compare_replica(checks, i, clip, replica, read));
-    }
+    SHARDMATH_TRY(compare_replica(checks, boxes.number_in_plan(i), check, replica, read));
   }
   return {};
 }

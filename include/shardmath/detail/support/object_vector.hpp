@@ -69,6 +69,7 @@ class ObjectVector {
     ::new (items_ + size_) T(std::forward<Arguments>(arguments)...);
     return items_[size_++];
   }
+  void pop_back() { items_[--size_].~T(); }
   void clear() {
     while (size_ > 0) items_[--size_].~T();
   }

@@ -73,7 +73,7 @@ class IotaSlots {
 // The tiles_per_dim of a tensor that is not cut, for a rank up to kMaxRank.
 inline DimsView uncut_tiles(std::size_t rank) {
   static constexpr std::int64_t kOnes[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-  static_assert(std::size(kOnes) == kMaxRank);
+  static_assert(std::size(kOnes) >= kMaxRank);
   return {kOnes, rank};
 }
 

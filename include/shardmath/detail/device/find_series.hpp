@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: Apache-2.0
+// Fills in a Work: what goes direct, and which boxes are left to be staged.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "shardmath/detail/device/direct.hpp"
+#include "shardmath/detail/device/find_groups.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail::io {
+
+// A short gap costs less than a call. A pitched copy skips a gap for nothing, but is slow on rows
+// too short to leave a longer one.
+inline void choose_read_rules(Work& work, bool reads_most_of_sources) {
+  constexpr std::int64_t kMaxPitchedGapBytes = 256;
+  const DeviceOptions& options = work.setup.options;
+  const bool is_raised = options.max_gap_bytes > kDefaultMaxGapBytes;
+  work.gaps_hold_data = reads_most_of_sources && !is_raised;
+  RegionRules& rules = work.read_rules;
+  rules.max_gap_bytes = smaller(options.max_gap_bytes, kHugeBytes);
+  if (options.reads == RequestKind::kPitched) {
+    rules.max_gap_bytes = smaller(rules.max_gap_bytes, kMaxPitchedGapBytes);
+  }
+  rules.free_gap_bytes = smaller(rules.max_gap_bytes, is_raised ? kHugeBytes : kFreeGapBytes);
+  // A reshard's sources have little room to spare.
+  if (work.gaps_hold_data && work.setup.writes()) rules.max_gap_bytes = rules.free_gap_bytes;
+  rules.block_bytes = options.read_block_bytes;
+  rules.is_whole_buffer = work.setup.reads_whole_buffers();
+}
+
+class SeriesFinder {
+ public:
+  // No step should take more staging than `slot_bytes`.
+  SeriesFinder(Work& work, std::int64_t slot_bytes)
+      : work_(work),
+        setup_(work.setup),
+        slot_bytes_(slot_bytes),
+        lowering_(work.plan),
+        leads_(setup_.writes() ? lowering_.target : lowering_.source),
+        others_(setup_.writes() ? lowering_.source : lowering_.target),
+        staged_(work.plan.transfers.rank()) {}
+
+  Result<void> find() {
+    if (setup_.reads()) measure_sources();
+    if (!setup_.writes() && !work_.plan.compares) SHARDMATH_TRY(add_padding_in_memory());
+    const std::int64_t element_bytes = work_.plan.target.element.bytes_for(1);
+    work_.tail_step_bytes =
+        setup_.writes_whole_buffers()
+            ? kMaxBytes
+            : larger<std::int64_t>(smaller(setup_.request_bytes(), slot_bytes_) / element_bytes,
+                                   1) *
+                  element_bytes;
+
+    const PoolBoxes& boxes = work_.boxes;
+    Vector<Item> items;
+    items.reserve(boxes.size());
+    for (std::uint32_t i = 0; i < (setup_.writes() ? boxes.size() : boxes.transfer_count()); ++i) {
+      items.push_back({work_.lead_buffer(boxes[i]), i});
+    }
+    sort_by(items.data(), items.size(), [](Item a, Item b) { return a.buffer < b.buffer; });
+    staged_.items.reserve(items.size());
+    staged_.boxes.reserve(items.size());
+    for (std::size_t first = 0, end = 0; first < items.size(); first = end) {
+      while (end < items.size() && items[end].buffer == items[first].buffer) ++end;
+      add_buffer(Span<Item>(items).subspan(first, end - first));
+    }
+    GroupFinder(work_, staged_, leads_, others_, slot_bytes_).find();
+    return {};
+  }
+
+ private:
+  void measure_sources() {
+    const Element element = work_.plan.source.element;
+    std::int64_t needed_bytes = 0;
+    for (std::size_t i = 0; i < work_.boxes.transfer_count(); ++i) {
+      needed_bytes =
+          saturating_add(needed_bytes, element.bytes_for(element_count(work_.boxes[i].box.extent)));
+    }
+    std::int64_t held_bytes = 0;
+    std::int64_t least_bytes = element.bytes_for(1) + 2 * (setup_.options.read_block_bytes - 1);
+    for (const BufferNeed& need : work_.plan.source_needs) {
+      held_bytes = saturating_add(held_bytes, need.size_bytes);
+      if (setup_.reads_whole_buffers()) least_bytes = larger(least_bytes, need.size_bytes);
+    }
+    choose_read_rules(work_, needed_bytes >= held_bytes - needed_bytes);
+    work_.least_source_bytes =
+        round_up(smaller(least_bytes, kHugeBytes), setup_.slot_alignment_bytes());
+  }
+
+  Result<void> add_padding_in_memory() {
+    const PoolBoxes& boxes = work_.boxes;
+    for (std::size_t i = 0; i < boxes.size(); ++i)
+      lowering_.add_padding(boxes[i], boxes.is_hole(i));
+    SHARDMATH_TRY(lowering_.builder.check());
+    if (lowering_.builder.list().copies.empty()) return {};
+    work_.padding = lowering_.builder.take();
+    work_.series.push_back({Series::Kind::kPadding, 0, 0, 1});
+    return {};
+  }
+
+  void add_buffer(Span<Item> items) {
+    const std::uint32_t number = items[0].buffer;
+    const Addressing& buffer = leads_.of(number);
+    bool writes_tail = false;
+    for (const Item item : items) {
+      const Transfer transfer = work_.boxes[item.transfer];
+      const BoxView data = work_.lead_box(transfer);
+      const Box box = work_.fills_padding() ? with_padding(buffer, data) : Box(data);
+      writes_tail = writes_tail || (work_.fills_padding() && reaches_tail(buffer, box));
+      if (buffer.tail_begin == 0) continue;
+      work_.total_bits = saturating_add(work_.total_bits, work_.bits_of(buffer, box));
+      if (work_.boxes.is_hole(item.transfer)) {
+        staged_.add({number, kNoTransfer}, box);
+      } else if (add_direct(transfer, buffer, items.size() == 1)) {
+        for_each_margin(data, box, [&](BoxView rest) { staged_.add({number, kNoTransfer}, rest); });
+      } else {
+        staged_.add(item, box);
+      }
+    }
+    if (writes_tail) add_tail(number, buffer);
+  }
+
+  void add_tail(std::uint32_t number, const Addressing& buffer) {
+    const std::int64_t element_count = (buffer.tail_end - buffer.tail_begin) / buffer.slot.size();
+    work_.total_bits = saturating_add(work_.total_bits, work_.bits_of(element_count));
+    const std::int64_t size_bytes = buffer.size_bytes - first_tail_byte(buffer);
+    // A whole buffer is written in one step, tail and all.
+    if (size_bytes == 0 || (setup_.writes_whole_buffers() && buffer.tail_begin > 0)) return;
+    work_.series.push_back(
+        {Series::Kind::kTail, number, 0, ceil_div(size_bytes, work_.tail_step_bytes)});
+    work_.step_bytes = larger(work_.step_bytes, smaller(size_bytes, work_.tail_step_bytes));
+  }
+
+  bool may_go_direct(const Transfer& transfer, const Addressing& device, bool is_alone) const {
+    const PlanData& plan = work_.plan;
+    if ((setup_.reads() && setup_.writes()) || plan.compares || plan.converter.convert != nullptr ||
+        setup_.options.stage_everything) {
+      return false;
+    }
+    // The spare dim's padding is filled with the data that it lies among.
+    if (work_.fills_padding() && device.capacity(device.rank) > 1) return false;
+    if (is_alone) return true;
+    // Boxes that may share bytes, or that must be read in order, stay together.
+    if (setup_.is_in_file_order() || (setup_.writes() && device.slot.is_packed())) return false;
+    return element_count(transfer.box.extent) * device.slot.size() >=
+           smaller(setup_.request_bytes(), device.size_bytes);
+  }
+
+  // False, with nothing added, if the transfer is better staged.
+  bool add_direct(const Transfer& transfer, const Addressing& device, bool is_alone) {
+    if (!may_go_direct(transfer, device, is_alone)) return false;
+    const std::uint32_t buffer = work_.lead_buffer(transfer);
+    ListBuilder& trial = lowering_.builder;
+    trial.clear();
+    trial.add_copy(transfer.box.extent, others_.operand(work_.other_buffer(transfer)),
+                   setup_.writes() ? transfer.source_offset : transfer.target_offset,
+                   {buffer, device}, work_.lead_box(transfer).offset);
+    const CopyList& list = trial.list();
+    const bool is_one_copy = list.copies.size() == 1;
+    if (!trial.check().ok() || (setup_.is_in_file_order() && !is_one_copy)) return false;
+    for (const Copy& copy : list.copies) {
+      const DirectCopy direct(setup_, list.nest_of(copy));
+      if (copy.operation != Operation::kMove) return false;
+      if (!direct.is_worthwhile(device.size_bytes, is_alone && is_one_copy)) return false;
+    }
+    for (const Copy& copy : list.copies) {
+      work_.series.push_back({Series::Kind::kDirect, buffer, work_.direct.copies.size(),
+                              DirectCopy(setup_, list.nest_of(copy)).request_count()});
+      work_.direct.add(copy, list.nest_of(copy));
+    }
+    return true;
+  }
+
+  Work& work_;
+  const Setup& setup_;
+  std::int64_t slot_bytes_;
+  TransferLowering lowering_;
+  AddressingCache& leads_;
+  AddressingCache& others_;
+  Chunk staged_;
+};
+
+}  // namespace detail::io
+SHARDMATH_NAMESPACE_END
