@@ -33,6 +33,9 @@ struct TensorMove {
   // With it, `element` is the source's. The narrower type travels, or the source's if they are as
   // wide.
   std::optional<Conversion> conversion = {};
+  // The tables of formats that have pages, also a rank's own business. All of the paged dim moves.
+  std::vector<std::int64_t> source_pages = {};
+  std::vector<std::int64_t> target_pages = {};
 };
 
 enum class WireOrder {
@@ -140,9 +143,8 @@ std::string to_string(const AllToAllPlan& plan);
 // One rank's part. Ranks that pass the same layouts, elements, cap and wire order get plans that
 // fit together, with nothing exchanged. A shard's process is its placement.rank.
 //
-// Refuses what plan_reshard does, naming the tensor. It also refuses a rank outside the world,
-// paged buffers, a cap too small for one element, and a quantized table whose scales must be
-// compared.
+// Refuses what plan_reshard and with_pages do, naming the tensor. It also refuses a rank outside
+// the world, a cap too small for one element, and a quantized table whose scales must be compared.
 Result<AllToAllPlan> plan_all_to_all(Span<TensorMove> tensors, std::int64_t rank,
                                      std::int64_t world_size, const AllToAllOptions& options = {});
 

@@ -82,11 +82,6 @@ inline Result<void> check_move(const TensorMove& tensor, const TensorMove& first
     return invalid("the element has ", size_bits(tensor.element),
                    " bits, but the conversion's source has ", size_bits(types.source_element()));
   }
-  for (const ShardFormats* formats : {&tensor.source_formats, &tensor.target_formats}) {
-    if (formats->formats.empty() || !formats->formats[0].paging) continue;
-    return fail(ErrorCode::kUnsupported,
-                "an all-to-all takes no paged buffers: use a reshard's descriptors()");
-  }
   SHARDMATH_TRY(check_same_shape(tensor.source, tensor.target));
   SHARDMATH_TRY(check_ranks(tensor.source, "source", world_size));
   SHARDMATH_TRY(check_ranks(tensor.target, "target", world_size));

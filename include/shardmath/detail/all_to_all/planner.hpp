@@ -10,6 +10,7 @@
 #include "shardmath/detail/all_to_all/messages.hpp"
 #include "shardmath/detail/all_to_all/parts.hpp"
 #include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/plans/paged_request.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -55,6 +56,7 @@ class AllToAllPlanner {
           targets(plan.target) {}
 
     PlanData plan;
+    KeptTables tables;
     AddressingCache sources;
     AddressingCache targets;
     ListBuilder pack;
@@ -73,6 +75,20 @@ class AllToAllPlanner {
     return {};
   }
 
+  static Result<void> take_tables(const TensorMove& move, Move& added) {
+    const PlanData& plan = added.plan;
+    if (!plan.is_paged()) {
+      SHARDMATH_TRY(check_table(move.source_pages, nullptr, 0, /*is_target=*/false));
+      return check_table(move.target_pages, nullptr, 0, /*is_target=*/true);
+    }
+    const std::int64_t extent = plan.source.shape()[*plan.source.paged_dim];
+    SHARDMATH_ASSIGN_OR_RETURN(added.tables,
+                               keep_tables(plan, {move.source_pages, move.target_pages, extent}));
+    added.sources.set_table(added.tables.source);
+    added.targets.set_table(added.tables.target);
+    return {};
+  }
+
   Result<void> add_tensor(const TensorMove& move) {
     const std::size_t index = tensors_.size();
     const ElementOrConversion types = types_of(move);
@@ -82,6 +98,7 @@ class AllToAllPlanner {
     SHARDMATH_TRY(begin_plan(tensor, types, engine));
     SHARDMATH_TRY(set_formats(tensor, move.source_formats, move.target_formats));
     SHARDMATH_TRY(set_padding(tensor, move.padding, types));
+    SHARDMATH_TRY(take_tables(move, added));
     added.pack = added.unpack = ListBuilder(tensor.padding.value(), tensor.converter);
     const Element element = wire_element(move);
     const Result<Matching> matching =
@@ -95,10 +112,14 @@ class AllToAllPlanner {
     SHARDMATH_TRY(add_traffic(traffic_, move.source, move.target, *matching, element));
     add_matching(tensor, *matching);
 
+    for (std::size_t i = 0; tensor.is_paged() && i < tensor.holes.size(); ++i) {
+      SHARDMATH_TRY(check_uncut(tensor, tensor.holes[i]));
+    }
     const std::int64_t granule = granule_bytes(move, options_.wire_order);
     for (const TransferList* list : {&tensor.transfers, &tensor.outgoing}) {
       for (std::size_t i = 0; i < list->size(); ++i) {
         const Transfer transfer = (*list)[i];
+        if (tensor.is_paged()) SHARDMATH_TRY(check_uncut(tensor, transfer));
         const std::int64_t from = move.source.shards()[transfer.source_shard].placement.rank;
         const std::int64_t to = move.target.shards()[transfer.target_shard].placement.rank;
         const std::int64_t bytes = element.bytes_for(element_count(transfer.box.extent));

@@ -37,7 +37,7 @@ class SeriesFinder {
       : work_(work),
         setup_(work.setup),
         slot_bytes_(slot_bytes),
-        lowering_(work.plan),
+        lowering_(work.plan, work.tables),
         leads_(setup_.writes() ? lowering_.target : lowering_.source),
         others_(setup_.writes() ? lowering_.source : lowering_.target),
         staged_(work.plan.transfers.rank()) {}
@@ -53,7 +53,7 @@ class SeriesFinder {
                                    1) *
                   element_bytes;
 
-    const PoolBoxes& boxes = work_.boxes;
+    const MovedBoxes& boxes = work_.boxes;
     Vector<Item> items;
     items.reserve(boxes.size());
     for (std::uint32_t i = 0; i < (setup_.writes() ? boxes.size() : boxes.transfer_count()); ++i) {
@@ -90,7 +90,7 @@ class SeriesFinder {
   }
 
   Result<void> add_padding_in_memory() {
-    const PoolBoxes& boxes = work_.boxes;
+    const MovedBoxes& boxes = work_.boxes;
     for (std::size_t i = 0; i < boxes.size(); ++i)
       lowering_.add_padding(boxes[i], boxes.is_hole(i));
     SHARDMATH_TRY(lowering_.builder.check());

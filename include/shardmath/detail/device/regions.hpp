@@ -38,6 +38,8 @@ struct RegionRules {
   std::int64_t block_bytes = 1;  // requests are rounded outwards to this, in their file
   bool is_whole_buffer = false;
   bool keeps_apart = false;  // no two regions may share a byte
+  // Slow, but finds every range that traces with unlike loops fill between them.
+  bool traces_each_run = false;
   // The search gives up before it takes the copies apart into more than this.
   std::size_t most_traces = SIZE_MAX;
 };
@@ -143,6 +145,10 @@ class RegionFinder {
       const Copy& copy = list.copies[i];
       const CopyEnd& end = end_of(copy, side);
       if (end.pitch == 0) continue;
+      if (rules_.traces_each_run) {
+        trace_runs(list, i, traces);
+        continue;
+      }
       Trace trace{end.buffer,
                   i,
                   end.offset,
@@ -160,6 +166,21 @@ class RegionFinder {
     sort_by(traces.data(), traces.size(),
             [](const Trace& a, const Trace& b) { return a.buffer < b.buffer; });
     return traces;
+  }
+
+  // For the side of the targets.
+  SHARDMATH_DETAIL_COLD void trace_runs(const CopyList& list, std::uint32_t number,
+                                        Vector<Trace>& traces) {
+    const Copy& copy = list.copies[number];
+    const Nest nest = list.nest_of(copy);
+    found_.has_given_up =
+        found_.has_given_up ||
+        traces.size() + static_cast<std::uint64_t>(nest.run_count()) > rules_.most_traces;
+    if (found_.has_given_up) return;
+    for_each_run(nest, [&](std::int64_t source_offset, std::int64_t target_offset) {
+      traces.push_back(
+          {copy.target.buffer, number, target_offset, copy.target_run(), source_offset, 0, 0, 0});
+    });
   }
 
   void add_axis(Trace& trace, Axis axis) {

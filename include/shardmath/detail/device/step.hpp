@@ -57,7 +57,7 @@ class StepBuilder {
         setup_(work.setup),
         limits_(limits),
         compiles_(compiles),
-        lowering_(work.plan) {}
+        lowering_(work.plan, work.tables) {}
 
   const Work& work() const { return work_; }
 
@@ -173,7 +173,7 @@ class StepBuilder {
     for (std::size_t dim = 0; dim < part.rank(); ++dim) within.offset[dim] -= whole.offset[dim];
     const Clip clip(transfer, within);
     if (work_.plan.compares) {
-      lower_check(work_.boxes.number_in_plan(number), clip);
+      lower_check(number, clip);
     } else {
       lowering_.add_data(clip);
     }
@@ -205,33 +205,48 @@ class StepBuilder {
   // short that a request for each would be slow.
   Result<bool> stage_targets(CopyList& list) {
     const DeviceOptions& options = setup_.options;
-    const auto describe = [&](std::size_t buffer) {
-      return BufferFacts{work_.plan.target_needs.find(buffer)->size_bytes, 0, true};
-    };
-    const auto fits = [&](const StagedSide& side) {
-      return !may_decline_ || side.end_byte() <= work_.lead_room_bytes(limits_.slot_bytes);
-    };
     RegionRules rules;
     rules.is_whole_buffer = setup_.writes_whole_buffers();
-    rules.most_traces = may_decline_ ? kMostTraces : SIZE_MAX;
-    const StagedSide exact(list, Access::kWrite, rules, describe, options.alignment_bytes, 0);
-    if (!fits(exact)) return false;
-    const Region* const unowned = exact.find_unowned();
-    if (unowned != nullptr && !options.read_back) return unwritable_error(unowned->buffer);
-    step_->reads_back =
-        unowned != nullptr || (options.read_back && options.writes == RequestKind::kByteRange &&
-                               !setup_.reads_whole_buffers() && exact.has_short_rows());
-    if (!step_->reads_back) return take_targets(exact, list);
+    const StagedSide exact = find_targets(list, rules);
+    if (!has_room_for(exact)) return false;
+    const bool is_exact = exact.find_unowned() == nullptr;
+    if (!options.read_back)
+      return is_exact ? take_targets(exact, list) : stage_each_run(list, rules);
+    const bool is_slow = may_decline_ && options.writes == RequestKind::kByteRange &&
+                         !setup_.reads_whole_buffers() && exact.has_short_rows();
+    if (is_exact && !is_slow) return take_targets(exact, list);
 
+    step_->reads_back = true;
     rules.is_whole_buffer = setup_.has_whole_buffers();
     rules.keeps_apart = true;
-    rules.max_gap_bytes = rules.free_gap_bytes =
-        larger(smaller(options.max_gap_bytes, kFreeGapBytes), options.alignment_bytes);
-    const StagedSide patched(list, Access::kWrite, rules, describe, options.alignment_bytes, 0);
+    rules.max_gap_bytes = rules.free_gap_bytes = larger(
+        may_decline_ ? smaller(options.max_gap_bytes, kFreeGapBytes) : 0, options.alignment_bytes);
+    const StagedSide patched = find_targets(list, rules);
     // No cut would make a whole buffer smaller.
     const Vector<Item>& items = task_->chunk().items;
     const bool is_least = rules.is_whole_buffer && items.front().buffer == items.back().buffer;
-    return (is_least || fits(patched)) && take_targets(patched, list);
+    return (is_least || has_room_for(patched)) && take_targets(patched, list);
+  }
+
+  // The last try before a write is refused.
+  SHARDMATH_DETAIL_COLD Result<bool> stage_each_run(CopyList& list, RegionRules rules) {
+    rules.traces_each_run = !rules.is_whole_buffer;
+    const StagedSide side = find_targets(list, rules);
+    if (!has_room_for(side)) return false;
+    if (const Region* const unowned = side.find_unowned()) return unwritable_error(unowned->buffer);
+    return take_targets(side, list);
+  }
+
+  StagedSide find_targets(const CopyList& list, RegionRules rules) const {
+    const auto describe = [&](std::size_t buffer) {
+      return BufferFacts{work_.plan.target_needs.find(buffer)->size_bytes, 0, true};
+    };
+    rules.most_traces = may_decline_ ? kMostTraces : SIZE_MAX;
+    return {list, Access::kWrite, rules, describe, setup_.options.alignment_bytes, 0};
+  }
+
+  bool has_room_for(const StagedSide& targets) const {
+    return !may_decline_ || targets.end_byte() <= work_.lead_room_bytes(limits_.slot_bytes);
   }
 
   bool take_targets(const StagedSide& side, CopyList& list) {
@@ -247,7 +262,7 @@ class StepBuilder {
       const BufferNeed& need = *work_.source_needs.find(buffer);
       return BufferFacts{need.size_bytes,
                          setup_.place_of(step_->tensor.first_source + buffer, false).offset_bytes,
-                         !need.may_be_larger && work_.boxes.reads_each_element_once()};
+                         !need.may_be_larger && work_.reads_each_element_once()};
     };
     rules.most_traces = list.copies.size() + kMostTraces;
     return {

@@ -11,7 +11,7 @@
 #include "shardmath/detail/device/chunk.hpp"
 #include "shardmath/detail/device/regions.hpp"
 #include "shardmath/detail/device/setup.hpp"
-#include "shardmath/detail/plans/pool_boxes.hpp"
+#include "shardmath/detail/plans/moved_boxes.hpp"
 #include "shardmath/detail/support/object_vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -43,12 +43,14 @@ struct Work {
       : plan(work_plan),
         setup(run_setup),
         source_needs(member.plan->source_needs),
+        tables(member.tables()),
         boxes(plan, member.pages.get()) {}
 
   const PlanData& plan;
   const Setup& setup;
   const BufferNeeds& source_needs;
-  PoolBoxes boxes;
+  const KeptTables* tables;
+  MovedBoxes boxes;
 
   Vector<Series> series;
   CopyList padding;
@@ -72,6 +74,14 @@ struct Work {
   std::int64_t free_gap_bytes() const { return gaps_hold_data ? 0 : read_rules.free_gap_bytes; }
   bool leads_are_whole() const {
     return setup.writes() ? setup.writes_whole_buffers() : setup.reads_whole_buffers();
+  }
+
+  // Replicas of a target read the same elements, and so may two uses of one page.
+  bool reads_each_element_once() const {
+    if (plan.source.paging() != nullptr || plan.compares) return false;
+    if (!plan.target.has_layout()) return true;
+    const PatchTable& patches = LayoutAccess::patches(plan.target.layout());
+    return patches.holders.size() == patches.index.boxes().size();
   }
 
   std::uint32_t lead_buffer(const Transfer& transfer) const {

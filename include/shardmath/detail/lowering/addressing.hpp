@@ -9,7 +9,7 @@
 //   dim 1   (128, 4) (2, 4096)      column c adds     c % 128 * 4 + c / 128 * 4096
 //
 // A dense or strided buffer has one digit for each dim. A pool of pages has one more digit in the
-// paged dim, which is the page's number.
+// paged dim, which is the page's number. Its table says which page holds each index of the tensor.
 #pragma once
 
 #include <cstddef>
@@ -62,6 +62,13 @@ struct Addressing {
   std::uint8_t digit_starts[kMaxRank + 2];
   Digit digits[kMaxDigits];
 
+  // Of a pool. Without a table, indices are those of the digits themselves.
+  Span<std::int64_t> page_table;
+  std::size_t paged_dim = 0;
+  std::int64_t page_extent = 0;  // which tiles may pad
+
+  bool has_table_for(std::size_t dim) const { return !page_table.empty() && dim == paged_dim; }
+
   Span<Digit> digits_of(std::size_t dim) const {
     return {digits + digit_starts[dim], to_size(digit_starts[dim + 1] - digit_starts[dim])};
   }
@@ -73,12 +80,23 @@ struct Addressing {
     return count;
   }
 
-  // How many indices one step of the last digit spans: the outermost tile's size, or 1.
+  // How many indices one step of the last digit spans: a page, the outermost tile's size, or 1.
   std::int64_t granule(std::size_t dim) const {
+    return has_table_for(dim) ? page_extent : last_place(dim);
+  }
+
+  // The index that the digits spell for one of the tensor's.
+  std::int64_t look_up(std::size_t dim, std::int64_t index) const {
+    if (!has_table_for(dim)) return index;
+    return page_table[to_size(index / page_extent)] * last_place(dim) + index % page_extent;
+  }
+
+  std::int64_t last_place(std::size_t dim) const {
     const std::int64_t count = digits_of(dim).back().count;
     return count == 0 ? 1 : capacity(dim) / count;
   }
 
+  // For an index that has been looked up.
   std::int64_t offset_along(std::size_t dim, std::int64_t index) const {
     std::int64_t offset = 0;
     const Digit* digit = digits + digit_starts[dim];
@@ -92,7 +110,7 @@ struct Addressing {
   std::int64_t offset_of(DimsView index) const {
     std::int64_t offset = origin;
     for (std::size_t dim = 0; dim < rank; ++dim) {
-      offset = advanced(offset, 1, offset_along(dim, index[dim]));
+      offset = advanced(offset, 1, offset_along(dim, look_up(dim, index[dim])));
     }
     return offset;
   }

@@ -163,8 +163,7 @@ inline Result<void> describe_strided(Addressing& addressing, DimsView shape, Dim
   return {};
 }
 
-// Makes the addressing of one page that of the pool. Page p then holds the indices from
-// p * granule(dim) on.
+// Makes the addressing of one page that of the pool.
 SHARDMATH_DETAIL_COLD inline Result<void> add_pages(Addressing& addressing,
                                                     const BufferFormat& format, Access access,
                                                     std::string_view what) {
@@ -201,6 +200,8 @@ SHARDMATH_DETAIL_COLD inline Result<void> add_pages(Addressing& addressing,
   }
   addressing.digits[place] = {paging.page_count, stride * per_byte};
   for (std::size_t i = dim + 1; i <= addressing.rank + 1; ++i) ++addressing.digit_starts[i];
+  addressing.paged_dim = dim;
+  addressing.page_extent = paging.page_extent;
   addressing.size_bytes = page_bytes == 0 ? 0 : size_bytes;
   return {};
 }

@@ -100,8 +100,9 @@ class ListBuilder {
     is_full_ = false;
   }
 
-  Result<void> check() const {
-    if (!is_full_) return {};
+  Result<void> check() const { return is_full_ ? nest_limit_error() : Result<void>(); }
+
+  SHARDMATH_DETAIL_COLD static Error nest_limit_error() {
     return fail(ErrorCode::kLimitExceeded, "the copy takes more loop nests than the limit of ",
                 kMaxLoopNests, ", or more than ", kMaxLoopNestsOfBox,
                 " for one box, as it may where tile sizes do not divide each other");
@@ -115,8 +116,11 @@ class ListBuilder {
   SHARDMATH_DETAIL_NOINLINE void lower(DimsView extent, const Operand* source,
                                        DimsView source_index, Operand target, DimsView target_index,
                                        SpareRange spare, Operation operation) {
-    const std::size_t most =
-        smaller(list_.copies.size() + kMaxLoopNestsOfBox, to_size(kMaxLoopNests));
+    // Each page counts as a box.
+    const bool is_paged = !target.addressing.page_table.empty() ||
+                          (source != nullptr && !source->addressing.page_table.empty());
+    const std::size_t most = smaller(is_paged ? SIZE_MAX : list_.copies.size() + kMaxLoopNestsOfBox,
+                                     to_size(kMaxLoopNests));
     const auto add = [&](const Nest& nest) {
       add_nest(nest, source, target, operation);
       return list_.copies.size() <= most;

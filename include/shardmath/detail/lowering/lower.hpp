@@ -106,8 +106,14 @@ class BoxCutter {
     }
     bool goes_on = true;
     if (dim < extent_.size()) {
-      goes_on = cut_part({dim, source != nullptr ? source_.index[dim] : 0, target_.index[dim],
-                          extent_[dim], source_offset, target_offset});
+      const Part whole{dim,
+                       source != nullptr ? source_.index[dim] : 0,
+                       target_.index[dim],
+                       extent_[dim],
+                       source_offset,
+                       target_offset};
+      goes_on =
+          has_table(source, dim) || has_table(target, dim) ? cut_at_pages(whole) : cut_part(whole);
     } else if (dim == extent_.size() && spare_.first + spare_.count > 1) {
       goes_on =
           cut_part({dim, spare_.first, spare_.first, spare_.count, source_offset, target_offset});
@@ -126,6 +132,27 @@ class BoxCutter {
     const bool goes_on = cut_part(part);
     --loop_count_;
     return goes_on;
+  }
+
+  static bool has_table(const Addressing* addressing, std::size_t dim) {
+    return addressing != nullptr && addressing->has_table_for(dim);
+  }
+
+  // A table's pages lie anywhere, so no loop goes from one to the next.
+  SHARDMATH_DETAIL_COLD bool cut_at_pages(Part rest) {
+    while (rest.count > 0) {
+      Part part = rest;
+      const auto enter_page = [&](const Addressing* pool, std::int64_t& index) {
+        if (!has_table(pool, part.dim)) return;
+        part.count = smaller(part.count, pool->page_extent - index % pool->page_extent);
+        index = pool->look_up(part.dim, index);
+      };
+      enter_page(source_.addressing, part.source_index);
+      enter_page(target_.addressing, part.target_index);
+      if (!cut_part(part)) return false;
+      rest = rest.slice(part.count, rest.count - part.count);
+    }
+    return true;
   }
 
   SHARDMATH_DETAIL_NOINLINE bool cut_part(const Part& part) {
@@ -179,6 +206,20 @@ class BoxCutter {
 SHARDMATH_DETAIL_NOINLINE inline bool lower_box(DimsView extent, Corner source, Corner target,
                                                 VisitNest visit, SpareRange spare = {}) {
   return BoxCutter(extent, source, target, spare, visit).cut();
+}
+
+// How many nests lower_box gives, or kOverflow, in the time that it takes to cut each dim once.
+SHARDMATH_DETAIL_COLD inline std::int64_t count_nests(DimsView extent, Corner source,
+                                                      Corner target) {
+  std::int64_t nest_count = 1;
+  for (std::size_t dim = 0; dim < extent.size(); ++dim) {
+    Dims line = Dims::filled(extent.size(), 1);
+    line[dim] = extent[dim];
+    std::int64_t part_count = 0;
+    lower_box(line, source, target, [&](const Nest&) { return ++part_count <= kMaxLoopNests; });
+    nest_count = checked_multiply(nest_count, part_count);
+  }
+  return nest_count;
 }
 
 // Whoever writes a box also writes the padding beyond it, in each dim where it reaches the end of

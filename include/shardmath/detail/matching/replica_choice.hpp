@@ -47,6 +47,8 @@ class ReplicaChoice {
       const int order = compare_places(source.shards()[a.shard], source.shards()[b.shard], kExact);
       return order != 0 ? order < 0 : sort_key(a) < sort_key(b);
     });
+    ranks_.reserve(replicas_.size());
+    for (const Holder replica : replicas_) ranks_.push_back(rank_of(source, replica));
     // Steps by one from patch to patch, whether a patch's copies are listed together or far apart.
     const Holder first = replicas_[0];
     rotation_ = (turn + first.shard + first.shard / holders.size() + first.piece) % holders.size();
@@ -67,7 +69,7 @@ class ReplicaChoice {
   static constexpr std::size_t kMaxListedReadersPerReplica = 16;
 
   // How closely two shards' places are compared.
-  enum Closeness { kRank, kDeviceId, kExact };
+  enum Closeness { kDeviceId, kExact };
 
   struct Reader {
     std::uint64_t key;
@@ -79,7 +81,7 @@ class ReplicaChoice {
     const auto order = [](auto x, auto y) { return x == y ? 0 : x < y ? -1 : 1; };
     const Placement& p = a.placement;
     const Placement& q = b.placement;
-    if (p.rank != q.rank || closeness == kRank) return order(p.rank, q.rank);
+    if (p.rank != q.rank) return order(p.rank, q.rank);
     if (a.device != b.device || closeness == kDeviceId) return order(a.device, b.device);
     if (p.device_type != q.device_type) return order(p.device_type, q.device_type);
     return order(p.device_index, q.device_index);
@@ -88,9 +90,10 @@ class ReplicaChoice {
   // Those on the reader's device or, failing that, on its rank.
   Span<Holder> nearest_replicas(Holder reader) const {
     const Shard& wanted = target_.shards()[reader.shard];
-    Span<Holder> nearest;
-    Span<Holder> candidates = replicas_;
-    for (const Closeness closeness : {kRank, kDeviceId, kExact}) {
+    const auto [begin, end] = std::equal_range(ranks_.begin(), ranks_.end(), wanted.placement.rank);
+    Span<Holder> nearest(replicas_.data() + (begin - ranks_.begin()), to_size(end - begin));
+    Span<Holder> candidates = nearest;
+    for (const Closeness closeness : {kDeviceId, kExact}) {
       const auto first_at_least = [&](int order) {
         return std::partition_point(candidates.begin(), candidates.end(), [&](Holder replica) {
           return compare_places(source_.shards()[replica.shard], wanted, closeness) < order;
@@ -104,6 +107,17 @@ class ReplicaChoice {
     return nearest;
   }
 
+  // Readers mostly come in the order of their ranks, so `hint` keeps the place after the last one.
+  bool is_on_a_replica_rank(Holder reader, std::size_t& hint) const {
+    const std::int64_t rank = rank_of(target_, reader);
+    if (hint == ranks_.size() || ranks_[hint] != rank) {
+      hint = to_size(std::lower_bound(ranks_.begin(), ranks_.end(), rank) - ranks_.begin());
+    }
+    if (hint == ranks_.size() || ranks_[hint] != rank) return false;
+    ++hint;
+    return true;
+  }
+
   // False, with none listed, if there are too many.
   bool list_remote_readers(BoxView box) {
     const std::size_t most = kMaxListedReadersPerReplica * replicas_.size();
@@ -114,10 +128,12 @@ class ReplicaChoice {
     for (const std::uint32_t patch : found) count += patches.holders_of(patch).size();
     if (count > most) return false;
 
+    std::size_t hint = 0;
     for (const std::uint32_t patch : found) {
       const std::int64_t elements = count_shared_elements(box, patches.box(patch));
       for (const Holder reader : patches.holders_of(patch)) {
-        if (nearest_replicas(reader).empty()) readers_.push_back({sort_key(reader), elements, 0});
+        if (!is_on_a_replica_rank(reader, hint))
+          readers_.push_back({sort_key(reader), elements, 0});
       }
     }
     sort_by(readers_.data(), readers_.size(),
@@ -161,8 +177,9 @@ class ReplicaChoice {
   const Layout& source_;
   const Layout& target_;
   Holder only_holder_ = {};
-  Vector<Holder> replicas_;  // by place; empty if there is only one
-  Vector<Reader> readers_;   // by key
+  Vector<Holder> replicas_;     // by place; empty if there is only one
+  Vector<std::int64_t> ranks_;  // theirs, which are searched without a look at each shard
+  Vector<Reader> readers_;      // by key
   std::size_t rotation_ = 0;
 };
 

@@ -24,20 +24,12 @@ inline Result<void> check_transfer(const PlanData& plan, const Transfer& transfe
   return plan.is_paged() ? check_uncut(plan, transfer) : Result<void>();
 }
 
-// Without the padding beside it. With pages, it is lowered once for each segment.
+// Without the padding beside it.
 inline Result<CopyList> lower_transfer(const Member& member, const Transfer& transfer) {
   const PlanData& plan = *member.plan;
-  TransferLowering lowering(plan);
+  TransferLowering lowering(plan, member.tables());
   SHARDMATH_TRY(check_transfer(plan, transfer, lowering));
-  if (member.pages == nullptr) {
-    lowering.add_data(transfer);
-  } else {
-    for (const Segment& segment : member.pages->segments) {
-      lowering.add_data(clip_to_pools(transfer, *plan.source.paged_dim, segment,
-                                      &lowering.source.of(transfer.source_shard),
-                                      lowering.target.of(transfer.target_shard)));
-    }
-  }
+  lowering.add_data(plan.is_paged() ? member.tables()->shorten(plan, transfer) : Clip(transfer));
   SHARDMATH_TRY(lowering.builder.check());
   return lowering.builder.take();
 }

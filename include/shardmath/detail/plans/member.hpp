@@ -16,6 +16,8 @@ struct Member {
   Kept<const PlanData> plan;
   Kept<const PagedRequest> pages = {};  // null until a paged plan has its tables
   std::size_t repeats = 1;
+
+  const KeptTables* tables() const { return pages != nullptr ? &pages->tables : nullptr; }
 };
 
 // One repeat of a member. Its buffers follow those of the tensors before it.

@@ -8,7 +8,8 @@
 //   segments | 4         | 2   | 2   | 4         |
 //
 // Segments that are as long, and start at like places in their pages, differ only in where their
-// buffers start. They share one program.
+// buffers start. In memory they share one program, so a request compiles a few whatever its length.
+// Everything else lowers a paged transfer whole, through the tables in its two Addressings.
 #pragma once
 
 #include <cstddef>
@@ -47,6 +48,7 @@ struct PagedSide {
 };
 
 struct PagedRequest {
+  KeptTables tables;
   PagedSide source;
   PagedSide target;
   Vector<Segment> segments;
@@ -64,17 +66,6 @@ inline Clip clip_to_segment(const Transfer& transfer, std::size_t dim, const Seg
   clip.source_offset[dim] = source_index;
   clip.target_offset[dim] = target_index;
   return clip;
-}
-
-// The same, in the indices of the whole pools. A hole has no source.
-SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Clip clip_to_pools(
-    const Transfer& transfer, std::size_t dim, const Segment& segment, const Addressing* source,
-    const Addressing& target) {
-  const auto index = [dim](const Addressing* pool, const PagePlace& place) {
-    return pool == nullptr ? 0 : place.page * pool->granule(dim) + place.index;
-  };
-  return clip_to_segment(transfer, dim, segment, index(source, segment.source),
-                         index(&target, segment.target));
 }
 
 SHARDMATH_DETAIL_NOINLINE inline PagedSide measure_pages(const Side& side,
@@ -111,12 +102,20 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compile_segment(const PlanData& pl
                                                               const Segment& segment) {
   TransferLowering lowering(plan);
   lowering.builder.reserve(plan.transfers.size());
-  const std::size_t count = plan.transfers.size();
-  for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
-    const Clip clip = clip_to_segment(
-        i < count ? plan.transfers[i] : plan.holes[i - count], *plan.source.paged_dim, segment,
-        segment.source.index % request.source.step, segment.target.index % request.target.step);
-    i < count ? lowering.add_transfer(clip) : lowering.add_padding(clip, /*is_hole=*/true);
+  const auto in_segment = [&](const Transfer& transfer) {
+    return clip_to_segment(transfer, *plan.source.paged_dim, segment,
+                           segment.source.index % request.source.step,
+                           segment.target.index % request.target.step);
+  };
+  TransferList clips(plan.transfers.rank());
+  clips.reserve(plan.transfers.size());
+  for (std::size_t i = 0; i < plan.transfers.size(); ++i) clips.add(in_segment(plan.transfers[i]));
+  for (std::size_t i = 0; i < clips.size(); ++i) {
+    lowering.add_transfer(clips[i]);
+    SHARDMATH_TRY(lowering.foresee_limit(clips));
+  }
+  for (std::size_t i = 0; i < plan.holes.size(); ++i) {
+    lowering.add_padding(in_segment(plan.holes[i]), /*is_hole=*/true);
   }
   return lowering.compile_into(request.programs.emplace_back());
 }
@@ -124,7 +123,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compile_segment(const PlanData& pl
 // Walks one side's pages.
 class PageCursor {
  public:
-  PageCursor(const PageTable& table, const Paging* paging, std::int64_t step)
+  PageCursor(Span<std::int64_t> table, const Paging* paging, std::int64_t step)
       : table_(table), extent_(paging != nullptr ? paging->page_extent : INT64_MAX), step_(step) {}
 
   std::int64_t left_in_page() const { return extent_ - index_; }
@@ -138,15 +137,14 @@ class PageCursor {
   }
 
  private:
-  const PageTable& table_;
+  Span<std::int64_t> table_;
   std::int64_t extent_;
   std::int64_t step_;
   std::size_t entry_ = 0;
   std::int64_t index_ = 0;
 };
 
-inline Result<void> make_request(const PlanData& plan, const PageTables& tables,
-                                 PagedRequest& request) {
+inline Result<KeptTables> keep_tables(const PlanData& plan, const PageTables& tables) {
   const std::size_t dim = *plan.source.paged_dim;
   const std::int64_t longest = plan.source.shape()[dim];
   if (tables.extent < 0) {
@@ -159,6 +157,20 @@ inline Result<void> make_request(const PlanData& plan, const PageTables& tables,
   }
   SHARDMATH_TRY(check_table(tables.source, plan.source.paging(), tables.extent, false));
   SHARDMATH_TRY(check_table(tables.target, plan.target.paging(), tables.extent, true));
+  const auto used_entries = [&](const PageTable& table, const Paging* paging) {
+    Vector<std::int64_t> entries(
+        paging != nullptr ? to_size(ceil_div(tables.extent, paging->page_extent)) : 0);
+    for (std::size_t i = 0; i < entries.size(); ++i) entries[i] = table[i];
+    return entries;
+  };
+  return KeptTables{used_entries(tables.source, plan.source.paging()),
+                    used_entries(tables.target, plan.target.paging()), tables.extent};
+}
+
+inline Result<void> make_request(const PlanData& plan, const PageTables& given,
+                                 PagedRequest& request) {
+  SHARDMATH_ASSIGN_OR_RETURN(request.tables, keep_tables(plan, given));
+  const KeptTables& tables = request.tables;
   request.source = measure_pages(plan.source, plan.source_needs);
   request.target = measure_pages(plan.target, plan.target_needs);
 

@@ -163,14 +163,33 @@ inline void add_holes(PlanData& plan, std::size_t buffer) {
   }
 }
 
+// A request's page tables, checked and copied.
+struct KeptTables {
+  Vector<std::int64_t> source;
+  Vector<std::int64_t> target;
+  std::int64_t extent = 0;
+
+  // The part of one of the plan's transfers that the request moves.
+  Clip shorten(const PlanData& plan, const Transfer& transfer) const {
+    Clip clip(transfer);
+    clip.box.extent[*plan.source.paged_dim] = extent;
+    return clip;
+  }
+};
+
 // Lowers transfers of a plan, or parts of them.
 class TransferLowering {
  public:
-  explicit TransferLowering(const PlanData& plan)
+  // It borrows the tables, if any. A check of one replica against another has two sources.
+  explicit TransferLowering(const PlanData& plan, const KeptTables* tables = nullptr)
       : source(plan.source),
         target(plan.target),
         builder(plan.padding.value(), plan.converter),
-        plan_(plan) {}
+        plan_(plan) {
+    if (tables == nullptr) return;
+    source.set_table(tables->source);
+    target.set_table(plan.target.is_written() ? tables->target : tables->source);
+  }
 
   void add_data(const Transfer& transfer) {
     builder.add_copy(transfer.box.extent, source.operand(transfer.source_shard),
@@ -188,6 +207,14 @@ class TransferLowering {
     builder.add_padding_of(target.operand(transfer.target_shard), target_box(transfer), is_hole);
   }
 
+  // Call it as a list of transfers is lowered. Once that has many nests, this counts them all, so
+  // that a plan past the limit is refused before it takes gigabytes.
+  Result<void> foresee_limit(const TransferList& transfers) {
+    constexpr std::size_t kManyNests = 1 << 17;
+    return has_counted_ || builder.list().copies.size() < kManyNests ? Result<void>()
+                                                                     : count_all(transfers);
+  }
+
   SHARDMATH_DETAIL_NOINLINE Result<void> compile_into(Program& program) {
     SHARDMATH_TRY(builder.check());
     compile(program, builder.take(), plan_.engine);
@@ -199,7 +226,24 @@ class TransferLowering {
   ListBuilder builder;
 
  private:
+  SHARDMATH_DETAIL_COLD Result<void> count_all(const TransferList& transfers) {
+    has_counted_ = true;
+    std::int64_t count = 0;
+    for (std::size_t i = 0; i < transfers.size(); ++i) {
+      const Transfer transfer = transfers[i];
+      SHARDMATH_TRY(source.select(transfer.source_shard));
+      SHARDMATH_TRY(target.select(transfer.target_shard));
+      count = checked_add(count,
+                          count_nests(transfer.box.extent,
+                                      {&source.of(transfer.source_shard), transfer.source_offset},
+                                      {&target.of(transfer.target_shard), transfer.target_offset}));
+      if (count == kOverflow || count > kMaxLoopNests) return ListBuilder::nest_limit_error();
+    }
+    return {};
+  }
+
   const PlanData& plan_;
+  bool has_counted_ = false;
 };
 
 // Every page has the same transfers, so none may start or stop inside the paged dim.
@@ -242,8 +286,9 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
     }
     SHARDMATH_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
     if (plan.is_paged()) SHARDMATH_TRY(check_uncut(plan, transfer));
-    if (is_compiled && i < count) lowering.add_transfer(transfer);
-    if (is_compiled && i >= count) lowering.add_padding(transfer, /*is_hole=*/true);
+    if (!is_compiled) continue;
+    i < count ? lowering.add_transfer(transfer) : lowering.add_padding(transfer, /*is_hole=*/true);
+    SHARDMATH_TRY(lowering.foresee_limit(plan.transfers));
   }
   // With no transfer, nothing else has looked at the format of a lone buffer.
   if (count == 0 && !plan.source.has_layout()) SHARDMATH_TRY(lowering.source.select(0));

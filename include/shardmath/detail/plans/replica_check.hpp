@@ -8,7 +8,7 @@
 
 #include "shardmath/detail/engine/run/packing.hpp"
 #include "shardmath/detail/plans/member.hpp"
-#include "shardmath/detail/plans/pool_boxes.hpp"
+#include "shardmath/detail/plans/moved_boxes.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -96,16 +96,15 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_repl
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_replicas(
     const Member& member, const Binding& binding) {
   const PlanData& checks = *member.plan->checks;
-  AddressingCache replicas(checks.source);
-  AddressingCache others(checks.target);
-  const PoolBoxes boxes(checks, member.pages.get());
+  TransferLowering sides(checks, member.tables());
+  const MovedBoxes boxes(checks, member.pages.get());
   for (std::size_t i = 0; i < boxes.transfer_count(); ++i) {
     const Transfer check = boxes[i];
-    const Compared replica{binding.source(check.source_shard), replicas.of(check.source_shard)};
+    const Compared replica{binding.source(check.source_shard), sides.source.of(check.source_shard)};
     const Compared read{
         checks.target.has_layout() ? binding.source(check.target_shard) : binding.target(0),
-        others.of(check.target_shard)};
-    SHARDMATH_TRY(compare_replica(checks, boxes.number_in_plan(i), check, replica, read));
+        sides.target.of(check.target_shard)};
+    SHARDMATH_TRY(compare_replica(checks, i, check, replica, read));
   }
   return {};
 }

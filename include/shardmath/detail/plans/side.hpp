@@ -187,6 +187,9 @@ class AddressingCache {
  public:
   explicit AddressingCache(const Side& side) : side_(side) {}
 
+  // For a side with pages. It borrows the table.
+  void set_table(Span<std::int64_t> page_table) { addressing_.page_table = page_table; }
+
   const Side& side() const { return side_; }
 
   SHARDMATH_DETAIL_NOINLINE Result<void> select(std::size_t buffer) {
