@@ -2,6 +2,7 @@
 // How values are written in messages and printed plans.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -14,6 +15,24 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 namespace detail {
+
+// These two stand in for std::to_string, which is inlined whole at each call.
+SHARDMATH_DETAIL_NOINLINE inline void append_unsigned(std::string& text, std::uint64_t number) {
+  constexpr std::size_t kMaxDigits = 20;
+  char digits[kMaxDigits];
+  std::size_t first = kMaxDigits;
+  do {
+    digits[--first] = static_cast<char>('0' + number % 10);
+    number /= 10;
+  } while (number > 0);
+  text.append(digits + first, kMaxDigits - first);
+}
+
+inline void append_signed(std::string& text, std::int64_t number) {
+  const auto bits = static_cast<std::uint64_t>(number);
+  if (number < 0) text += "-";
+  append_unsigned(text, number < 0 ? 0 - bits : bits);
+}
 
 // One argument of concat. It formats nothing until asked, which keeps error paths small.
 class TextPart {
@@ -30,22 +49,27 @@ class TextPart {
       : kind_(std::is_signed_v<Integer> ? Kind::kSigned : Kind::kUnsigned),
         number_(static_cast<std::uint64_t>(number)) {}
 
-  std::string text() const {
+  void append_to(std::string& text) const {
     switch (kind_) {
       case Kind::kLiteral:
-        return literal_;
-      case Kind::kSigned:
-        return std::to_string(static_cast<std::int64_t>(number_));
-      case Kind::kUnsigned:
-        return std::to_string(number_);
-      case Kind::kDims:
-        return to_string(box_.extent);
-      case Kind::kBox:
-        return to_string(box_);
+        text += literal_;
+        break;
       case Kind::kText:
+        text += text_;
+        break;
+      case Kind::kSigned:
+        append_signed(text, static_cast<std::int64_t>(number_));
+        break;
+      case Kind::kUnsigned:
+        append_unsigned(text, number_);
+        break;
+      case Kind::kDims:
+        text += to_string(box_.extent);
+        break;
+      case Kind::kBox:
+        text += to_string(box_);
         break;
     }
-    return std::string(text_);
   }
 
  private:
@@ -62,7 +86,7 @@ class TextPart {
 
 SHARDMATH_DETAIL_COLD inline std::string join_parts(std::initializer_list<TextPart> parts) {
   std::string text;
-  for (const TextPart& part : parts) text += part.text();
+  for (const TextPart& part : parts) part.append_to(text);
   return text;
 }
 

@@ -15,10 +15,11 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_API std::string to_string(DimsView dims) 
   if (detail::has_too_many_dims(dims)) return "[too many dims]";
   std::string text = "[";
   for (const std::int64_t value : dims) {
-    if (text.size() > 1) text += ',';
-    text += std::to_string(value);
+    if (text.size() > 1) text += ",";
+    detail::append_signed(text, value);
   }
-  return text += ']';
+  text += "]";
+  return text;
 }
 
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_API std::string to_string(BoxView box) {
@@ -26,11 +27,9 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_API std::string to_string(BoxView box) {
   for (std::size_t dim = 0; dim < box.rank(); ++dim) {
     if (box.offset.size() != box.rank() ||
         detail::checked_add(box.offset[dim], box.extent[dim]) == detail::kOverflow) {
-      return "offset " + to_string(box.offset) + " and extent " + to_string(box.extent);
+      return detail::concat("offset ", box.offset, " and extent ", box.extent);
     }
-    if (dim > 0) text += 'x';
-    text += to_string(DimsView{box.offset[dim], box.end(dim)});
-    text.back() = ')';
+    text += detail::concat(dim > 0 ? "x[" : "[", box.offset[dim], ",", box.end(dim), ")");
   }
   return box.rank() == 0 ? "[]" : text;
 }

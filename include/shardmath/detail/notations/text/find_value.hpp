@@ -14,7 +14,7 @@ namespace detail {
 // Whether a value starts at `rest`, which is not empty and never the middle of a word.
 using StartsValue = bool (*)(std::string_view before, std::string_view rest);
 
-inline bool is_one_of(char c, std::string_view marks) {
+SHARDMATH_DETAIL_NOINLINE inline bool is_one_of(char c, std::string_view marks) {
   return marks.find(c) != std::string_view::npos;
 }
 
