@@ -20,16 +20,11 @@ constexpr bool is_word_char(char c) {
 }
 constexpr bool is_ascii_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-// Whether `part` lies at `text`, which is at least as long. With substr and ==, each call would
-// compile a range check and an ordering too.
-constexpr bool lies_at(const char* text, std::string_view part) {
-  return std::char_traits<char>::compare(text, part.data(), part.size()) == 0;
-}
 constexpr bool starts_with(std::string_view text, std::string_view prefix) {
-  return text.size() >= prefix.size() && lies_at(text.data(), prefix);
+  return text.size() >= prefix.size() && text.substr(0, prefix.size()) == prefix;
 }
 constexpr bool ends_with(std::string_view text, std::string_view suffix) {
-  return text.size() >= suffix.size() && lies_at(text.data() + text.size() - suffix.size(), suffix);
+  return text.size() >= suffix.size() && text.substr(text.size() - suffix.size()) == suffix;
 }
 
 constexpr std::string_view leading_word(std::string_view text) {
