@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 #include "shardmath/all_to_all/all_to_all.hpp"
 #include "shardmath/detail/engine/run/execute.hpp"
@@ -42,7 +41,7 @@ struct AllToAllData {
   Vector<LocalShard> targets;
   ObjectVector<LocalSide> source_sides;  // by tensor
   ObjectVector<LocalSide> target_sides;
-  std::vector<Round> rounds;
+  ObjectVector<Round> rounds;
   ObjectVector<RoundPrograms> programs;
   RankTraffic traffic;
   std::int64_t unit_bytes = 1;

@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "shardmath/detail/draw/picture.hpp"
 #include "shardmath/detail/draw/svg_canvas.hpp"
@@ -40,13 +39,13 @@ class SvgPainter {
   static constexpr std::string_view kHollow = "fill='none' stroke='#57606a' stroke-dasharray='3 2'";
 
   // The edges of the bands, in proportion to their extents as far as the least size allows.
-  static std::vector<std::int64_t> edges_of(const Vector<CellBand>& bands, std::int64_t start,
-                                            std::int64_t total, std::int64_t least) {
+  static Vector<std::int64_t> edges_of(const Vector<CellBand>& bands, std::int64_t start,
+                                       std::int64_t total, std::int64_t least) {
     double shown = 0;
     for (const CellBand& band : bands) {
       if (!band.is_elided) shown += static_cast<double>(band.end - band.begin);
     }
-    std::vector<std::int64_t> edges = {start};
+    Vector<std::int64_t> edges = {start};
     for (const CellBand& band : bands) {
       const double share = band.is_elided ? 0 : static_cast<double>(band.end - band.begin) / shown;
       const auto size = static_cast<std::int64_t>(share * static_cast<double>(total));
@@ -181,8 +180,8 @@ class SvgPainter {
   Picture picture_;
   SvgCanvas canvas_;
   std::int64_t top_ = SvgCanvas::kMargin;  // where the next part goes
-  std::vector<std::int64_t> xs_;           // the edges of the columns
-  std::vector<std::int64_t> ys_;           // the edges of the rows, from the top of a slice
+  Vector<std::int64_t> xs_;                // the edges of the columns
+  Vector<std::int64_t> ys_;                // the edges of the rows, from the top of a slice
   Numbering fill_turns_;                   // by shard
 };
 

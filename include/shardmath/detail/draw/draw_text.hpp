@@ -7,11 +7,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "shardmath/detail/draw/picture.hpp"
 #include "shardmath/detail/draw/printable.hpp"
 #include "shardmath/detail/layout/shard_text.hpp"
+#include "shardmath/detail/support/object_vector.hpp"
 #include "shardmath/detail/support/vector.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -36,7 +36,7 @@ class TextGrid {
     for (std::size_t row = 0; row < picture.rows().size(); ++row) {
       margin_ = larger(margin_, row_label(row).size());
       for (std::size_t column = 0; column < widths_.size(); ++column) {
-        labels_.push_back(slice.starts_tile(row, column) ? label(slice.at(row, column)) : "");
+        labels_.emplace_back(slice.starts_tile(row, column) ? label(slice.at(row, column)) : "");
         widths_[column] = larger(widths_[column], labels_.back().size());
       }
     }
@@ -113,18 +113,25 @@ class TextGrid {
   const Picture::Slice& slice_;
   std::size_t margin_ = 0;
   Vector<std::size_t> widths_;
-  std::vector<std::string> labels_;
+  ObjectVector<std::string> labels_;
 };
 
-inline void add_aligned(std::string& text, const std::vector<std::vector<std::string>>& rows) {
-  Vector<std::size_t> widths(rows[0].size());
-  for (const std::vector<std::string>& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = larger(widths[i], row[i].size());
+struct TableRow {
+  static constexpr std::size_t kColumns = 6;
+
+  std::string cells[kColumns];
+};
+
+inline void add_aligned(std::string& text, const ObjectVector<TableRow>& rows) {
+  std::size_t widths[TableRow::kColumns] = {};
+  for (const TableRow& row : rows) {
+    for (std::size_t i = 0; i < TableRow::kColumns; ++i)
+      widths[i] = larger(widths[i], row.cells[i].size());
   }
-  for (const std::vector<std::string>& row : rows) {
+  for (const TableRow& row : rows) {
     std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      if (widths[i] > 0) line += filled_to(row[i], widths[i] + 2);
+    for (std::size_t i = 0; i < TableRow::kColumns; ++i) {
+      if (widths[i] > 0) line += filled_to(row.cells[i], widths[i] + 2);
     }
     add_line(text, line);
   }
@@ -151,14 +158,15 @@ SHARDMATH_DETAIL_API std::string draw_table(const Layout& layout, const DrawOpti
   using namespace detail::drawing;
   const bool shows_placements = detail::names_placements(layout);
   const std::size_t shown = detail::smaller(layout.shards().size(), options.max_table_rows);
-  std::vector<std::vector<std::string>> rows = {
-      {"shard", "device", shows_placements ? "placement" : "", "replica", "holds", "buffer"}};
+  detail::ObjectVector<TableRow> rows;
+  rows.emplace_back(TableRow{
+      {"shard", "device", shows_placements ? "placement" : "", "replica", "holds", "buffer"}});
   for (std::size_t i = 0; i < shown; ++i) {
     const Shard& shard = layout.shards()[i];
-    rows.push_back({detail::concat(i), detail::concat(shard.device),
-                    shows_placements ? to_string(shard.placement) : "",
-                    detail::concat(shard.replica), detail::describe_pieces(shard, /*most_shown=*/4),
-                    detail::describe_shard_buffer(shard)});
+    rows.emplace_back(TableRow{
+        {detail::concat(i), detail::concat(shard.device),
+         shows_placements ? to_string(shard.placement) : "", detail::concat(shard.replica),
+         detail::describe_pieces(shard, /*most_shown=*/4), detail::describe_shard_buffer(shard)}});
   }
   std::string text;
   add_line(text, printable(options.title));

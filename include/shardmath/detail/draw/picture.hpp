@@ -2,13 +2,11 @@
 // What a drawing of a layout shows, whether as text or as SVG.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "shardmath/detail/layout/layout_data.hpp"
 #include "shardmath/detail/layout/shard_text.hpp"
@@ -62,7 +60,7 @@ class Picture {
 
   struct Slice {
     std::string caption;  // "dim 0 [2,4)"; empty if the two drawn dims are the only cut ones
-    std::vector<std::int64_t> cells;
+    Vector<std::int64_t> cells;
     std::size_t column_count = 0;
 
     // kGap outside the grid too, where an index of -1 has wrapped round.
@@ -84,7 +82,7 @@ class Picture {
       if (shard.piece_count() == 0) empty_.add(shard.device);
     }
     if (element_count(layout.shape()) == 0) return;
-    for (std::size_t dim = 0; dim < layout.rank(); ++dim) cuts_.push_back(cuts_of(dim));
+    for (std::size_t dim = 0; dim < layout.rank(); ++dim) cuts_.emplace_back(cuts_of(dim));
     choose_dims();
     rows_ = bands_of(row_dim_, options.max_cells_per_dim);
     columns_ = bands_of(column_dim_, options.max_cells_per_dim);
@@ -155,8 +153,8 @@ class Picture {
     return devices.count() > 0 ? concat(what, devices.phrase()) : "";
   }
 
-  std::vector<std::int64_t> cuts_of(std::size_t dim) const {
-    std::vector<std::int64_t> cuts = {0, layout_.shape()[dim]};
+  Vector<std::int64_t> cuts_of(std::size_t dim) const {
+    Vector<std::int64_t> cuts = {0, layout_.shape()[dim]};
     for (std::size_t tile = 0; tile < tiles_.index.boxes().size(); ++tile) {
       const BoxView box = tiles_.box(tile);
       if (box.empty()) continue;
@@ -164,8 +162,11 @@ class Picture {
       if (box.end(dim) < layout_.shape()[dim]) cuts.push_back(box.end(dim));
     }
     sort_ascending(cuts.data(), cuts.size());
-    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
-    return cuts;
+    Vector<std::int64_t> distinct;
+    for (const std::int64_t cut : cuts) {
+      if (distinct.empty() || cut != distinct.back()) distinct.push_back(cut);
+    }
+    return distinct;
   }
 
   std::size_t band_count(std::size_t dim) const { return cuts_[dim].size() - 1; }
@@ -184,7 +185,7 @@ class Picture {
   // Past the limit: the first bands, one elided band, and the last, where uneven cuts show.
   Vector<CellBand> bands_of(std::size_t dim, std::size_t most) const {
     if (dim == kNoDim) return {CellBand()};
-    const std::vector<std::int64_t>& cuts = cuts_[dim];
+    const Vector<std::int64_t>& cuts = cuts_[dim];
     const std::size_t count = band_count(dim);
     most = larger<std::size_t>(most, 3);
     Vector<CellBand> bands;
@@ -237,7 +238,7 @@ class Picture {
   const PatchTable& tiles_;
   DeviceList padded_{kDevicesPerNote};
   DeviceList empty_{kDevicesPerNote};
-  std::vector<std::vector<std::int64_t>> cuts_;  // of each dim, with its two ends
+  ObjectVector<Vector<std::int64_t>> cuts_;  // of each dim, with its two ends
   std::size_t row_dim_ = kNoDim;
   std::size_t column_dim_ = kNoDim;
   Vector<CellBand> rows_;

@@ -20,14 +20,19 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
+struct BoxPair {
+  std::size_t first;
+  std::size_t second;
+};
+
 // The first two boxes that overlap, if any do.
-inline std::optional<std::pair<std::size_t, std::size_t>> first_overlap(const BoxIndex& index) {
+inline std::optional<BoxPair> first_overlap(const BoxIndex& index) {
   Vector<std::uint32_t> found;
   for (std::size_t i = 0; i < index.boxes().size(); ++i) {
     index.find(index.boxes()[i], found);
     if (found.size() < 2) continue;
     sort_ascending(found.data(), found.size());
-    return std::pair<std::size_t, std::size_t>(found[0], found[1]);
+    return BoxPair{found[0], found[1]};
   }
   return std::nullopt;
 }
