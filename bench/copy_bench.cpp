@@ -126,6 +126,10 @@ std::vector<bench::Workload> sweep_workloads() {
 
 const bool kRegistered = [] {
   add_both_ways("256MiB", bench::workloads(), beside_row_loop);
+  add_both_ways("256MiB",
+                std::vector<bench::Workload>{
+                    {"transposed_3x2", {7200, 9000}, {3, 2}, sm::Element::of<float>(), true}},
+                beside_row_loop);
   add_both_ways("4MiB", bench::workloads(4 * bench::kMiB), beside_row_loop, 21);
   add_both_ways("256KiB", bench::workloads(256 * bench::kKiB), beside_row_loop, 21);
   add_both_ways("tiled", bench::tiled_workloads(), tiled_beside_memcpy, 7);

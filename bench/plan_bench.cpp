@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// The fixed costs, on a tensor so small that they are all there is: 64x64 f32 in 8 shards.
+// The fixed costs of planning, on a tensor so small that they are all there is: 64x64 f32.
 
 #include "harness.hpp"
 

@@ -12,6 +12,8 @@
 #include "reshard/simulated_world.hpp"
 #include "shardmath/testing.hpp"
 #include "support/byte_runs.hpp"
+#include "support/paged_properties.hpp"
+#include "support/property.hpp"
 #include "support/random_plans.hpp"
 
 namespace test {
@@ -207,7 +209,43 @@ TEST_CASE("an all-to-all of several tensors equals gather then scatter, under an
   });
 }
 
-TEST_CASE("so does one of column-wise tables in TorchRec's wire order") {
+TEST_CASE("an all-to-all between pools moves the pages that a paged reshard does") {
+  must_hold(300, [](Choices& choices) {
+    kit::RandomOptions bounds = all_layout_kinds();
+    bounds.max_elements = 512;
+    const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
+    kit::ReferencePages pages = kit::random_request(choices, paged);
+    if (pages.extent != paged.shape[paged.dim]) return sm::Result<void>();
+    const std::int64_t world_size = choices.integer(1, 3);
+    const auto random_layout = [&] {
+      return in_world(kit::random_pageable_layout(choices, paged.shape, paged.dim, bounds),
+                      world_size);
+    };
+    const sm::Layout source = random_layout();
+    const sm::ElementOrConversion types = kit::random_types(choices);
+    sm::TensorMove move = move_of(source, random_layout(), types);
+    move.source_formats =
+        kit::random_pool_formats(choices, source, types.source_element(), paged.source);
+    move.target_formats =
+        kit::random_pool_formats(choices, move.target, types.target_element(), paged.target);
+    move.source_pages = pages.source_table;
+    move.target_pages = pages.target_table;
+    sm::AllToAllOptions options;
+    options.max_buffer_bytes = choices.pick({1 << 20, 200});
+
+    Random random = buffer_randomness(choices);
+    return compare_reshard(move.source, move.target, types, random, options_of(move), pages,
+                           [&](const PlanRun& run) {
+                             SimulatedWorld({move}, world_size, random, options)
+                                 .exchange({run.sources.begin(), run.sources.end()},
+                                           {run.targets.begin(), run.targets.end()});
+                             return sm::Result<void>();
+                           });
+  });
+}
+
+TEST_CASE(
+    "an all-to-all of column-wise tables in TorchRec's wire order equals gather then scatter") {
   for_each_seed(100, [](std::uint64_t seed) {
     Choices choices(seed);
     Random random(seed);

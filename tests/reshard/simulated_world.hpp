@@ -17,7 +17,12 @@ class SimulatedWorld {
                  const sm::AllToAllOptions& options = {})
       : messages_(static_cast<std::size_t>(world_size * world_size)) {
     tensors.reserve(moves.size());
-    for (const sm::TensorMove& move : moves) tensors.emplace_back(move, random);
+    for (const sm::TensorMove& move : moves) {
+      if (has_pages(move.source_formats) || has_pages(move.target_formats)) continue;
+      const ReshardBuffers& buffers = tensors.emplace_back(move, random);
+      sources_.push_back(buffers.sources);
+      targets_.push_back(buffers.targets);
+    }
     for (std::int64_t rank = 0; rank < world_size; ++rank) {
       const sm::AllToAllPlan& plan =
           plans.emplace_back(sm::plan_all_to_all(moves, rank, world_size, options).value());
@@ -29,15 +34,22 @@ class SimulatedWorld {
     }
   }
 
+  // For one tensor with pages, whose buffers the caller makes and checks.
+  void exchange(const std::vector<sm::Bytes>& sources, const std::vector<sm::Bytes>& targets) {
+    sources_ = {sources};
+    targets_ = {targets};
+    run();
+  }
+
   // Exchanges, and compares every target with the reference.
   void run(const sm::RunOptions& options = {}) {
     std::vector<sm::BoundAllToAll> ranks;
     ranks.reserve(plans.size());
     for (std::size_t rank = 0; rank < plans.size(); ++rank) {
       ranks.push_back(plans[rank]
-                          .bind(local(plans[rank].sources(), &ReshardBuffers::sources),
-                                local(plans[rank].targets(), &ReshardBuffers::targets),
-                                sends_[rank].bytes(), receives_[rank].bytes())
+                          .bind(local(plans[rank].sources(), sources_),
+                                local(plans[rank].targets(), targets_), sends_[rank].bytes(),
+                                receives_[rank].bytes())
                           .value());
     }
     for (std::size_t round = 0; round < plans[0].rounds().size(); ++round) {
@@ -65,11 +77,17 @@ class SimulatedWorld {
   std::vector<sm::AllToAllPlan> plans;
 
  private:
-  std::vector<sm::Bytes> local(sm::Span<sm::LocalShard> shards,
-                               std::vector<sm::Bytes> ReshardBuffers::*side) const {
+  using BuffersByTensor = std::vector<std::vector<sm::Bytes>>;
+
+  static bool has_pages(const sm::ShardFormats& shards) {
+    return !shards.formats.empty() && shards.formats[0].paging.has_value();
+  }
+
+  static std::vector<sm::Bytes> local(sm::Span<sm::LocalShard> shards,
+                                      const BuffersByTensor& side) {
     std::vector<sm::Bytes> buffers;
     for (const sm::LocalShard& shard : shards) {
-      buffers.push_back((tensors[shard.tensor].*side)[shard.shard]);
+      buffers.push_back(side[shard.tensor][shard.shard]);
       REQUIRE(static_cast<std::int64_t>(buffers.back().size()) == shard.size_bytes);
     }
     return buffers;
@@ -89,6 +107,8 @@ class SimulatedWorld {
     log.insert(log.end(), first, last);
   }
 
+  BuffersByTensor sources_;
+  BuffersByTensor targets_;
   std::vector<GuardedBuffer> sends_;
   std::vector<GuardedBuffer> receives_;
   std::vector<std::vector<std::byte>> messages_;

@@ -278,11 +278,13 @@ class AllToAllPlanner {
 
   void add_holes() {
     for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
-      const TransferList& holes = tensors_[tensor]->plan.holes;
-      for (std::size_t i = 0; i < holes.size(); ++i) {
+      const Move& move = *tensors_[tensor];
+      const PlanData& plan = move.plan;
+      for (std::size_t i = 0; i < plan.holes.size(); ++i) {
+        const Clip hole =
+            plan.is_paged() ? move.tables.shorten(plan, plan.holes[i]) : Clip(plan.holes[i]);
         local_stage(enter(tensor), /*prefers_pack=*/false)
-            .add_padding_of(target_of(tensor, holes[i]), holes[i].box,
-                            /*is_hole=*/true);
+            .add_padding_of(target_of(tensor, hole), hole.box, /*is_hole=*/true);
       }
     }
   }

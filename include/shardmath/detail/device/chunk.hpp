@@ -97,7 +97,10 @@ SHARDMATH_DETAIL_NOINLINE inline Dims memory_order(const Addressing& buffer) {
 class ChunkCutter {
  public:
   // Steps write the leading buffers if they are targets. Then no cut divides a tile or a byte.
-  ChunkCutter(const Side& lead, bool is_written) : buffers_(lead), is_written_(is_written) {}
+  ChunkCutter(const Side& lead, Span<std::int64_t> page_table, bool is_written)
+      : buffers_(lead), is_written_(is_written) {
+    buffers_.set_table(page_table);
+  }
 
   // Cuts each buffer's part that is larger than `shape`. False if there is none.
   SHARDMATH_DETAIL_NOINLINE bool cut_to(const ChunkShape& shape, const Chunk& chunk, Chunk& before,

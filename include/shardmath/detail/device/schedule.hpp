@@ -75,9 +75,7 @@ class StepSource {
       if (fits) return true;
       Chunk before;
       Chunk after;
-      if (!ChunkCutter(work.lead(), work.setup.writes())
-               .halve(task_.chunk(), work.leads_are_whole() && !work.plan.compares, before,
-                      after)) {
+      if (!work.cutter().halve(task_.chunk(), !work.may_cut_buffers(), before, after)) {
         return builder_->build(task_, /*is_least=*/true, step);
       }
       task_.part = std::move(before);

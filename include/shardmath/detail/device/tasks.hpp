@@ -72,8 +72,8 @@ class TaskOrder {
       task.part = std::move(open.rest.back());
       open.rest.pop_back();
     }
-    if (work.leads_are_whole() && !work.plan.compares) return;
-    ChunkCutter cutter(work.lead(), work.setup.writes());
+    if (!work.may_cut_buffers()) return;
+    ChunkCutter cutter = work.cutter();
     const ChunkShape& shape = work.groups[open.errand.series->index].shape;
     for (Chunk before, after; cutter.cut_to(shape, task.chunk(), before, after);) {
       open.rest.emplace_back(std::exchange(after, Chunk()));

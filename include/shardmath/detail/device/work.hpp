@@ -76,6 +76,15 @@ struct Work {
     return setup.writes() ? setup.writes_whole_buffers() : setup.reads_whole_buffers();
   }
 
+  ChunkCutter cutter() const {
+    const Span<std::int64_t> table = tables == nullptr ? Span<std::int64_t>()
+                                     : setup.writes()  ? tables->target
+                                                       : tables->source;
+    return {lead(), table, setup.writes()};
+  }
+  // A check's sources are gathered in parts even if they are read whole.
+  bool may_cut_buffers() const { return !leads_are_whole() || plan.compares; }
+
   // Replicas of a target read the same elements, and so may two uses of one page.
   bool reads_each_element_once() const {
     if (plan.source.paging() != nullptr || plan.compares) return false;

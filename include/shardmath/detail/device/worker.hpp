@@ -152,9 +152,11 @@ class Worker {
     } else if (const std::size_t number = to_size(shared_.taken_count++); number < kept.size()) {
       current.step = &kept[number];
     }
-    SHARDMATH_ASSERT(current.step == nullptr ||
-                     current.step->staging_bytes <= shared_.phase->slot_bytes);
-    return {};
+    // The schedule rules this out. Were it wrong, the run must still not write past its staging.
+    const std::int64_t needed_bytes = current.step != nullptr ? current.step->staging_bytes : 0;
+    if (holds_bytes(current.staging.size(), needed_bytes)) return {};
+    return fail(ErrorCode::kLimitExceeded, "a step needs ", needed_bytes,
+                " bytes of staging, but has ", current.staging.size());
   }
 
   // False if there is none to begin.
