@@ -137,7 +137,7 @@ std::string name_of(const std::string& family, const Columns& columns) {
       }
     }
   }
-  for (const Columns columns : {Columns{8, 16, 4}, {8, 8, 8}, {6, 12, 7}, {8, 32, 2}}) {
+  for (const Columns columns : {Columns{8, 8, 8}, {6, 12, 7}, {8, 16, 4}, {8, 32, 2}, {8, 64, 1}}) {
     add(
         name_of("kept_plan", columns),
         [=](benchmark::State& state) { beside_row_memcpy(state, columns); }, kTurns);

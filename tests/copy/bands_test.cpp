@@ -3,6 +3,7 @@
 
 #include "shardmath/detail/plans/plan_access.hpp"
 #include "shardmath/layout.hpp"
+#include "shardmath/thread_executor.hpp"
 #include "support/plan_checks.hpp"
 
 namespace {
@@ -119,6 +120,37 @@ TEST_CASE("runs of whole lanes match the reference") {
   });
 }
 
+TEST_CASE("long column shards are streamed from registers or in rounds, also in tasks") {
+  if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
+  sm::ThreadExecutor executor(3);
+  test::for_each_seed(160, [&](std::uint64_t seed) {
+    test::Random random(seed);
+    const std::int64_t element_bytes = random.pick<std::int64_t>({2, 4, 4, 5, 12, 16, 16, 64});
+    const std::int64_t widest = element_bytes <= 4 && random.one_in(2) ? 1 : random.between(3, 9);
+    const std::int64_t count =
+        widest == 1 ? random.pick<std::int64_t>({16, 32}) / element_bytes : random.between(2, 7);
+    std::vector<std::int64_t> widths = repeated(count, widest);
+    if (widest > 1 && random.one_in(2)) widths.back() = random.between(2, widest);
+    const sm::Layout layout =
+        columns(30000 / (element_bytes * widest * (count - 1)) + random.between(1, 70), widths,
+                random.one_in(2) ? widest : 0);
+    sm::Tuning tuning;
+    tuning.block_bytes = 64;
+    tuning.target_range_bytes = random.pick<std::int64_t>({64, 512});
+    tuning.task_bytes = 5000;
+    sm::HostOptions options;
+    options.copy.tuning = tuning;
+    options.copy.streaming = sm::Streaming::kAlways;
+    const sm::Element element = sm::Element::bytes(element_bytes);
+    const sm::RunOptions run{random.one_in(2) ? &executor : nullptr};
+    if (widths.back() == widest && (widest == 1 || widest * element_bytes > 8)) {
+      CHECK(to_string(sm::plan_gather(layout, element, {options}).value()).find("(columns)") !=
+            std::string::npos);
+    }
+    test::check_both_ways(layout, element, random, options, run);
+  });
+}
+
 TEST_CASE("runs of a line or more match the reference when streamed") {
   test::for_each_seed(150, [](std::uint64_t seed) {
     test::Random random(seed);
@@ -180,7 +212,7 @@ TEST_CASE("batches of small transposes are copied by table, also in tasks") {
     options.copy.tuning = tuning;
     CAPTURE(shape);
     const std::string plan = to_string(sm::plan_gather(layout, element, {options}).value());
-    CHECK(plan.find("(table)") != std::string::npos);
+    CHECK(plan.find("(offset table)") != std::string::npos);
     test::BackwardsExecutor executor;
     test::check_both_ways(layout, element, random, options,
                           {random.one_in(2) ? &executor : nullptr});
@@ -228,7 +260,7 @@ TEST_CASE("rows that would crowd the cache go through scratch, and match the ref
     CAPTURE(turn, layout.shape(), cell_bytes, is_one_shard);
     const auto plan = test::gather_plan(layout, types, options, {}).value();
     const sm::detail::Program& program = sm::detail::PlanAccess::member(plan).plan->program;
-    CHECK(program.workspace.is_crowded == (program.engine.kernels->weaves != nullptr));
+    CHECK(program.workspace.has_crowded_band == (program.engine.kernels->transposes != nullptr));
     test::compare_gather(layout, types, random, options).value();
   }
 }

@@ -119,19 +119,22 @@ TEST_CASE("many row shards become many column shards, and back, in few calls", "
 }
 
 TEST_CASE("a gather of finely strided shards takes memory and work in proportion to its pieces") {
-  const auto measure = [](std::int64_t split_factor, Reach reach) {
+  // With ranges of bytes, such fine pieces are staged whole. Pitched reads take the schedule.
+  sm::DeviceOptions options;
+  options.reads = GENERATE(sm::RequestKind::kByteRange, sm::RequestKind::kPitched);
+  const auto measure = [&](std::int64_t split_factor, Reach reach) {
     const sm::GatherPlan plan = sm::plan_gather(strided_shards(split_factor), kFloat).value();
     std::vector<std::byte> host(static_cast<std::size_t>(plan.host_bytes()));
     sm::RunCost cost;
     const auto count = [&](const sm::ReadRequest& r) {
       ++cost.read_calls;
-      cost.read_bytes += r.row_bytes;
+      cost.read_bytes += r.rows * r.row_bytes;
       return sm::Result<void>();
     };
     const auto wait = [](const sm::ReadRequest&) { return sm::Result<void>(); };
     const test::HeapWatch watch;
     plan.run(reach == Reach::kBlocking ? sm::DeviceReader(count) : sm::DeviceReader(count, wait),
-             host)
+             host, options)
         .value();
     check_at_most_twice(cost, plan.host_bytes());
     CHECK(cost.read_calls <= 16 * 8);

@@ -31,7 +31,8 @@ class NaiveInterpreter {
               std::int64_t source, std::int64_t target) {
     const sm::detail::Loop loop =
         depth > 0 ? list.loops[copy.first_loop + depth - 1]
-                  : sm::detail::Loop{copy.run_elements, copy.source.pitch, copy.target.pitch};
+                  : sm::detail::Loop{copy.run_elements, copy.source.element_stride,
+                                     copy.target.element_stride};
     for (std::int64_t i = 0; i < loop.count; ++i) {
       const std::int64_t from = source + i * loop.source_stride;
       const std::int64_t to = target + i * loop.target_stride;
@@ -50,11 +51,11 @@ class NaiveInterpreter {
                      std::int64_t from, std::int64_t to) {
     const sm::Element source_type = run_.types.source_element();
     const sm::Element target_type = run_.types.target_element();
-    const std::int64_t slot_bits = copy.target.pitch * (copy.target.is_packed ? 1 : 8);
+    const std::int64_t slot_bits = copy.target.element_stride * (copy.target.is_packed ? 1 : 8);
     const bool is_small = target_type.is_packed() && copy.operation != Operation::kMove;
     const std::int64_t value_bits = is_small ? target_type.size() : slot_bits;
     const std::byte* const source =
-        copy.source.pitch > 0 ? run_.sources[copy.source.buffer].data() : nullptr;
+        copy.source.element_stride > 0 ? run_.sources[copy.source.buffer].data() : nullptr;
     std::uint64_t converted = 0;
     if (copy.operation == Operation::kConvert) {
       for (std::int64_t bit = 0; bit < source_type.bytes_for(8); ++bit) {

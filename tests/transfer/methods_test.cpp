@@ -39,15 +39,16 @@ bool has_avx2() {
 
 TEST_CASE("each standard workload takes its fast path") {
   if (!has_avx2()) return;
-  const std::map<std::string, std::string> expected = {{"rows", "long runs / long runs"},
-                                                       {"grid", "long runs / long runs"},
-                                                       {"uneven", "long runs / long runs"},
-                                                       {"kv_heads", "moves / moves"},
-                                                       {"cw64", "moves / moves"},
-                                                       {"cw_ragged", "moves / moves"},
-                                                       {"cw16", "moves / moves"},
-                                                       {"interleave", "interleave / deinterleave"},
-                                                       {"transposed", "interleave / interleave"}};
+  const std::map<std::string, std::string> expected = {
+      {"rows", "long runs / long runs"},
+      {"grid", "long runs / long runs"},
+      {"uneven", "long runs / long runs"},
+      {"kv_heads", "columns / blocks"},
+      {"cw64", "columns / blocks"},
+      {"cw_ragged", "columns / columns"},
+      {"cw16", "columns / blocks"},
+      {"interleave", "columns / deinterleaved blocks"},
+      {"transposed", "interleaved blocks / interleaved blocks"}};
   for (const bench::Workload& workload : bench::workloads()) {
     INFO(workload.name);
     CHECK(methods_of(workload, workload.options()) == expected.at(workload.name));
@@ -61,11 +62,11 @@ TEST_CASE("each standard tiled format takes its fast path") {
     options.shards.formats.emplace_back().tiles = std::move(tiles);
     return methods_of({"tiled", {8192, 8192}, {2, 4}, sm::Element::bits(bits)}, options);
   };
-  CHECK(methods(32, {{8, 128}}) == "moves / moves");
-  CHECK(methods(16, {{8, 128}, {2, 1}}) == "deinterleave / interleave");
-  CHECK(methods(8, {{32, 128}, {4, 1}}) == "deinterleave / interleave");
-  CHECK(methods(16, {{32, 32}, {16, 16}}) == "moves / moves");
-  CHECK(methods(4, {{8, 128}, {8, 1}}) == "deinterleave / interleave");
+  CHECK(methods(32, {{8, 128}}) == "blocks / blocks");
+  CHECK(methods(16, {{8, 128}, {2, 1}}) == "deinterleaved blocks / interleaved blocks");
+  CHECK(methods(8, {{32, 128}, {4, 1}}) == "deinterleaved blocks / interleaved blocks");
+  CHECK(methods(16, {{32, 32}, {16, 16}}) == "blocks / blocks");
+  CHECK(methods(4, {{8, 128}, {8, 1}}) == "deinterleaved blocks / interleaved blocks");
 }
 
 TEST_CASE("a tuning outside its ranges is refused, with the field and its value") {

@@ -67,13 +67,20 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_in_order = false;
     return tuning;
   }();
+  static constexpr Tuning kZen3 = [] {
+    Tuning tuning;
+    tuning.ahead_bytes = 512;
+    return tuning;
+  }();
   static constexpr Tuning kZen5 = [] {
     Tuning tuning;
     tuning.block_bytes = 8192;
     return tuning;
   }();
-  static constexpr TuningRow kRows[] = {
-      {"default", {}}, {"GenuineIntel 06 085", kSkylakeServer}, {"AuthenticAMD 26", kZen5}};
+  static constexpr TuningRow kRows[] = {{"default", {}},
+                                        {"GenuineIntel 06 085", kSkylakeServer},
+                                        {"AuthenticAMD 25", kZen3},
+                                        {"AuthenticAMD 26", kZen5}};
   return kRows;
 }
 

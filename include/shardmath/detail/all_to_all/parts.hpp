@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "shardmath/all_to_all/all_to_all.hpp"
-#include "shardmath/detail/engine/run/execute.hpp"
+#include "shardmath/detail/engine/execute.hpp"
 #include "shardmath/detail/matching/traffic.hpp"
 #include "shardmath/detail/plans/buffer_need.hpp"
 #include "shardmath/detail/plans/plan_data.hpp"

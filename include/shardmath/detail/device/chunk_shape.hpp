@@ -28,7 +28,13 @@ class RunGoal {
         order_(memory_order(buffer)),
         extent_(extent),
         wanted_(wanted_bytes * units_per_byte(buffer.slot)),
-        free_gap_(free_gap_bytes * units_per_byte(buffer.slot)) {}
+        free_gap_(free_gap_bytes * units_per_byte(buffer.slot)),
+        granule_size_(buffer.slot.size() * buffer.capacity(buffer.rank)) {
+    for (std::size_t dim = 0; dim < buffer.rank; ++dim) {
+      granules_.push_back(buffer.granule(dim));
+      granule_size_ *= smaller(granules_[dim], extent[dim]);
+    }
+  }
 
   // How many times longer the run of a shape should be, and the dim that would lengthen it.
   struct Shortfall {
@@ -37,10 +43,10 @@ class RunGoal {
   };
 
   SHARDMATH_DETAIL_NOINLINE Shortfall shortfall(DimsView shape) const {
-    std::int64_t size = granule_size();
+    std::int64_t size = granule_size_;
     for (const std::int64_t next : order_) {
       const std::size_t dim = to_size(next);
-      const std::int64_t granule = buffer_.granule(dim);
+      const std::int64_t granule = granules_[dim];
       if (extent_[dim] <= granule) continue;
       const std::int64_t stride = outer_stride(buffer_, dim);
       if (stride - size <= free_gap_) size = larger(size, stride);
@@ -51,16 +57,7 @@ class RunGoal {
     return {};
   }
 
-  // In units: one outermost tile, or one page's extent, as far as it counts.
-  std::int64_t granule_size() const {
-    std::int64_t size = buffer_.slot.size() * buffer_.capacity(buffer_.rank);
-    for (std::size_t dim = 0; dim < buffer_.rank; ++dim) {
-      size *= smaller(buffer_.granule(dim), extent_[dim]);
-    }
-    return size;
-  }
-
-  const Addressing& buffer() const { return buffer_; }
+  DimsView granules() const { return granules_; }
 
  private:
   const Addressing& buffer_;
@@ -68,6 +65,8 @@ class RunGoal {
   Dims extent_;
   std::int64_t wanted_;
   std::int64_t free_gap_;
+  std::int64_t granule_size_;  // in units: one outermost tile or page, as far as it counts
+  Dims granules_;
 };
 
 struct ShapeLimits {
@@ -91,33 +90,35 @@ inline bool grow(ChunkShape& shape, std::size_t dim, std::int64_t wanted,
 SHARDMATH_DETAIL_NOINLINE inline ChunkShape choose_shape(Span<const RunGoal*> goals,
                                                          const ShapeLimits& limits) {
   const std::size_t rank = limits.most.size();
-  ChunkShape shape;
-  for (std::size_t dim = 0; dim < rank; ++dim)
-    shape.granule.push_back(goals[0]->buffer().granule(dim));
-  shape.extent = shape.granule;
+  ChunkShape shape{goals[0]->granules(), goals[0]->granules()};
   // The other side's tiles and pages are kept whole too, if they fit.
   for (std::size_t dim = 0; dim < rank; ++dim) {
-    const std::int64_t granule = goals.back()->buffer().granule(dim);
+    const std::int64_t granule = goals.back()->granules()[dim];
     grow(shape, dim, granule, limits);
     if (shape.extent[dim] == granule) shape.granule[dim] = granule;
   }
   for (std::size_t dim = 0; dim < rank; ++dim) grow(shape, dim, limits.least[dim], limits);
 
   for (;;) {
-    ChunkShape best;
+    std::size_t best_dim = 0;
+    std::int64_t best_extent = 0;
     std::int64_t least_shortfall = INT64_MAX;
     for (const RunGoal* const goal : goals) {
       const auto [factor, dim] = goal->shortfall(shape.extent);
-      ChunkShape grown = shape;
-      if (factor == 1 || !grow(grown, dim, 2 * shape.extent[dim], limits)) continue;
+      if (factor == 1) continue;
+      const std::int64_t before = shape.extent[dim];
+      if (!grow(shape, dim, 2 * before, limits)) continue;
       std::int64_t shortfall = 0;
-      for (const RunGoal* const each : goals) shortfall += each->shortfall(grown.extent).factor;
-      if (shortfall >= least_shortfall) continue;
-      least_shortfall = shortfall;
-      best = grown;
+      for (const RunGoal* const each : goals) shortfall += each->shortfall(shape.extent).factor;
+      if (shortfall < least_shortfall) {
+        least_shortfall = shortfall;
+        best_dim = dim;
+        best_extent = shape.extent[dim];
+      }
+      shape.extent[dim] = before;
     }
-    if (least_shortfall == INT64_MAX) return shape;
-    shape = best;
+    if (best_extent == 0) return shape;
+    shape.extent[best_dim] = best_extent;
   }
 }
 

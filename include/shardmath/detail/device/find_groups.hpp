@@ -164,7 +164,15 @@ class GroupFinder {
     Holding holding = staged_.holding_at(starts[0].item);
     const Element slot = leads_.of(staged_.items[holding.first].buffer).slot;
     const std::int64_t most = smaller(elements_in(room_bytes_, slot), most_elements_);
-    Group& group = begin_group(shape_for(starts[0], holding, most));
+    const std::uint32_t buffer = staged_.items[holding.first].buffer;
+    // Choosing a shape costs as much as a few steps, and the shards of a grid all take the same.
+    const bool is_like_last = !work_.groups.empty() && holding.bounds.extent == last_extent_ &&
+                              (starts[0].transfer == kNoTransfer) == last_is_padding_ &&
+                              work_.lead().are_alike(work_.series.back().buffer, buffer);
+    Group& group =
+        begin_group(is_like_last ? work_.groups.back().shape : shape_for(starts[0], holding, most));
+    last_extent_ = holding.bounds.extent;
+    last_is_padding_ = starts[0].transfer == kNoTransfer;
     const std::int64_t shape_elements = element_count(group.shape.extent);
     const std::int64_t wanted = larger(shape_elements, elements_in(setup_.request_bytes(), slot));
 
@@ -214,6 +222,10 @@ class GroupFinder {
   std::int64_t room_bytes_;
   Dims extent_;  // of the part of the tensor that moves
   std::int64_t most_elements_ = 0;
+
+  // Of the first buffer of the last group.
+  Dims last_extent_;
+  bool last_is_padding_ = false;
 };
 
 }  // namespace detail::io

@@ -43,6 +43,7 @@ class SeriesFinder {
         staged_(work.plan.transfers.rank()) {}
 
   Result<void> find() {
+    if (add_whole()) return {};
     if (setup_.reads()) measure_sources();
     if (!setup_.writes() && !work_.plan.compares) SHARDMATH_TRY(add_padding_in_memory());
     const std::int64_t element_bytes = work_.plan.target.element.bytes_for(1);
@@ -71,6 +72,63 @@ class SeriesFinder {
   }
 
  private:
+  // Whether a schedule would cost about as much as the bytes do: they are few, or in tiny pieces.
+  bool is_too_small_to_schedule() const {
+    constexpr std::int64_t kFewBytes = 1 << 20;
+    constexpr std::int64_t kManyCopies = 1024;
+    constexpr std::int64_t kTinyCopyBytes = 256;
+    const Program& program = work_.plan.program;
+    const std::int64_t copy_count = to_int64(program.list.copies.size());
+    if (copy_count >= kManyCopies && program.size_bytes <= copy_count * kTinyCopyBytes) return true;
+    for (const BufferNeed& need : work_.plan.needs(setup_.writes())) {
+      if (need.size_bytes > setup_.request_bytes()) return false;
+    }
+    return copy_count > 0 && program.size_bytes <= kFewBytes;
+  }
+
+  // Such a plan is one step, if it uses all of its buffers and none could go direct.
+  bool add_whole() {
+    const PlanData& plan = work_.plan;
+    const Program& program = plan.program;
+    const DeviceOptions& options = setup_.options;
+    if (!is_too_small_to_schedule() || plan.checks != nullptr || plan.source.element.is_packed() ||
+        plan.target.element.is_packed() || setup_.is_in_file_order() ||
+        options.read_block_bytes > 1 || options.reads == RequestKind::kPitched ||
+        options.writes == RequestKind::kPitched) {
+      return false;
+    }
+    std::int64_t read_bytes = 0;
+    for (const Copy& copy : program.list.copies) {
+      const bool is_long = copy.loop_count == 0 || copy.source_run() >= setup_.request_bytes();
+      if (is_long && copy.operation == Operation::kMove) return false;
+      read_bytes += copy.source_run() * program.list.nest_of(copy).run_count();
+    }
+    std::int64_t staged_bytes = 0;
+    const auto are_used_whole = [&](const BufferNeeds& needs, std::int64_t used_bytes) {
+      for (const BufferNeed& need : needs) {
+        if (need.may_be_larger || need.size_bytes > used_bytes) return false;
+        used_bytes -= need.size_bytes;
+        staged_bytes += round_up(need.size_bytes, setup_.slot_alignment_bytes());
+      }
+      return used_bytes == 0;
+    };
+    // No byte is written twice, so a plan that writes as many as its targets have writes them all.
+    if (setup_.writes() && !are_used_whole(plan.target_needs, program.size_bytes)) return false;
+    if (setup_.reads() &&
+        !(work_.reads_each_element_once() && are_used_whole(plan.source_needs, read_bytes)))
+      return false;
+    if (staged_bytes > slot_bytes_) return false;
+
+    work_.series.push_back({Series::Kind::kWhole, 0, 0, 1});
+    work_.step_bytes = staged_bytes;
+    work_.step_buffers = larger<std::size_t>(plan.needs(setup_.writes()).size(), 1);
+    for (std::size_t i = 0; i < work_.boxes.transfer_count(); ++i) {
+      work_.total_bits += work_.bits_of(element_count(work_.boxes[i].box.extent));
+    }
+    if (setup_.writes()) work_.total_bits = 8 * program.size_bytes;
+    return true;
+  }
+
   void measure_sources() {
     const Element element = work_.plan.source.element;
     std::int64_t needed_bytes = 0;
@@ -114,7 +172,9 @@ class SeriesFinder {
       if (work_.boxes.is_hole(item.transfer)) {
         staged_.add({number, kNoTransfer}, box);
       } else if (add_direct(transfer, buffer, items.size() == 1)) {
-        for_each_margin(data, box, [&](BoxView rest) { staged_.add({number, kNoTransfer}, rest); });
+        for_each_margin(buffer, data, box, [&](BoxView rest) {
+          staged_.add({number, kNoTransfer}, rest);
+        });
       } else {
         staged_.add(item, box);
       }

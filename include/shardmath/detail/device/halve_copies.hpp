@@ -15,7 +15,8 @@ namespace detail::io {
 // Cuts the loop that has the longest stride in the source, or else the run. False for one element.
 inline bool halve_copy(const CopyList& list, const Copy& copy, CopyList (&halves)[2]) {
   const Nest whole = list.nest_of(copy);
-  Loop loops[kMaxLoops + 1] = {{whole.run_elements, copy.source.pitch, copy.target.pitch}};
+  Loop loops[kMaxLoops + 1] = {
+      {whole.run_elements, copy.source.element_stride, copy.target.element_stride}};
   std::size_t slowest = 0;
   for (std::size_t i = 1; i <= whole.loops.size(); ++i) {
     loops[i] = whole.loops[i - 1];
@@ -47,7 +48,7 @@ SHARDMATH_DETAIL_COLD inline bool halve_copies(const CopyList& list, bool keeps_
   halves[0] = halves[1] = list.blank();
   Vector<Copy> reads;
   for (const Copy& copy : list.copies) {
-    if (copy.source.pitch > 0) {
+    if (copy.source.element_stride > 0) {
       reads.push_back(copy);
     } else {
       halves[0].add(copy, list.nest_of(copy));

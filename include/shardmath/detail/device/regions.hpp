@@ -144,7 +144,7 @@ class RegionFinder {
     for (std::uint32_t i = 0; i < list.copies.size(); ++i) {
       const Copy& copy = list.copies[i];
       const CopyEnd& end = end_of(copy, side);
-      if (end.pitch == 0) continue;
+      if (end.element_stride == 0) continue;
       if (rules_.traces_each_run) {
         trace_runs(list, i, traces);
         continue;
@@ -152,7 +152,7 @@ class RegionFinder {
       Trace trace{end.buffer,
                   i,
                   end.offset,
-                  copy.run_elements * end.pitch,
+                  copy.run_elements * end.element_stride,
                   is_target ? copy.source.offset : copy.target.offset,
                   found_.axes.size(),
                   copy.loop_count,

@@ -124,7 +124,7 @@ inline void mark_last_writes(SharedRun& run) {
   if (!setup.options.mark_last_writes) return;
   Channel<WriteRequest> writes(run.ends.writer, setup.options.max_in_flight, run.failure, run.lent);
   // Backends refuse a null or misaligned pointer, even for no bytes. This one is never read.
-  std::byte* const nothing = byte_at(moved(0, kMaxAlignmentBytes));
+  std::byte* const nothing = byte_at(offset_by(0, kMaxAlignmentBytes));
   run.failure.attempt({ErrorCode::kLimitExceeded}, [&] {
     for_each_last_write(run.schedule, [&](const Tensor& tensor, std::size_t buffer) {
       writes.start({{buffer}, 0, 0, 0, {1, 0, 0}}, run.schedule.members[tensor.member].plan->target,

@@ -81,7 +81,7 @@ class StagedSide {
     staged.copies.reserve(list_.copies.size());
     staged.loops.reserve(list_.loops.size());
     for (const Copy& copy : list_.copies) {
-      if (end_of(copy, side_).pitch == 0) staged.add(copy, list_.nest_of(copy));
+      if (end_of(copy, side_).element_stride == 0) staged.add(copy, list_.nest_of(copy));
     }
     for (std::size_t i = 0; i < places_.size(); ++i) {
       const Region& region = found_.regions[i];
@@ -162,10 +162,11 @@ class StagedSide {
                     is_target ? offset : trace.other_offset,
                     copy.run_elements,
                     {loops, trace.axis_count}};
-    visit_fused(nest, copy.source.pitch, copy.target.pitch, [&](const Nest& fused) {
-      staged.add(copy, fused);
-      return true;
-    });
+    visit_fused(nest, copy.source.element_stride, copy.target.element_stride,
+                [&](const Nest& fused) {
+                  staged.add(copy, fused);
+                  return true;
+                });
   }
 
   const CopyList& list_;

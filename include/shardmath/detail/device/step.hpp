@@ -42,6 +42,8 @@ struct Step {
   ObjectVector<Pass> passes;
   Shared<Comparison> comparison;
   RequestList writes;
+  // If it runs the plan's own program: where each source, and then each target, lies in staging.
+  Vector<ByteRange> whole_buffers;
 };
 
 struct StepLimits {
@@ -63,12 +65,16 @@ class StepBuilder {
 
   // Gives false if the chunk does not fit in a slot, unless it is the least that there can be.
   SHARDMATH_DETAIL_NOINLINE Result<bool> build(const Task& task, bool is_least, Step& step) {
-    step = {&work_, task.errand.tensor, 0, 0, false, {}, {}, {}};
+    step = {&work_, task.errand.tensor, 0, 0, false, {}, {}, {}, {}};
     step_ = &step;
     task_ = &task;
     const Series& series = *task.errand.series;
     may_decline_ = series.kind == Series::Kind::kStaged && !is_least;
     lowering_.builder.clear();
+    if (series.kind == Series::Kind::kWhole) {
+      add_whole_buffers();
+      return true;
+    }
     if (series.kind == Series::Kind::kPadding) {
       add_pass({}, work_.padding);
       return true;
@@ -111,6 +117,23 @@ class StepBuilder {
     pass.reads = std::move(reads);
     if (compiles_ && !list.copies.empty())
       compile(pass.program, std::move(list), work_.plan.engine);
+  }
+
+  void add_whole_buffers() {
+    const PlanData& plan = work_.plan;
+    step_->progress_bits = work_.total_bits;
+    step_->whole_buffers.resize(plan.source_count + plan.target_count);
+    const auto stage = [&](const BufferNeeds& needs, std::size_t first, RequestList& requests) {
+      for (const BufferNeed& need : needs) {
+        if (need.size_bytes == 0) continue;
+        requests.add({need.buffer}, {step_->staging_bytes, 0, need.size_bytes, {}});
+        step_->whole_buffers[first + need.buffer] = {step_->staging_bytes, need.size_bytes};
+        step_->staging_bytes += round_up(need.size_bytes, setup_.slot_alignment_bytes());
+      }
+    };
+    RequestList& reads = step_->passes.emplace_back().reads;
+    if (setup_.reads()) stage(plan.source_needs, 0, reads);
+    if (setup_.writes()) stage(plan.target_needs, plan.source_count, step_->writes);
   }
 
   void add_direct(const Copy& copy) {

@@ -25,6 +25,7 @@ struct Group {
 
 struct Series {
   enum class Kind : std::uint8_t {
+    kWhole,    // one step, which stages whole buffers and runs the plan's own program
     kPadding,  // one step, which fills all the padding of targets in memory
     kDirect,   // a request for each step, of one of Work::direct
     kStaged,   // a chunk for each step, of one of Work::groups

@@ -184,7 +184,7 @@ class Worker {
       if (pass > 0) start_reads(current, pass);
       reads_.wait_until(current.reads_end);
       if (shared_.failure.has_failed()) return;
-      copy(step, step.passes[pass].program, current.staging);
+      copy(step, pass, current.staging);
     }
     if (step.comparison != nullptr) {
       shared_.failure.attempt({ErrorCode::kLimitExceeded},
@@ -194,17 +194,30 @@ class Worker {
     current.writes_end = writes_.started_count();
   }
 
-  void copy(const Step& step, const Program& program, const Bytes& staging) const {
+  void copy(const Step& step, std::size_t pass, const Bytes& staging) {
+    const PlanData& plan = step.work->plan;
+    const Program& program = step.whole_buffers.empty() ? step.passes[pass].program : plan.program;
     if (program.bands.empty()) return;
+    Span<Bytes> staged_sources(&staging, 1);
+    Span<Bytes> staged_targets(&staging, 1);
+    if (!step.whole_buffers.empty()) {
+      buffers_.clear();
+      buffers_.reserve(step.whole_buffers.size());
+      for (const ByteRange range : step.whole_buffers) {
+        buffers_.push_back({staging.data() + range.offset_bytes, range.size_bytes});
+      }
+      staged_sources = {buffers_.data(), plan.source_count};
+      staged_targets = {buffers_.data() + plan.source_count, plan.target_count};
+    }
     const Endpoints& ends = shared_.ends;
-    const Span<Bytes> staged(&staging, 1);
     const bool stages_targets = setup_.writes() || step.comparison != nullptr;
     CachePolicy policy = cache_policy(program.engine, shared_.schedule.total_bits / 8);
     // Staging that is read at once should stay in the cache.
     if (stages_targets && setup_.targets != Reach::kAsynchronous) policy.streams = nullptr;
     execute(program,
-            {setup_.reads() ? SourceBuffers(staged) : ends.sources,
-             stages_targets ? staged : ends.targets, setup_.reads() ? 0 : step.tensor.first_source,
+            {setup_.reads() ? SourceBuffers(staged_sources) : ends.sources,
+             stages_targets ? staged_targets : ends.targets,
+             setup_.reads() ? 0 : step.tensor.first_source,
              stages_targets ? 0 : step.tensor.first_target},
             policy, executor_);
   }
@@ -234,6 +247,7 @@ class Worker {
   StepSource source_;
 
   ObjectVector<Slot> slots_;
+  Vector<Bytes> buffers_;  // of a step that stages them whole
   std::uint64_t begun_count_ = 0;
   std::uint64_t copied_count_ = 0;
   std::uint64_t ended_count_ = 0;

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "shardmath/detail/engine/compile/compile.hpp"
-#include "shardmath/detail/engine/run/execute.hpp"
+#include "shardmath/detail/engine/compile.hpp"
+#include "shardmath/detail/engine/execute.hpp"
 #include "shardmath/detail/lowering/describe_buffer.hpp"
 #include "shardmath/detail/lowering/find_clash.hpp"
 #include "shardmath/detail/lowering/list_builder.hpp"

@@ -24,10 +24,10 @@ enum class Operation : std::uint8_t {
   kClear,     // the spare bits of a buffer's last byte
 };
 
-// One end of a copy. The offset and the pitch are in bits if it is packed, and otherwise in bytes.
+// One end of a copy. The offset and the stride are in bits if it is packed, and otherwise in bytes.
 struct CopyEnd {
   std::int64_t offset;
-  std::int64_t pitch;  // between the elements of a run; 0 where there is no source
+  std::int64_t element_stride;  // within a run; 0 where there is no source
   std::uint32_t buffer;
   bool is_packed;
 };
@@ -40,8 +40,8 @@ struct Copy {
   std::uint8_t loop_count;
   Operation operation;
 
-  std::int64_t source_run() const { return run_elements * source.pitch; }
-  std::int64_t target_run() const { return run_elements * target.pitch; }
+  std::int64_t source_run() const { return run_elements * source.element_stride; }
+  std::int64_t target_run() const { return run_elements * target.element_stride; }
 };
 
 // No two copies write the same bit, so they may be made in any order.
@@ -94,9 +94,9 @@ SHARDMATH_DETAIL_COLD inline std::string to_text(const CopyList& list) {
   };
   std::string text;
   for (const Copy& copy : list.copies) {
-    text +=
-        concat(kNames[static_cast<int>(copy.operation)], " ", copy.run_elements,
-               copy.source.pitch > 0 ? " from " + end(copy.source) : "", " to ", end(copy.target));
+    text += concat(kNames[static_cast<int>(copy.operation)], " ", copy.run_elements,
+                   copy.source.element_stride > 0 ? " from " + end(copy.source) : "", " to ",
+                   end(copy.target));
     for (const Loop& loop : list.nest_of(copy).loops) {
       text += concat(", ", loop.count, " x (", loop.source_stride, ",", loop.target_stride, ")");
     }

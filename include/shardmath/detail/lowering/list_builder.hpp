@@ -62,7 +62,8 @@ class ListBuilder {
 
   // Fills what `padded` adds to `data`, and all of it that lies in the spare dim.
   SHARDMATH_DETAIL_NOINLINE void add_margins(Operand target, BoxView data, BoxView padded) {
-    for_each_margin(data, padded, [&](BoxView margin) { add_fill(target, margin); });
+    for_each_margin(target.addressing, data, padded,
+                    [&](BoxView margin) { add_fill(target, margin); });
     const std::int64_t spare_count = target.addressing.capacity(padded.rank());
     if (spare_count > 1) add_fill(target, padded, {1, spare_count - 1});
   }
@@ -122,11 +123,38 @@ class ListBuilder {
     const std::size_t most = smaller(is_paged ? SIZE_MAX : list_.copies.size() + kMaxLoopNestsOfBox,
                                      to_size(kMaxLoopNests));
     const auto add = [&](const Nest& nest) {
-      add_nest(nest, source, target, operation);
+      if (fills_part_of_words(nest, target.addressing.slot)) {
+        add_each_turn(nest, source, target, operation);
+      } else {
+        add_nest(nest, source, target, operation);
+      }
       return list_.copies.size() <= most;
     };
     const Corner from{source != nullptr ? &source->addressing : nullptr, source_index};
     is_full_ = is_full_ || !lower_box(extent, from, {&target.addressing, target_index}, add, spare);
+  }
+
+  // As three rows do in tiles of (8,1): the fastest loop writes a few neighbouring elements of each
+  // word, and other copies write the rest.
+  static bool fills_part_of_words(const Nest& nest, Element slot) {
+    if (!slot.is_packed() || nest.loops.size() < 2) return false;
+    const std::int64_t run_bits = nest.run_elements * slot.size();
+    const Loop& inner = nest.loops[0];
+    return inner.count < 8 && inner.target_stride == run_bits &&
+           nest.loops[1].target_stride <= 64 &&
+           nest.loops[1].target_stride > inner.count * run_bits;
+  }
+
+  // A copy for each turn of the fastest loop. Those have the loops of their neighbours, and so can
+  // be put together with them and packed in whole words.
+  SHARDMATH_DETAIL_COLD void add_each_turn(const Nest& nest, const Operand* source, Operand target,
+                                           Operation operation) {
+    Nest turn = nest.without_inner_loop();
+    for (std::int64_t i = 0; i < nest.loops[0].count; ++i) {
+      add_nest(turn, source, target, operation);
+      turn.source_offset += nest.loops[0].source_stride;
+      turn.target_offset += nest.loops[0].target_stride;
+    }
   }
 
   static CopyEnd end_of(const Operand* operand, std::int64_t offset) {
@@ -169,7 +197,7 @@ class ListBuilder {
         *loop = {loop->count, loop->source_stride / 8, loop->target_stride / 8};
       }
     }
-    copy.source.pitch = copy.target.pitch = 1;
+    copy.source.element_stride = copy.target.element_stride = 1;
     copy.source.is_packed = copy.target.is_packed = false;
   }
 

@@ -235,10 +235,17 @@ inline Box with_padding(const Addressing& target, BoxView box) {
 }
 
 // Visits disjoint boxes that make up `padded` without `data`, which starts at the same corner. The
-// padding of the last dim has as many rows as the data, so that the two can be written together.
-inline void for_each_margin(BoxView data, BoxView padded, FunctionRef<void(BoxView)> visit) {
-  Box rest = padded;
+// padding of the fastest dim has as many rows as the data, so that the two can be written together.
+inline void for_each_margin(const Addressing& target, BoxView data, BoxView padded,
+                            FunctionRef<void(BoxView)> visit) {
+  std::size_t fastest = 0;
   for (std::size_t dim = 0; dim < data.rank(); ++dim) {
+    const Digit& lowest = target.digits_of(dim)[0];
+    if (lowest.count > 1 && lowest.stride == target.slot.size()) fastest = dim;
+  }
+  Box rest = padded;
+  for (std::size_t turn = 1; turn <= data.rank(); ++turn) {
+    const std::size_t dim = (fastest + turn) % data.rank();
     if (data.extent[dim] == padded.extent[dim]) continue;
     rest.offset[dim] = data.end(dim);
     rest.extent[dim] = padded.end(dim) - data.end(dim);

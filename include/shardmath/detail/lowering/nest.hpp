@@ -78,12 +78,12 @@ void for_each_run(const Nest& nest, Visit visit) {
 using VisitNest = FunctionRef<bool(const Nest&)>;
 
 // Visits the same elements in the fewest loops around the longest run, walking the target upwards.
-// A pitch is the distance between contiguous elements.
-SHARDMATH_DETAIL_NOINLINE inline bool visit_fused(Nest nest, std::int64_t source_pitch,
-                                                  std::int64_t target_pitch, VisitNest visit) {
+SHARDMATH_DETAIL_NOINLINE inline bool visit_fused(Nest nest, std::int64_t source_element_stride,
+                                                  std::int64_t target_element_stride,
+                                                  VisitNest visit) {
   // The run is treated as the first loop.
   Loop loops[kMaxLoops + 1];
-  loops[0] = {nest.run_elements, source_pitch, target_pitch};
+  loops[0] = {nest.run_elements, source_element_stride, target_element_stride};
   std::size_t count = 1;
   for (Loop loop : nest.loops) {
     if (loop.target_stride < 0) {

@@ -90,7 +90,7 @@ bool sources_are_plainly_right(Span<Member> members, Span<Buffer> sources, Writt
         const Buffer& given = first[need.buffer];
         const Address begin = address_of(given.data());
         if (!is_plainly_right(given, need) ||
-            written.overlap(begin, moved(begin, need.size_bytes))) {
+            written.overlap(begin, offset_by(begin, need.size_bytes))) {
           return false;
         }
       }
@@ -109,7 +109,8 @@ inline bool are_right_and_apart(Span<Member> members, SourceBuffers sources, Spa
       const Bytes& given = targets[tensor.first_target + need.buffer];
       is_right = is_right && is_plainly_right(given, need);
       const Address begin = address_of(given.data());
-      if (need.size_bytes > 0) written[count++] = {begin, moved(begin, need.size_bytes), nullptr};
+      if (need.size_bytes > 0)
+        written[count++] = {begin, offset_by(begin, need.size_bytes), nullptr};
     }
   });
   if (count > 1) sort_ranges(written, count);
@@ -140,6 +141,28 @@ SHARDMATH_DETAIL_NOINLINE inline bool buffers_are_plainly_right(Span<Member> mem
     is_right = are_right_and_apart(members, sources, targets, room);
   });
   return is_right;
+}
+
+// A quicker test still, for one tensor whose targets ascend and have no source among them.
+template <class Buffer>
+bool lie_in_order(const PlanData& plan, Span<Buffer> sources, Span<Bytes> targets) {
+  Address begin = UINTPTR_MAX;
+  Address end = 0;
+  for (const BufferNeed& need : plan.target_needs) {
+    const Bytes& given = targets.data()[need.buffer];
+    const Address start = address_of(given.data());
+    if (!is_plainly_right(given, need) || start < end) return false;
+    begin = smaller(begin, start);
+    end = offset_by(start, need.size_bytes);
+  }
+  for (const BufferNeed& need : plan.source_needs) {
+    const Buffer& given = sources.data()[need.buffer];
+    const Address start = address_of(given.data());
+    if (!is_plainly_right(given, need) ||
+        (start < end && offset_by(start, need.size_bytes) > begin))
+      return false;
+  }
+  return true;
 }
 
 // All that a run in memory checks of its buffers.

@@ -112,14 +112,14 @@ class OverlapCheck {
                                                                   Touched& touched) const {
     for (const Copy& copy : list.copies) {
       const CopyEnd& end = is_target ? copy.target : copy.source;
-      if (end.pitch == 0) continue;
+      if (end.element_stride == 0) continue;
       Digit loops[kMaxLoops];
       for (std::size_t i = 0; i < copy.loop_count; ++i) {
         const Loop& loop = list.loops[copy.first_loop + i];
         loops[i] = {loop.count, is_target ? loop.target_stride : loop.source_stride};
       }
       BytePattern pattern =
-          make_pattern(end.offset, copy.run_elements * end.pitch, {loops, copy.loop_count},
+          make_pattern(end.offset, copy.run_elements * end.element_stride, {loops, copy.loop_count},
                        end.is_packed ? 8 : 1, touched.loops);
       pattern.offset_bytes += shift.bytes(end.buffer);
       touched.claims.push_back(claim(tensor, is_target, end.buffer, pattern.at(0, touched.loops)));

@@ -44,7 +44,7 @@ inline void note_fills(const CopyList& list, Described& described) {
   for (const Copy& copy : list.copies) {
     if (copy.operation != Operation::kFill) continue;
     const bool is_packed = copy.target.is_packed && !list.fill_value.empty();
-    const std::size_t hash = Hasher(value).add(is_packed ? copy.target.pitch : 0).value();
+    const std::size_t hash = Hasher(value).add(is_packed ? copy.target.element_stride : 0).value();
     if (described.fill_period_bytes > 0 && hash != described.fill_hash) {
       described.has_one_fill = false;
     }

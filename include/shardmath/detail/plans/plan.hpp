@@ -50,7 +50,9 @@ SHARDMATH_DETAIL_API std::int64_t Plan::target_bytes(std::size_t position) const
 
 SHARDMATH_DETAIL_API Result<void> Plan::run(SourceBuffers sources, Span<Bytes> targets,
                                             const RunOptions& options) const {
-  return detail::run_in_memory(members_->list, sources, targets, options);
+  const Span<detail::Member> members = members_->list;
+  if (members.size() == 1 && detail::try_small_run(members[0], sources, targets)) return {};
+  return detail::run_in_memory(members, sources, targets, options);
 }
 
 SHARDMATH_DETAIL_API Result<Descriptors> Plan::descriptors() const {

@@ -33,14 +33,13 @@ SHARDMATH_DETAIL_COLD inline std::string describe_plan(std::string_view title,
   text += plan.is_paged()
               ? "paged"
               : concat(program.size_bytes, " bytes in ", program.bands.size(), " bands");
-  unsigned methods = 0;
+  std::string strategies;
   for (const Band& band : program.bands) {
-    const unsigned method = 1U << static_cast<int>(band.method);
-    if ((methods & method) == 0)
-      text += concat(methods == 0 ? " (" : ", ", method_name(band.method));
-    methods |= method;
+    const std::string entry = concat(", ", strategy_name(band));
+    if (concat(strategies, ",").find(entry + ",") == std::string::npos) strategies += entry;
   }
-  text += concat(methods == 0 ? ", " : "), ", to_string(plan.engine.kernels->instruction_set),
+  if (!strategies.empty()) text += concat(" (", std::string_view(strategies).substr(2), ")");
+  text += concat(", ", to_string(plan.engine.kernels->instruction_set),
                  plan.engine.streams(program.size_bytes) ? ", streaming\n" : "\n");
   for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
     text += concat("  ", describe_transfer(plan, plan.transfers[i]), "\n");

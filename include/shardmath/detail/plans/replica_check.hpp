@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "shardmath/detail/engine/run/packing.hpp"
+#include "shardmath/detail/engine/program/packing.hpp"
 #include "shardmath/detail/plans/member.hpp"
 #include "shardmath/detail/plans/moved_boxes.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/run/execute.hpp"
+#include "shardmath/detail/engine/execute.hpp"
 #include "shardmath/detail/plans/check_buffers.hpp"
 #include "shardmath/detail/plans/replica_check.hpp"
 
@@ -21,6 +21,20 @@ inline Load load_of(Span<Member> members) {
              pages != nullptr ? pages->workspace : program.workspace, to_int64(member.repeats));
   }
   return load;
+}
+
+// A small plan's run would otherwise spend most of its time on what batches, pages and threads
+// need. False, with nothing written, unless the plan is small and its buffers are plainly right.
+inline bool try_small_run(const Member& member, SourceBuffers sources, Span<Bytes> targets) {
+  const PlanData& plan = *member.plan;
+  if (!plan.program.is_small || plan.is_paged() || plan.checks != nullptr || member.repeats != 1 ||
+      !plan.why_no_targets.empty() || sources.size() != plan.source_count ||
+      targets.size() != plan.target_count ||
+      !BytesAccess::visit(sources, [&](auto list) { return lie_in_order(plan, list, targets); })) {
+    return false;
+  }
+  execute_small(plan.program, {sources, targets});
+  return true;
 }
 
 // Checks the buffers before it writes. The first member's options decide how

@@ -31,7 +31,7 @@ inline std::int64_t offset_in_line(const std::byte* address) {
 using Address = std::uintptr_t;
 
 inline Address address_of(const std::byte* byte) { return reinterpret_cast<Address>(byte); }
-inline Address moved(Address address, std::int64_t bytes) {
+inline Address offset_by(Address address, std::int64_t bytes) {
   return address + static_cast<Address>(bytes);
 }
 inline std::byte* byte_at(Address address) {
@@ -51,7 +51,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch([[maybe_unused]] Address address,
 #endif
 }
 
-// Two loops around a run of bytes. To a weave they are a matrix of cells: `inner` goes down the
+// Two loops around a run of bytes. To a transpose they are a matrix of cells: `inner` goes down the
 // rows, each of which is contiguous on one side, and `outer` across the columns, each of which is
 // contiguous on the other side and starts `columns[i]` after that side's address.
 struct Matrix {
@@ -64,9 +64,9 @@ struct Matrix {
 using Kernel = void (*)(const Matrix& matrix, Address source, Address target,
                         const Address* columns);
 
-enum class Weaving { kDeinterleave, kInterleave, kInterleaveWide };
+enum class TransposeKind { kDeinterleave, kInterleave, kInterleaveWide };
 
-struct WeaveKernels {
+struct TransposeKernels {
   // By whether they interleave, by log2 of the cell's bytes, and by log2 of the columns that they
   // take at once, less 1.
   const Kernel (*by_shape[2])[4];
@@ -102,7 +102,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE T reloaded(const T& field) {
 // Streaming kernels prefetch a line for each that they write: memory is fastest when reads and
 // writes alternate. For a block, a table says which: an offset from one of the next block's
 // cursors.
-struct BlockHints {
+struct BlockPrefetches {
   static constexpr int kCursorBits = 9;
 
   static std::int64_t entry(std::size_t cursor, std::int64_t offset_bytes) {
@@ -111,19 +111,19 @@ struct BlockHints {
 
   SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
     if (next == end) return;
-    prefetch(moved(cursors[*next & ((1 << kCursorBits) - 1)], *next >> kCursorBits), kind);
+    prefetch(offset_by(cursors[*next & ((1 << kCursorBits) - 1)], *next >> kCursorBits), kind);
     ++next;
   }
 
   // At most that many.
   void issue(std::size_t count) {
-    BlockHints some = copy();
+    BlockPrefetches some = copy();
     some.end = some.next + smaller(count, static_cast<std::size_t>(some.end - some.next));
     while (some.next != some.end) some.issue_one();
     next = some.next;
   }
 
-  BlockHints copy() const {
+  BlockPrefetches copy() const {
     return {reloaded(next), reloaded(end), reloaded(cursors), reloaded(kind)};
   }
 
@@ -134,15 +134,15 @@ struct BlockHints {
 };
 
 // For a long run: further along its source, and then the start of the next run's.
-struct RunHints {
+struct RunPrefetches {
   SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
     const Address line = at < end ? at : at - end + next_run;
     prefetch(line, kind);
-    if (step_bytes > kLineBytes) prefetch(moved(line, step_bytes / 2), kind);
-    at = moved(at, step_bytes);
+    if (step_bytes > kLineBytes) prefetch(offset_by(line, step_bytes / 2), kind);
+    at = offset_by(at, step_bytes);
   }
 
-  RunHints copy() const {
+  RunPrefetches copy() const {
     return {reloaded(at), reloaded(end), reloaded(next_run), reloaded(step_bytes), reloaded(kind)};
   }
 
@@ -161,20 +161,55 @@ struct TargetRange {
   std::uint16_t seam;
 };
 
+inline constexpr std::int64_t kLeastRoundRunBytes = 4;
+
+// A strip of a RoundJob.
+struct RoundColumn {
+  Address source;  // of row 0
+  std::int64_t stride;
+  std::int64_t run_bytes;
+  // Each round prefetches this much, from so far after its first run.
+  std::int64_t prefetched_bytes;
+  std::int64_t ahead_bytes;
+};
+
+// Columns that lie side by side in a target, whose rows follow each other.
+struct RoundLine {
+  Address target;  // of row 0
+  std::int64_t row_bytes;
+  Span<RoundColumn> columns;
+  // Aligned, with room for a round and two cache lines. It starts with the bytes of the target's
+  // cache line that come before the first row, and ends with those that are left to write.
+  std::byte* scratch;
+};
+
+// For each round, of a cache line or more, each line is put together in scratch and streamed.
+struct RoundJob {
+  Span<RoundLine> lines;
+  std::int64_t first_row;
+  std::int64_t end_row;  // a whole number of rounds later
+  std::int64_t round_rows;
+};
+
 // Streaming stores bypass the cache, and go out fastest as whole lines.
 struct StreamKernels {
   // Returns where the last range ends in scratch.
   const std::byte* (*stream_block)(Span<TargetRange> ranges, const Address* cursors,
-                                   const std::byte* scratch, Seam* seams, BlockHints& hints);
+                                   const std::byte* scratch, Seam* seams,
+                                   BlockPrefetches& prefetches);
   // For ranges that start on a lane, and are whole lanes of the source: they need no scratch.
   // `lanes` has the offset of each from `source`.
   void (*stream_lanes)(Span<TargetRange> ranges, const Address* cursors, Address source,
-                       const Address* lanes, Seam* seams, BlockHints& hints);
+                       const Address* lanes, Seam* seams, BlockPrefetches& prefetches);
   void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
-                     std::int64_t size_bytes, RunHints& hints);
-  // The same with ordinary stores.
+                     std::int64_t size_bytes, RunPrefetches& prefetches);
+  // The same as stream_run, with ordinary stores.
   void (*move_prefetched)(std::byte* target, const std::byte* source, std::int64_t size_bytes,
-                          RunHints source_hints, RunHints target_hints);
+                          RunPrefetches source_prefetches, RunPrefetches target_prefetches);
+  // Null if there is none. It takes a Matrix whose rows follow each other in the target, and come
+  // to whole cache lines of each column if the runs are shorter than a lane.
+  Kernel (*find_streamed_join)(std::int64_t run_bytes, std::int64_t column_count);
+  void (*stream_rounds)(const RoundJob& job);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };
@@ -199,22 +234,22 @@ struct Kernels {
   bool (*unpack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
   bool (*pack_nibbles)(std::byte* target, const std::byte* source, std::int64_t byte_count);
   const StreamKernels* streams;
-  const WeaveKernels* weaves;
+  const TransposeKernels* transposes;
 
   // Null if there is none. The columns must fill a register, and the rows a lane, unless they are
   // dense and a power of two long.
-  SHARDMATH_DETAIL_NOINLINE Kernel find_weave(bool interleaves, std::int64_t cell_bytes,
-                                              std::int64_t columns, std::int64_t rows,
-                                              bool has_dense_rows) const {
+  SHARDMATH_DETAIL_NOINLINE Kernel find_transpose(bool interleaves, std::int64_t cell_bytes,
+                                                  std::int64_t columns, std::int64_t rows,
+                                                  bool has_dense_rows) const {
     static constexpr int kLog2[] = {-1, 0, 1, -1, 2, -1, -1, -1, 3, -1, -1, -1, -1, -1, -1, -1, 4};
-    if (weaves == nullptr || cell_bytes > 8 || kLog2[cell_bytes] < 0) return nullptr;
+    if (transposes == nullptr || cell_bytes > 8 || kLog2[cell_bytes] < 0) return nullptr;
     const std::int64_t most_ways = kLaneBytes >> kLog2[cell_bytes];
     const int ways_log2 = kLog2[smaller(columns, most_ways)];
     if (ways_log2 < 1 || (columns < most_ways && !has_dense_rows)) return nullptr;
-    if (rows * cell_bytes < weaves->register_bytes) return nullptr;
-    if (interleaves && columns * cell_bytes >= weaves->register_bytes)
-      return weaves->wide[kLog2[cell_bytes]];
-    return weaves->by_shape[interleaves ? 1 : 0][kLog2[cell_bytes]][ways_log2 - 1];
+    if (rows * cell_bytes < transposes->register_bytes) return nullptr;
+    if (interleaves && columns * cell_bytes >= transposes->register_bytes)
+      return transposes->wide[kLog2[cell_bytes]];
+    return transposes->by_shape[interleaves ? 1 : 0][kLog2[cell_bytes]][ways_log2 - 1];
   }
 };
 

@@ -32,8 +32,8 @@ SHARDMATH_DETAIL_NOINLINE inline void move_runs(const Matrix& matrix, Address so
     Address from = source;
     Address to = target;
     const auto step = [&]() {
-      from = moved(from, inner.source_stride);
-      to = moved(to, inner.target_stride);
+      from = offset_by(from, inner.source_stride);
+      to = offset_by(to, inner.target_stride);
     };
     std::int64_t left = inner.count;
     // Where a run is one or two short moves, the loop would cost more than they do.
@@ -43,8 +43,8 @@ SHARDMATH_DETAIL_NOINLINE inline void move_runs(const Matrix& matrix, Address so
         move_run<Head, Tail>(byte_at(to), byte_at(from), run_bytes);
     }
     for (; left > 0; --left, step()) move_run<Head, Tail>(byte_at(to), byte_at(from), run_bytes);
-    source = moved(source, matrix.outer.source_stride);
-    target = moved(target, matrix.outer.target_stride);
+    source = offset_by(source, matrix.outer.source_stride);
+    target = offset_by(target, matrix.outer.target_stride);
   }
 }
 
@@ -55,16 +55,16 @@ inline void move_long_runs(const Matrix& matrix, Address source, Address target,
   const std::int64_t run_bytes = matrix.run_bytes;
   const Loop inner = matrix.inner;
   for (std::int64_t outer = 0; outer < matrix.outer.count; ++outer) {
-    Address from = moved(source, outer * matrix.outer.source_stride);
-    Address to = moved(target, outer * matrix.outer.target_stride);
+    Address from = offset_by(source, outer * matrix.outer.source_stride);
+    Address to = offset_by(target, outer * matrix.outer.target_stride);
     for (std::int64_t left = inner.count; left > 0; --left) {
       if ((to - from - 1) % 4096 < 31) {
         move_run<0, kLineBytes>(byte_at(to), byte_at(from), run_bytes);
       } else {
         std::memcpy(byte_at(to), byte_at(from), to_size(run_bytes));
       }
-      from = moved(from, inner.source_stride);
-      to = moved(to, inner.target_stride);
+      from = offset_by(from, inner.source_stride);
+      to = offset_by(to, inner.target_stride);
     }
   }
 }
@@ -89,8 +89,8 @@ inline void overrun(const Matrix& matrix, Address source, Address target,
   SHARDMATH_DETAIL_DEBUG_ASSERT(last > 0 && matrix.outer.count == 1);
   move_runs<Bytes, 0>({Bytes, {last, inner.source_stride, inner.target_stride}, {1, 0, 0}}, source,
                       target, nullptr);
-  move_run<Bytes / 2, Bytes / 2>(byte_at(moved(target, last * inner.target_stride)),
-                                 byte_at(moved(source, last * inner.source_stride)),
+  move_run<Bytes / 2, Bytes / 2>(byte_at(offset_by(target, last * inner.target_stride)),
+                                 byte_at(offset_by(source, last * inner.source_stride)),
                                  matrix.run_bytes);
 }
 

@@ -66,11 +66,11 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/bits.inc"
 #include "shardmath/detail/kernels/move/moves.inc"
 #include "shardmath/detail/kernels/move/nibbles.inc"
-#include "shardmath/detail/kernels/move/weave.inc"
+#include "shardmath/detail/kernels/move/transpose.inc"
 
 inline constexpr Kernels kKernels = {InstructionSet::kNeon, unknown_processor, find_move,
                                      find_overrun,          move_bits,         unpack_nibbles,
-                                     pack_nibbles,          nullptr,           &kWeaves};
+                                     pack_nibbles,          nullptr,           &kTransposes};
 
 }  // namespace detail::neon
 SHARDMATH_NAMESPACE_END

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 // 4-bit elements, between packed and one to a byte. Included into each namespace that supplies what
-// weave.inc needs, and:
+// transpose.inc needs, and:
 //
 //   Pairs             a register of 16-bit numbers
 //   low_bytes(a, b)   in each lane, the numbers of a and then those of b, which are all under 256

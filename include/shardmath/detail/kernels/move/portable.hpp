@@ -38,6 +38,35 @@ inline Kernel find_short_overrun(std::int64_t run_bytes) {
   return run_bytes > 8 ? overrun<16> : run_bytes > 4 ? overrun<8> : overrun<4>;
 }
 
+// Goes through the target in order. `inner` goes down the rows, and `outer` across the columns.
+template <std::int64_t Head, std::int64_t Tail>
+inline void join_runs(const Matrix& matrix, Address source, Address target,
+                      const Address* columns) {
+  const std::int64_t run_bytes = Tail > 0 ? matrix.run_bytes : Head;
+  const Loop rows = matrix.inner;
+  const Address* const end = columns + matrix.outer.count;
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    std::byte* to = byte_at(target);
+    for (const Address* column = columns; column != end; ++column, to += run_bytes) {
+      move_run<Head, Tail>(to, byte_at(source + *column), run_bytes);
+    }
+    source = offset_by(source, rows.source_stride);
+    target = offset_by(target, rows.target_stride);
+  }
+}
+
+// For runs of over 8 bytes; null for those that gain nothing. Every set takes these, since wider
+// moves would mostly cross lines.
+inline Kernel find_join(std::int64_t run_bytes) {
+  if (run_bytes > 128) return nullptr;
+  if (run_bytes > 64) return join_runs<64, 64>;
+  if (run_bytes == 64) return join_runs<64, 0>;
+  if (run_bytes > 48) return join_runs<32, 32>;
+  if (run_bytes > 32) return join_runs<32, 16>;
+  if (run_bytes > 16) return join_runs<16, 16>;
+  return run_bytes == 16 ? join_runs<16, 0> : join_runs<8, 8>;
+}
+
 inline constexpr Kernels kKernels = {InstructionSet::kPortable,
                                      unknown_processor,
                                      find_move,

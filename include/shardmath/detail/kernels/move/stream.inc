@@ -17,7 +17,7 @@ SHARDMATH_DETAIL_NOINLINE inline void close_seam(Seam& seam) {
 template <class Hints>
 SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target,
                                                  const std::byte* source, std::int64_t bytes,
-                                                 Hints& hints) {
+                                                 Hints& prefetches) {
   if (seam.end != nullptr && (seam.end != target || bytes < kLineBytes)) close_seam(seam);
   if (bytes < kLineBytes) {
     std::memcpy(target, source, to_size(bytes));
@@ -32,12 +32,12 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target,
   }
   std::int64_t at = head;
   for (; at + kLineBytes <= bytes; at += kLineBytes) {
-    hints.issue_one();
+    prefetches.issue_one();
     stream_line(target + at, source + at);
   }
   // Last, since a load that spans two recent stores has to wait for them.
   if (continues) {
-    hints.issue_one();
+    prefetches.issue_one();
     stream_line(target + head - kLineBytes, seam.bytes + head);
   }
   seam.end = at < bytes ? target + bytes : nullptr;
@@ -45,29 +45,30 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target,
 }
 
 inline const std::byte* stream_block(Span<TargetRange> ranges, const Address* cursors,
-                                     const std::byte* scratch, Seam* seams, BlockHints& given) {
-  BlockHints hints = given.copy();
+                                     const std::byte* scratch, Seam* seams,
+                                     BlockPrefetches& given) {
+  BlockPrefetches prefetches = given.copy();
   for (const TargetRange range : ranges) {
-    stream_range(seams[range.seam], byte_at(moved(cursors[range.cursor], range.offset)), scratch,
-                 range.size_bytes, hints);
+    stream_range(seams[range.seam], byte_at(offset_by(cursors[range.cursor], range.offset)),
+                 scratch, range.size_bytes, prefetches);
     scratch += range.size_bytes;
   }
-  given.next = hints.next;
+  given.next = prefetches.next;
   return scratch;
 }
 
 inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Address source,
-                         const Address* lane, Seam* seams, BlockHints& given) {
-  BlockHints hints = given.copy();
+                         const Address* lane, Seam* seams, BlockPrefetches& given) {
+  BlockPrefetches prefetches = given.copy();
   const auto source_of = [source](Address offset) { return byte_at(source + offset); };
   for (const TargetRange range : ranges) {
     Seam& seam = seams[range.seam];
-    std::byte* target = byte_at(moved(cursors[range.cursor], range.offset));
+    std::byte* target = byte_at(offset_by(cursors[range.cursor], range.offset));
     std::byte* const end = target + range.size_bytes;
     SHARDMATH_DETAIL_DEBUG_ASSERT(range.size_bytes >= kLineBytes &&
                                   (offset_in_line(target) | range.size_bytes) % kLaneBytes == 0);
     if (seam.end == target) {
-      hints.issue_one();
+      prefetches.issue_one();
       for (std::int64_t held = offset_in_line(target); held > 0; held -= kLaneBytes) {
         stream_lane(target - held, seam.bytes + kLineBytes - held);
       }
@@ -79,7 +80,7 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
         move<kLaneBytes>(target, source_of(*lane++));
     }
     for (; end - target >= kLineBytes; target += kLineBytes, lane += 4) {
-      hints.issue_one();
+      prefetches.issue_one();
       SHARDMATH_DETAIL_UNROLL(4)
       for (std::int64_t i = 0; i < 4; ++i) stream_lane(target + i * kLaneBytes, source_of(lane[i]));
     }
@@ -88,27 +89,27 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
       move<kLaneBytes>(seam.bytes + kLineBytes - (end - target), source_of(*lane++));
     }
   }
-  given.next = hints.next;
+  given.next = prefetches.next;
 }
 
 inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
-                       std::int64_t size_bytes, RunHints& given) {
-  RunHints hints = given.copy();
-  stream_range(seam, target, source, size_bytes, hints);
-  given.at = hints.at;
+                       std::int64_t size_bytes, RunPrefetches& given) {
+  RunPrefetches prefetches = given.copy();
+  stream_range(seam, target, source, size_bytes, prefetches);
+  given.at = prefetches.at;
 }
 
 inline void move_prefetched(std::byte* target, const std::byte* source, std::int64_t size_bytes,
-                            RunHints source_hints, RunHints target_hints) {
+                            RunPrefetches source_prefetches, RunPrefetches target_prefetches) {
   std::int64_t at = smaller(-offset_in_line(target) & (kLineBytes - 1), size_bytes);
   std::memcpy(target, source, to_size(at));
   for (; at + kLineBytes <= size_bytes; at += kLineBytes) {
-    source_hints.issue_one();
-    target_hints.issue_one();
+    source_prefetches.issue_one();
+    target_prefetches.issue_one();
     move<kLineBytes>(target + at, source + at);
   }
-  source_hints.issue_one();
-  target_hints.issue_one();
+  source_prefetches.issue_one();
+  target_prefetches.issue_one();
   std::memcpy(target + at, source + at, to_size(size_bytes - at));
 }
 
@@ -116,6 +117,3 @@ inline void finish_streams(Seam* seams, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) close_seam(seams[i]);
   fence();
 }
-
-inline constexpr StreamKernels kStreams = {stream_block, stream_lanes, stream_run, move_prefetched,
-                                           finish_streams};

@@ -89,6 +89,11 @@ inline void stream_lane(std::byte* target, const std::byte* source) {
   store_streaming(static_cast<Lane*>(static_cast<void*>(target)), load<Lane>(source));
 }
 
+inline void stream_lane_of(std::byte* target, Lanes lanes, std::size_t index) {
+  store_streaming(static_cast<Lane*>(static_cast<void*>(target)),
+                  index == 0 ? lane_of<0>(lanes) : lane_of<1>(lanes));
+}
+
 inline void fence() { __builtin_ia32_sfence(); }
 
 inline Lanes load_lanes(const std::byte* first, const std::byte* last) {
@@ -154,11 +159,18 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/moves.inc"
 #include "shardmath/detail/kernels/move/nibbles.inc"
 #include "shardmath/detail/kernels/move/stream.inc"
-#include "shardmath/detail/kernels/move/weave.inc"
+#include "shardmath/detail/kernels/move/transpose.inc"
+
+// It builds on the others.
+#include "shardmath/detail/kernels/move/columns.inc"
+
+inline constexpr StreamKernels kStreams = {stream_block,    stream_lanes,       stream_run,
+                                           move_prefetched, find_streamed_join, stream_rounds,
+                                           finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,
-                                     pack_nibbles,          &kStreams,          &kWeaves};
+                                     pack_nibbles,          &kStreams,          &kTransposes};
 
 }  // namespace detail::avx2
 SHARDMATH_DETAIL_TARGET_END

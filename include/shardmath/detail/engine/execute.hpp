@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/run/runner.hpp"
+#include "shardmath/detail/engine/runner.hpp"
 #include "shardmath/detail/support/stack.hpp"
 #include "shardmath/options/executor.hpp"
 
@@ -53,7 +53,7 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
                                  ? 1
                                  : smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
                                            load.size_bytes / engine.tuning.task_bytes);
-  if (count <= 1 && load.workspace.is_plain && policy.is_plain()) {
+  if (count <= 1 && !load.workspace.is_needed_in_cache && policy.is_cached()) {
     Workspace unused;
     Runner runner(unused, {0, INT64_MAX});
     return walk(runner);
@@ -66,6 +66,18 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
     run_share(load, policy, walk,
               {to_int64(number) * share_bytes, to_int64(number + 1) * share_bytes});
   });
+}
+
+// For a program that is_small. It has nothing to work out.
+inline void execute_small(const Program& program, const Binding& binding) {
+  for (const Band& band : program.bands) {
+    if (band.in_cache == Strategy::kStrips) {
+      copy_strips(program, band, binding);
+    } else {
+      const ColumnRunner columns(program, band, binding);
+      columns.copy(0, columns.row_count());
+    }
+  }
 }
 
 inline void execute(const Program& program, const Binding& binding, CachePolicy policy,

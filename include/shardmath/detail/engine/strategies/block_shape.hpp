@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/compile/program.hpp"
+#include "shardmath/detail/engine/program/program.hpp"
 #include "shardmath/detail/lowering/footprint.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -18,9 +18,10 @@ class BlockShaper {
   BlockShaper(Program& program, Band& band, std::int64_t width_bytes, std::int64_t most_bytes)
       : program_(program),
         band_(band),
+        block_(band.block),
         strips_(program.strips_of(band)),
         leader_(program.copy_of(strips_[0])),
-        loops_(program.list.nest_of(leader_).loops),
+        loops_(program.loops_to_reorder(leader_), leader_.loop_count),
         size_bytes_(width_bytes),
         most_bytes_(most_bytes) {
     for (std::size_t i = 0; i < loops_.size(); ++i) {
@@ -37,8 +38,8 @@ class BlockShaper {
       const Copy& copy = program.copy_of(strip);
       const bool is_first = &strip == strips_.begin();
       is_target_side = is_target_side && (is_first || strip.follows_in_target);
-      is_source_side =
-          is_source_side && (is_first || strip.follows_in_source || copy.source.pitch == 0);
+      is_source_side = is_source_side &&
+                       (is_first || strip.follows_in_source || copy.source.element_stride == 0);
       if (is_source_side) source_width_ += copy.source_run();
       if (is_target_side) target_width_ += copy.target_run();
       if (!strip.follows_in_target) ++line_count_;
@@ -53,25 +54,25 @@ class BlockShaper {
     const std::size_t range_count = count_ranges();
     // Ranges that cannot be kept open are left, and the source is followed instead.
     const std::size_t along_source = source_range().cut_loop;
-    band_.sweeps_source = range_count > kMaxSeams / 2 && strips_.size() <= target_strip_count() &&
-                          along_source != kNone && along_source != target.cut_loop;
-    band_.has_open_ends = band_.sweeps_source || target.cut_loop == kNone;
-    band_.has_open_source = !band_.sweeps_source && along_source != first_cut_loop();
+    block_.sweeps_source = range_count > kMaxSeams / 2 && strips_.size() <= target_strip_count() &&
+                           along_source != kNone && along_source != target.cut_loop;
+    block_.has_open_ends = block_.sweeps_source || target.cut_loop == kNone;
+    block_.has_open_source = !block_.sweeps_source && along_source != first_cut_loop();
     band_.shares_bytes = leader_.target.is_packed && !blocks_are_whole_bytes();
-    put_block_loops_first(band_.sweeps_source ? along_source : kNone);
+    put_block_loops_first(block_.sweeps_source ? along_source : kNone);
     choose_kernel();
-    band_.is_crowded = revisits_rows() && line_count_ == 1 && !leader_.target.is_packed &&
-                       crowds_the_cache(band_.kernel_order[0], &Loop::target_stride);
-    choose_plain_step();
-    const std::size_t columns =
-        larger<std::size_t>(band_.woven_strips, to_size(band_.block_counts[band_.kernel_order[1]]));
+    block_.is_crowded = revisits_rows() && line_count_ == 1 && !leader_.target.is_packed &&
+                        crowds_the_cache(block_.kernel_order[0], &Loop::target_stride);
+    choose_cached_step();
+    const std::size_t columns = larger<std::size_t>(block_.transposed_strips,
+                                                    to_size(block_.counts[block_.kernel_order[1]]));
     return {strips_.size(),
-            strips_.size() - band_.woven_strips + (band_.is_crowded ? 2 : 1),
-            band_.sweeps_source ? 1 : smaller(range_count, kMaxSeams),
+            strips_.size() - block_.transposed_strips + (block_.is_crowded ? 2 : 1),
+            block_.sweeps_source ? 1 : smaller(range_count, kMaxSeams),
             size_bytes_,
-            band_.method == Method::kMoves ? 0 : columns,
+            block_.kernel == BlockKernel::kMoves ? 0 : columns,
             0,
-            band_.is_crowded};
+            block_.is_crowded};
   }
 
  private:
@@ -107,7 +108,7 @@ class BlockShaper {
   bool blocks_are_whole_bytes() const {
     std::int64_t bits = 0;
     for (std::size_t first = 0, end = 0; first < strips_.size(); first = end) {
-      const Nest nest = program_.list.nest_of(program_.copy_of(strips_[first]));
+      const Nest nest = program_.nest_of(program_.copy_of(strips_[first]));
       std::int64_t size = 0;
       do {
         size += program_.copy_of(strips_[end]).target_run();
@@ -156,8 +157,8 @@ class BlockShaper {
         count == 2 * counts_[loop] ? 2 * size_bytes_ : size_bytes_ / counts_[loop] * count;
     if (size_bytes > most_bytes_) return false;
     if (counts_[loop] == 1) {
-      if (band_.block_loop_count == kBlockLoops) return false;
-      ++band_.block_loop_count;
+      if (block_.loop_count == kBlockLoops) return false;
+      ++block_.loop_count;
     }
     counts_[loop] = count;
     size_bytes_ = size_bytes;
@@ -214,20 +215,20 @@ class BlockShaper {
   void put_block_loops_first(std::size_t first_sweep) {
     std::uint8_t place_of[kMaxLoops];
     std::uint8_t inner = 0;
-    std::uint8_t outer = band_.block_loop_count;
+    std::uint8_t outer = block_.loop_count;
     for (std::size_t i = 0; i < loops_.size(); ++i) {
       place_of[i] = counts_[i] > 1 ? inner++ : outer++;
-      if (counts_[i] > 1) band_.block_counts[place_of[i]] = static_cast<std::int32_t>(counts_[i]);
+      if (counts_[i] > 1) block_.counts[place_of[i]] = static_cast<std::int32_t>(counts_[i]);
     }
     inner = 0;
     for (std::size_t i = 0; i < loops_.size(); ++i) {
-      if (counts_[by_source_[i]] > 1) band_.source_order[inner++] = place_of[by_source_[i]];
+      if (counts_[by_source_[i]] > 1) block_.source_order[inner++] = place_of[by_source_[i]];
     }
 
-    band_.first_sweep = static_cast<std::uint32_t>(program_.sweeps.size());
+    block_.first_sweep = static_cast<std::uint32_t>(program_.sweeps.size());
     const auto add_sweep = [&](std::size_t i) {
       program_.sweeps.push_back({loops_[i].count, counts_[i], place_of[i]});
-      ++band_.sweep_count;
+      ++block_.sweep_count;
     };
     if (first_sweep != kNone) add_sweep(first_sweep);
     for (std::size_t i = 0; i < loops_.size(); ++i) {
@@ -237,7 +238,7 @@ class BlockShaper {
     for (std::size_t i = 0; i < loops_.size(); ++i) {
       for (std::size_t at = i; counts_[i] > 1 && at > place_of[i]; --at) {
         for (const Strip& strip : strips_) {
-          Loop* const loops = &program_.list.loops[program_.copy_of(strip).first_loop];
+          Loop* const loops = program_.loops_to_reorder(program_.copy_of(strip));
           const Loop moved = loops[at];
           loops[at] = loops[at - 1];
           loops[at - 1] = moved;
@@ -246,13 +247,13 @@ class BlockShaper {
     }
   }
 
-  // A weave takes `rows` and `columns`. Moves take the target's fastest loop, unless it is short
-  // and a longer one leaves the source in the cache.
+  // A transpose takes `rows` and `columns`. Moves take the target's fastest loop, unless it is
+  // short and a longer one leaves the source in the cache.
   void choose_kernel() {
-    band_.method = Method::kMoves;
-    if (band_.block_loop_count == 0) return;
-    const std::int32_t* const counts = band_.block_counts;
-    std::uint8_t* const order = band_.kernel_order;
+    block_.kernel = BlockKernel::kMoves;
+    if (block_.loop_count == 0) return;
+    const std::int32_t* const counts = block_.counts;
+    std::uint8_t* const order = block_.kernel_order;
     const auto put_at = [&](std::size_t place, std::uint8_t loop) {
       std::size_t from = place;
       while (order[from] != loop) ++from;
@@ -260,22 +261,23 @@ class BlockShaper {
       order[place] = loop;
     };
     if (strips_.size() > 1) {
-      if (band_.block_loop_count == 1 && weaves_strips()) return;
-    } else if (const std::uint8_t along_source = band_.source_order[0];
+      if (block_.loop_count == 1 && transposes_strips()) return;
+    } else if (const std::uint8_t along_source = block_.source_order[0];
                along_source != 0 && loops_[0].target_stride == leader_.target_run() &&
                loops_[along_source].source_stride == leader_.source_run()) {
-      const std::int64_t cell = leader_.run_elements * (band_.packs ? 1 : leader_.target.pitch);
+      const std::int64_t cell =
+          leader_.run_elements * (block_.packs ? 1 : leader_.target.element_stride);
       const bool has_dense_target =
           loops_[along_source].target_stride == loops_[0].target_stride * counts[0];
       const bool has_dense_source =
           loops_[0].source_stride == loops_[along_source].source_stride * counts[along_source];
-      if (can_weave(cell, counts[0], counts[along_source], has_dense_target)) {
-        band_.method = Method::kInterleave;
+      if (can_transpose(cell, counts[0], counts[along_source], has_dense_target)) {
+        block_.kernel = BlockKernel::kInterleave;
         put_at(0, along_source);
         return;
       }
-      if (can_weave(cell, counts[along_source], counts[0], has_dense_source)) {
-        band_.method = Method::kDeinterleave;
+      if (can_transpose(cell, counts[along_source], counts[0], has_dense_source)) {
+        block_.kernel = BlockKernel::kDeinterleave;
         put_at(1, along_source);
         return;
       }
@@ -294,8 +296,8 @@ class BlockShaper {
 
   // An interleave comes back to each row of the target for every few columns.
   bool revisits_rows() const {
-    return band_.method == Method::kInterleave &&
-           size_bytes_ > kLineBytes * band_.block_counts[band_.kernel_order[0]];
+    return block_.kernel == BlockKernel::kInterleave &&
+           size_bytes_ > kLineBytes * block_.counts[block_.kernel_order[0]];
   }
 
   // Lines that lie a multiple of 4 KiB apart compete for one set of the first-level cache.
@@ -305,38 +307,39 @@ class BlockShaper {
     const std::int64_t stride = magnitude(loops_[loop].*side);
     if (stride <= kLineBytes) return false;
     std::uint8_t lines[kSets] = {};
-    for (std::int64_t turn = 0; turn < band_.block_counts[loop]; ++turn) {
+    for (std::int64_t turn = 0; turn < block_.counts[loop]; ++turn) {
       if (++lines[turn * stride / kLineBytes % kSets] == kWays) return true;
     }
     return false;
   }
 
-  void choose_plain_step() {
-    if (band_.sweep_count == 0) return;
-    const Sweep& sweep = program_.sweeps[band_.first_sweep];
-    const bool is_columns = band_.method != Method::kMoves && sweep.loop == band_.kernel_order[1];
+  void choose_cached_step() {
+    if (block_.sweep_count == 0) return;
+    const Sweep& sweep = program_.sweeps[block_.first_sweep];
+    const bool is_columns =
+        block_.kernel != BlockKernel::kMoves && sweep.loop == block_.kernel_order[1];
     const bool can_grow =
-        sweep.loop < band_.block_loop_count && !is_columns && !is_elementwise_ && !band_.is_crowded;
+        sweep.loop < block_.loop_count && !is_columns && !is_elementwise_ && !block_.is_crowded;
     const std::int64_t grown_bytes = (revisits_rows() ? 1 : 2) * kMaxBlockBytes;
-    band_.plain_step =
+    block_.cached_step =
         sweep.step * (can_grow ? larger<std::int64_t>(grown_bytes / size_bytes_, 1) : 1);
   }
 
-  bool can_weave(std::int64_t cell_bytes, std::int64_t columns, std::int64_t rows,
-                 bool has_dense_rows) const {
-    return program_.engine.kernels->find_weave(true, cell_bytes, columns, rows, has_dense_rows) !=
-           nullptr;
+  bool can_transpose(std::int64_t cell_bytes, std::int64_t columns, std::int64_t rows,
+                     bool has_dense_rows) const {
+    return program_.engine.kernels->find_transpose(true, cell_bytes, columns, rows,
+                                                   has_dense_rows) != nullptr;
   }
 
   // The columns are like strips, side by side in one buffer and each contiguous in its own.
-  bool weaves_strips() {
+  bool transposes_strips() {
     const bool joins = strips_[1].follows_in_target;
     const std::int64_t cell = leader_.run_elements;
     std::size_t count = 0;
     for (; count < strips_.size(); ++count) {
       const Strip& strip = strips_[count];
       const Copy& copy = program_.copy_of(strip);
-      const Loop& rows = program_.list.loops[copy.first_loop];
+      const Loop& rows = program_.loops_of(copy)[0];
       const bool is_beside =
           joins ? strip.follows_in_target : strip.follows_in_source && !strip.follows_in_target;
       const bool is_padded =
@@ -347,17 +350,18 @@ class BlockShaper {
       }
     }
     const std::int64_t row_stride = joins ? loops_[0].target_stride : loops_[0].source_stride;
-    if (!can_weave(cell, to_int64(count), band_.block_counts[0],
-                   row_stride == to_int64(count) * cell)) {
+    if (!can_transpose(cell, to_int64(count), block_.counts[0],
+                       row_stride == to_int64(count) * cell)) {
       return false;
     }
-    band_.method = joins ? Method::kInterleave : Method::kDeinterleave;
-    band_.woven_strips = static_cast<std::uint8_t>(count);
+    block_.kernel = joins ? BlockKernel::kInterleave : BlockKernel::kDeinterleave;
+    block_.transposed_strips = static_cast<std::uint8_t>(count);
     return true;
   }
 
   Program& program_;
   Band& band_;
+  BlockPlan& block_;
   Span<Strip> strips_;
   const Copy& leader_;
   Span<Loop> loops_;

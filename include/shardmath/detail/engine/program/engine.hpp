@@ -14,6 +14,8 @@ namespace detail {
 // The most that is put together in scratch at once.
 inline constexpr std::int64_t kMaxBlockBytes = 16 << 10;
 inline constexpr std::int64_t kMaxShortRunBytes = 4 << 10;
+// A copy under this size has small bands and blocks, so that it runs on a small stack.
+inline constexpr std::int64_t kSmallCopyBytes = 16 << 10;
 
 struct Engine {
   const Kernels* kernels = nullptr;

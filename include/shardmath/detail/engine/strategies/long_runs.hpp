@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: Apache-2.0
-// Copies bands of long runs, run after run. In a run that streams, each is copied only once the
-// next is known, whichever band, page or tensor that belongs to.
+// The strategy for runs of a few KiB or more: copy them one after another, across the band's rows.
+//
+//   a0 b0 c0 a1 b1 c1 ...      for three column shards a, b and c
+//
+// Each run is already long on both sides, so what is left to gain is at its ends. In a run that
+// streams, each is copied only once the next is known, whichever band, page or tensor that belongs
+// to. Its start is then prefetched in time, and a line that two runs share is streamed whole.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/compile/compile.hpp"
-#include "shardmath/detail/engine/run/binding.hpp"
-#include "shardmath/detail/engine/run/elements.hpp"
-#include "shardmath/detail/engine/run/workspace.hpp"
+#include "shardmath/detail/engine/program/binding.hpp"
+#include "shardmath/detail/engine/program/elements.hpp"
+#include "shardmath/detail/engine/program/workspace.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
+
+// An elementwise run goes through scratch in slices of this size.
+inline constexpr std::int64_t kSliceBytes = 1 << 10;
 
 class LongRunner {
  public:
@@ -22,7 +29,7 @@ class LongRunner {
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
                                      const Binding& binding, Share share) {
     const Span<Strip> strips = program.strips_of(band);
-    const Nest leader = program.list.nest_of(program.copy_of(strips[0]));
+    const Nest leader = program.nest_of(program.copy_of(strips[0]));
     std::int64_t width = 0;
     for (const Strip& strip : strips) width += program.copy_of(strip).run_elements;
     share = share.of_items(band.size_bytes, width * leader.run_count());
@@ -45,17 +52,17 @@ class LongRunner {
         };
         const std::int64_t first = within(share.begin);
         const std::int64_t count = within(share.end) - first;
-        std::int64_t from = copy.source.offset + first * copy.source.pitch;
-        std::int64_t to = copy.target.offset + first * copy.target.pitch;
+        std::int64_t from = copy.source.offset + first * copy.source.element_stride;
+        std::int64_t to = copy.target.offset + first * copy.target.element_stride;
         for (std::size_t i = 0; i < loop_count; ++i) {
-          from += index[i] * program.list.loops[copy.first_loop + i].source_stride;
-          to += index[i] * program.list.loops[copy.first_loop + i].target_stride;
+          from += index[i] * program.loops_of(copy)[i].source_stride;
+          to += index[i] * program.loops_of(copy)[i].target_stride;
         }
         if (!strip.follows_in_target && &strip != strips.begin()) ++seam;
         at += copy.run_elements;
         if (count == 0) continue;
         const std::byte* const source =
-            copy.source.pitch > 0 ? binding.source(copy.source.buffer) : nullptr;
+            copy.source.element_stride > 0 ? binding.source(copy.source.buffer) : nullptr;
         std::byte* const target = binding.target(copy.target.buffer);
         if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
           program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
@@ -87,8 +94,8 @@ class LongRunner {
     std::size_t seam;
 
     Address source_at(std::int64_t element) const {
-      const std::int64_t offset = source_offset + element * copy->source.pitch;
-      return moved(address_of(source), copy->source.is_packed ? offset >> 3 : offset);
+      const std::int64_t offset = source_offset + element * copy->source.element_stride;
+      return offset_by(address_of(source), copy->source.is_packed ? offset >> 3 : offset);
     }
   };
 
@@ -98,14 +105,15 @@ class LongRunner {
     // rest.
     if (next.copy->target.is_packed) {
       const Address start = address_of(next.target);
-      prefetch(moved(start, next.target_offset >> 3), workspace_.policy.prefetch);
-      prefetch(moved(start, (next.target_offset + next.count * next.copy->target.pitch) >> 3),
+      prefetch(offset_by(start, next.target_offset >> 3), workspace_.policy.prefetch);
+      prefetch(offset_by(start,
+                         (next.target_offset + next.count * next.copy->target.element_stride) >> 3),
                workspace_.policy.prefetch);
     }
     // A fill has no source to prefetch.
     if (waiting().count > 0) {
       copy(next.source != nullptr ? next.source_at(0) : waiting().source_at(waiting().count),
-           moved(address_of(next.target), next.target_offset));
+           offset_by(address_of(next.target), next.target_offset));
     }
     turn_ ^= 1;
   }
@@ -118,75 +126,77 @@ class LongRunner {
     const CachePolicy& policy = workspace_.policy;
     // No further than the next run is likely to reach.
     const std::int64_t ahead_bytes = smaller(run.program->engine.tuning.ahead_bytes, run.count);
-    RunHints hints{moved(run.source_at(0), ahead_bytes),
-                   moved(run.source_at(run.count), kLineBytes - 1), next_source, kLineBytes,
-                   run.source != nullptr ? policy.prefetch : Prefetch::kNone};
-    if (copy.operation != Operation::kMove) return copy_slices(hints);
+    RunPrefetches prefetches{offset_by(run.source_at(0), ahead_bytes),
+                             offset_by(run.source_at(run.count), kLineBytes - 1), next_source,
+                             kLineBytes, run.source != nullptr ? policy.prefetch : Prefetch::kNone};
+    if (copy.operation != Operation::kMove) return copy_slices(prefetches);
     std::byte* const target = run.target + run.target_offset;
     const std::byte* const source = run.source + run.source_offset;
     if (policy.streams_in_order) {
       return policy.streams->stream_run(workspace_.seams[run.seam], target, source, run.count,
-                                        hints);
+                                        prefetches);
     }
-    const RunHints target_hints{moved(address_of(target), ahead_bytes),
-                                moved(address_of(target), run.count + kLineBytes - 1), next_target,
-                                kLineBytes, policy.prefetch};
-    policy.streams->move_prefetched(target, source, run.count, hints, target_hints);
+    const RunPrefetches target_prefetches{offset_by(address_of(target), ahead_bytes),
+                                          offset_by(address_of(target), run.count + kLineBytes - 1),
+                                          next_target, kLineBytes, policy.prefetch};
+    policy.streams->move_prefetched(target, source, run.count, prefetches, target_prefetches);
   }
 
-  void copy_slices(RunHints& hints) const {
+  void copy_slices(RunPrefetches& prefetches) const {
     const Run& run = waiting();
     const Copy& copy = *run.copy;
     const Program& program = *run.program;
     const Kernels& kernels = *program.engine.kernels;
-    const std::int64_t pitch = copy.target.pitch;
+    const std::int64_t slot_size = copy.target.element_stride;
     const bool is_packed = copy.target.is_packed;
     const bool streams =
-        workspace_.policy.streams != nullptr && (is_packed || pitch <= kSliceBytes / 8);
+        workspace_.policy.streams != nullptr && (is_packed || slot_size <= kSliceBytes / 8);
     const bool uses_scratch = streams || (is_packed && copy.operation != Operation::kMoveBits);
     const std::int64_t slice =
         !uses_scratch && (!copy.source.is_packed || copy.operation != Operation::kConvert)
             ? run.count
             : larger<std::int64_t>(
-                  kSliceBytes * (copy.operation == Operation::kMoveBits ? 8 / pitch : 1) /
-                          scratch_pitch(copy) &
+                  kSliceBytes * (copy.operation == Operation::kMoveBits ? 8 / slot_size : 1) /
+                          scratch_element_bytes(copy) &
                       ~7,
                   8);
     if (streams && run.source != nullptr) {
-      hints.step_bytes = kLineBytes * copy.source.pitch * (is_packed ? 8 : 1) /
-                         (pitch * (copy.source.is_packed ? 8 : 1));
-      hints.at = moved(run.source_at(0), program.engine.tuning.ahead_bytes);
+      prefetches.step_bytes = kLineBytes * copy.source.element_stride * (is_packed ? 8 : 1) /
+                              (slot_size * (copy.source.is_packed ? 8 : 1));
+      prefetches.at = offset_by(run.source_at(0), program.engine.tuning.ahead_bytes);
     }
     for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
-      const std::int64_t from = run.source_offset + first * copy.source.pitch;
-      const std::int64_t to = run.target_offset + first * pitch;
+      const std::int64_t from = run.source_offset + first * copy.source.element_stride;
+      const std::int64_t to = run.target_offset + first * slot_size;
       count = smaller(slice, run.count - first);
       // Packed elements are streamed from the first whole byte to the last.
-      if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / pitch);
-      if (is_packed && streams && count * pitch > 8) count -= count * pitch % 8 / pitch;
-      const bool is_streamed = streams && (!is_packed || (to | count * pitch) % 8 == 0);
+      if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / slot_size);
+      if (is_packed && streams && count * slot_size > 8) count -= count * slot_size % 8 / slot_size;
+      const bool is_streamed = streams && (!is_packed || (to | count * slot_size) % 8 == 0);
       std::byte* const packed = is_streamed ? workspace_.assembled : run.target;
       const std::int64_t packed_bit = is_streamed ? 0 : to;
       std::byte* const output = is_packed     ? workspace_.converted
                                 : is_streamed ? workspace_.assembled
                                               : run.target + to;
       if (copy.operation == Operation::kMoveBits) {
-        kernels.move_bits({run.source, packed, from, packed_bit, count * pitch, {1, 0, 0}});
+        kernels.move_bits({run.source, packed, from, packed_bit, count * slot_size, {1, 0, 0}});
       } else {
         if (run.source != nullptr) {
           read_elements(program, copy, address_of(run.source), from, output, count, {1, 0, 0},
                         workspace_.unpacked);
         } else {
           fill_run(
-              output, is_packed ? count : count * pitch,
+              output, is_packed ? count : count * slot_size,
               copy.operation == Operation::kFill ? program.list.fill_value : Span<std::byte>());
         }
-        if (is_packed) pack(kernels, packed, packed_bit, output, count, static_cast<int>(pitch));
+        if (is_packed)
+          pack(kernels, packed, packed_bit, output, count, static_cast<int>(slot_size));
       }
       if (!is_streamed) continue;
       const int shift = is_packed ? 3 : 0;
       workspace_.policy.streams->stream_run(workspace_.seams[run.seam], run.target + (to >> shift),
-                                            workspace_.assembled, count * pitch >> shift, hints);
+                                            workspace_.assembled, count * slot_size >> shift,
+                                            prefetches);
     }
   }
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "shardmath/detail/engine/compile/program.hpp"
+#include "shardmath/detail/engine/program/program.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -17,7 +17,7 @@ struct CachePolicy {
   Prefetch prefetch = Prefetch::kNone;
   bool streams_in_order = true;  // see Tuning
 
-  bool is_plain() const { return streams == nullptr && prefetch == Prefetch::kNone; }
+  bool is_cached() const { return streams == nullptr && prefetch == Prefetch::kNone; }
 };
 
 // One thread's part of some work, from `begin` to `end` of its size.
@@ -64,7 +64,7 @@ struct Action {
   Address target;
   std::uint16_t source_cursor;
   std::uint16_t target_cursor;
-  std::uint16_t column_cursor;  // the first of a weave's columns, or 0 for Recipe::columns
+  std::uint16_t column_cursor;  // the first of a transpose's columns, or 0 for Recipe::columns
   std::uint16_t range_end;      // after it, this many of the block's ranges can be streamed
   Kind kind;
 };
@@ -86,10 +86,10 @@ struct Recipe {
   // listed when first needed, for strips that lie as far from that cursor as `columns` then says.
   Address* lanes;
   bool has_listed_lanes;
-  std::int64_t* hints;
-  std::size_t hint_count;
-  std::size_t hints_per_call;        // those that are issued while the block is put together
-  std::size_t hint_count_with_ends;  // the lines that the target's ranges share with others
+  std::int64_t* prefetches;
+  std::size_t prefetch_count;
+  std::size_t prefetches_per_call;       // those that are issued while the block is put together
+  std::size_t prefetch_count_with_ends;  // the lines that the target's ranges share with others
 };
 
 struct Workspace {
@@ -104,25 +104,26 @@ struct Workspace {
           static_cast<std::remove_reference_t<decltype(items)>>(static_cast<void*>(byte_at(next)));
       next += (count * sizeof(*items) + 7) / 8 * 8;
     };
-    const bool uses_scratch = policy.streams != nullptr || size.is_crowded || size.is_elementwise;
+    const bool uses_scratch =
+        policy.streams != nullptr || size.has_crowded_band || size.has_elementwise_copy;
     const std::size_t block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
     const std::size_t block_lines = size.strip_count > 0 ? block_bytes / kLineBytes : 0;
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
     take(assembled, uses_scratch ? block_bytes : 0);
-    take(converted, size.is_elementwise ? block_bytes : 0);
-    take(unpacked, size.is_elementwise ? block_bytes : 0);
+    take(converted, size.has_elementwise_copy ? block_bytes : 0);
+    take(unpacked, size.has_elementwise_copy ? block_bytes : 0);
     take(seams, seam_count = policy.streams != nullptr ? size.seam_count : 0);
     take(steps, cursor_count);
-    most_hints = policy.prefetch != Prefetch::kNone ? 2 * block_lines + size.strip_count : 0;
+    most_prefetches = policy.prefetch != Prefetch::kNone ? 2 * block_lines + size.strip_count : 0;
     // A run that prefetches knows two blocks at once.
-    for (std::size_t i = 0; i < (most_hints > 0 ? 2 : 1); ++i) {
+    for (std::size_t i = 0; i < (most_prefetches > 0 ? 2 : 1); ++i) {
       take(cursors[i].addresses, cursor_count);
       take(cursors[i].bits, cursor_count);
       take(recipes[i].actions, size.action_count);
       take(recipes[i].columns, size.column_count);
       take(recipes[i].ranges, policy.streams != nullptr ? block_lines : 0);
       take(recipes[i].lanes, policy.streams != nullptr ? to_size(size.lane_count) : 0);
-      take(recipes[i].hints, most_hints);
+      take(recipes[i].prefetches, most_prefetches);
     }
     return next - first + kLineBytes;
   }
@@ -134,7 +135,7 @@ struct Workspace {
   std::byte* unpacked;
   Seam* seams;
   std::size_t seam_count;
-  std::size_t most_hints;
+  std::size_t most_prefetches;
   std::int64_t* steps;  // of each cursor, from one block to the next
   Cursors cursors[2];
   Recipe recipes[2];

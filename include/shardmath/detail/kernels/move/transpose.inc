@@ -27,13 +27,13 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void rotate_cells(Lanes (&lanes)[Ways]) {
 // is left over. A few columns are done from top to bottom before the next are begun, since columns
 // a power of two apart push each other out of the cache. Only where many columns are written do
 // they take turns, a cache line at a time.
-template <std::size_t CellBytes, std::size_t Ways, Weaving How>
-inline void weave(const Matrix& matrix, Address source, Address target,
-                  const Address* all_columns) {
+template <std::size_t CellBytes, std::size_t Ways, TransposeKind How>
+inline void transpose(const Matrix& matrix, Address source, Address target,
+                      const Address* all_columns) {
   constexpr std::int64_t kCell = CellBytes;
   constexpr std::int64_t kWays = Ways;
-  constexpr bool kInterleaves = How != Weaving::kDeinterleave;
-  constexpr bool kIsWide = How == Weaving::kInterleaveWide;
+  constexpr bool kInterleaves = How != TransposeKind::kDeinterleave;
+  constexpr bool kIsWide = How == TransposeKind::kInterleaveWide;
   constexpr bool kIsSquare = kWays * kCell == kLaneBytes;
   constexpr std::int64_t kStepRows = kLaneBytes / kCell * (kIsWide ? 1 : kLaneCount);
   constexpr std::int64_t kStepColumns = kWays * (kIsWide ? kLaneCount : 1);
@@ -43,7 +43,7 @@ inline void weave(const Matrix& matrix, Address source, Address target,
   const std::int64_t last_column = kIsSquare ? matrix.outer.count - kStepColumns : 0;
   SHARDMATH_DETAIL_DEBUG_ASSERT(last_row >= 0 && matrix.outer.count >= kStepColumns);
   SHARDMATH_DETAIL_DEBUG_ASSERT(kIsSquare || row_stride == kWays * kCell);
-  const std::int64_t pitch = kIsSquare ? row_stride : kLaneBytes;
+  const std::int64_t lane_stride = kIsSquare ? row_stride : kLaneBytes;
   const bool has_passes = !kInterleaves && last_column >= 16;
   const std::int64_t pass_rows = has_passes ? kLineBytes / kCell : last_row + kStepRows;
   for (std::int64_t first = 0; first < last_row + kStepRows; first += pass_rows) {
@@ -53,9 +53,9 @@ inline void weave(const Matrix& matrix, Address source, Address target,
       SHARDMATH_DETAIL_UNROLL(16)
       for (std::int64_t i = 0; i < kStepColumns; ++i) columns[i] = all_columns[column + i];
       for (std::int64_t row = smaller(first, last);; row = smaller(row + kStepRows, last)) {
-        const Address in_columns = moved(kInterleaves ? source : target, row * kCell);
+        const Address in_columns = offset_by(kInterleaves ? source : target, row * kCell);
         std::byte* const rows =
-            byte_at(moved(kInterleaves ? target : source, row * row_stride + column * kCell));
+            byte_at(offset_by(kInterleaves ? target : source, row * row_stride + column * kCell));
         Lanes lanes[Ways];
         SHARDMATH_DETAIL_UNROLL(16)
         for (std::int64_t i = 0; i < kWays; ++i) {
@@ -65,16 +65,19 @@ inline void weave(const Matrix& matrix, Address source, Address target,
           } else if constexpr (kInterleaves) {
             lanes[i] = load_register(byte_at(in_columns + columns[i]));
           } else {
-            lanes[i] = load_lanes(rows + i * pitch, rows + (i + (kLaneCount - 1) * kWays) * pitch);
+            lanes[i] = load_lanes(rows + i * lane_stride,
+                                  rows + (i + (kLaneCount - 1) * kWays) * lane_stride);
           }
         }
         rotate_cells<CellBytes, kInterleaves ? Ways : kLaneBytes / kCell>(lanes);
         SHARDMATH_DETAIL_UNROLL(32)
-        for (std::int64_t i = 0; i < kWays * (How == Weaving::kInterleave ? kLaneCount : 1); ++i) {
-          if constexpr (How == Weaving::kInterleave) {
-            store_lane(rows + i * pitch, lanes[i % kWays], i / kWays);
+        for (std::int64_t i = 0; i < kWays * (How == TransposeKind::kInterleave ? kLaneCount : 1);
+             ++i) {
+          if constexpr (How == TransposeKind::kInterleave) {
+            store_lane(rows + i * lane_stride, lanes[i % kWays], i / kWays);
           } else {
-            store_register(kIsWide ? rows + i * pitch : byte_at(in_columns + columns[i]), lanes[i]);
+            store_register(kIsWide ? rows + i * lane_stride : byte_at(in_columns + columns[i]),
+                           lanes[i]);
           }
         }
         if (row == last) break;
@@ -84,15 +87,16 @@ inline void weave(const Matrix& matrix, Address source, Address target,
   }
 }
 
-template <Weaving How>
-inline constexpr Kernel kWeavesOf[4][4] = {
-    {weave<1, 2, How>, weave<1, 4, How>, weave<1, 8, How>, weave<1, 16, How>},
-    {weave<2, 2, How>, weave<2, 4, How>, weave<2, 8, How>},
-    {weave<4, 2, How>, weave<4, 4, How>},
-    {weave<8, 2, How>}};
+template <TransposeKind How>
+inline constexpr Kernel kTransposesOf[4][4] = {
+    {transpose<1, 2, How>, transpose<1, 4, How>, transpose<1, 8, How>, transpose<1, 16, How>},
+    {transpose<2, 2, How>, transpose<2, 4, How>, transpose<2, 8, How>},
+    {transpose<4, 2, How>, transpose<4, 4, How>},
+    {transpose<8, 2, How>}};
 
-inline constexpr WeaveKernels kWeaves = {
-    {kWeavesOf<Weaving::kDeinterleave>, kWeavesOf<Weaving::kInterleave>},
-    {weave<1, 16, Weaving::kInterleave>, weave<2, 8, Weaving::kInterleaveWide>,
-     weave<4, 4, Weaving::kInterleaveWide>, weave<8, 2, Weaving::kInterleaveWide>},
+inline constexpr TransposeKernels kTransposes = {
+    {kTransposesOf<TransposeKind::kDeinterleave>, kTransposesOf<TransposeKind::kInterleave>},
+    {transpose<1, 16, TransposeKind::kInterleave>, transpose<2, 8, TransposeKind::kInterleaveWide>,
+     transpose<4, 4, TransposeKind::kInterleaveWide>,
+     transpose<8, 2, TransposeKind::kInterleaveWide>},
     sizeof(Lanes)};

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/compile/program.hpp"
-#include "shardmath/detail/engine/run/packing.hpp"
+#include "shardmath/detail/engine/program/packing.hpp"
+#include "shardmath/detail/engine/program/program.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -24,14 +24,22 @@ SHARDMATH_DETAIL_NOINLINE inline void read_elements(const Program& program, cons
   if (copy.source.is_packed) {
     std::byte* const unpacked = converts ? spare : output;
     stride = converts ? count : rows.target_stride;
+    const auto bits = static_cast<int>(copy.source.element_stride);
     for (std::int64_t row = 0; row < rows.count; ++row) {
       const std::int64_t bit = offset + row * rows.source_stride;
-      unpack(kernels, unpacked + row * stride, byte_at(moved(source, bit >> 3)), bit & 7, count,
-             static_cast<int>(copy.source.pitch));
+      std::byte* const values = unpacked + row * stride;
+      if (count >= 8) {
+        unpack(kernels, values, byte_at(offset_by(source, bit >> 3)), bit & 7, count, bits);
+        continue;
+      }
+      // Less than a word is not worth a call.
+      for (std::int64_t i = 0; i < count; ++i) {
+        values[i] = static_cast<std::byte>(packed_value(byte_at(source), bit + i * bits, bits));
+      }
     }
     source = address_of(unpacked);
   } else {
-    source = moved(source, offset);
+    source = offset_by(source, offset);
   }
   if (converts) {
     converter.convert(converter.context.get(),

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/compile/program.hpp"
+#include "shardmath/detail/engine/program/program.hpp"
 #include "shardmath/detail/support/sort.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -54,8 +54,9 @@ class BandFinder {
         const bool is_next = (joins || i > 0) &&
                              follows(last_read, copy, &Copy::source, &Loop::source_stride) &&
                              copies_[copy].source.offset != copies_[last_read].source.offset;
-        program_.strips.push_back({copy, is_next, i > 0});
-        if (i == 0 || copies_[copy].source.pitch > 0) last_read = copy;
+        program_.strips.push_back(
+            {copy, is_next, i > 0, program_.engine.kernels->find_move(copies_[copy].target_run())});
+        if (i == 0 || copies_[copy].source.element_stride > 0) last_read = copy;
       }
     }
   }
@@ -76,8 +77,8 @@ class BandFinder {
 
   Line line_of(std::uint32_t index, std::uint32_t place, CopyEnd Copy::*side) const {
     const Copy& copy = copies_[index];
-    const std::int64_t bytes = copy.run_elements * scratch_pitch(copy);
-    const std::uint32_t buffer = (copy.*side).pitch > 0 ? (copy.*side).buffer : UINT32_MAX;
+    const std::int64_t bytes = copy.run_elements * scratch_element_bytes(copy);
+    const std::uint32_t buffer = (copy.*side).element_stride > 0 ? (copy.*side).buffer : UINT32_MAX;
     return {(copy.*side).offset,
             buffer,
             index,
@@ -110,11 +111,11 @@ class BandFinder {
     const Copy& y = copies_[b];
     const CopyEnd& before = x.*side;
     const CopyEnd& after = y.*side;
-    if (before.buffer != after.buffer || before.is_packed != after.is_packed || before.pitch == 0 ||
-        after.pitch == 0 || x.loop_count != y.loop_count ||
+    if (before.buffer != after.buffer || before.is_packed != after.is_packed ||
+        before.element_stride == 0 || after.element_stride == 0 || x.loop_count != y.loop_count ||
         x.target.is_packed != y.target.is_packed ||
         (x.operation == Operation::kMoveBits) != (y.operation == Operation::kMoveBits) ||
-        (after.offset != before.offset + x.run_elements * before.pitch &&
+        (after.offset != before.offset + x.run_elements * before.element_stride &&
          after.offset != before.offset)) {
       return false;
     }

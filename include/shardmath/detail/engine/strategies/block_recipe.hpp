@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: Apache-2.0
 // Works out how to copy a block, once for all the blocks of its shape.
 //
-// A block that is streamed, packed or crowded (see Band) is first put together in scratch, in the
-// target's order, and then written out range by range. Any other goes straight to the target.
+// A block that is streamed, packed or crowded (see BlockPlan) is first put together in scratch, in
+// the target's order, and then written out range by range. Any other goes straight to the target.
 // Elements that change on the way are read into a second scratch, in the source's order, where runs
 // are long. From there on they are moved like any others:
 //
-//   source --unpack, convert--> scratch --move or weave--> scratch --pack, stream--> target
+//   source --unpack, convert--> scratch --move or transpose--> scratch --pack, stream--> target
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
-#include "shardmath/detail/engine/run/workspace.hpp"
+#include "shardmath/detail/engine/program/workspace.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -29,7 +29,7 @@ struct Ranges {
                                    std::int64_t slack = 0)
       : size(run_size) {
     std::size_t left = 0;
-    for (std::size_t i = 0; i < recipe.band->block_loop_count; ++i) {
+    for (std::size_t i = 0; i < recipe.band->block.loop_count; ++i) {
       const std::int64_t count = recipe.counts[order[i]];
       const std::int64_t stride = all[order[i]].*side;
       if (left == 0 && (slack > 0 ? stride >= 0 && stride < size + slack : stride == size)) {
@@ -50,16 +50,17 @@ struct Ranges {
       {1, 0, 0}, {1, 0, 0}, {1, 0, 0}, {1, 0, 0}};  // with a source_stride only
 };
 
-// For a block at an edge, which is too short for a weave.
+// For a block at an edge, which is too short for a transpose.
 template <bool Interleaves>
-void weave_by_cells(const Matrix& matrix, Address source, Address target, const Address* columns) {
+void transpose_by_cells(const Matrix& matrix, Address source, Address target,
+                        const Address* columns) {
   const std::int64_t cell = matrix.run_bytes;
   for (std::int64_t column = 0; column < matrix.outer.count; ++column) {
-    const Address from = Interleaves ? source + columns[column] : moved(source, column * cell);
-    const Address to = Interleaves ? moved(target, column * cell) : target + columns[column];
+    const Address from = Interleaves ? source + columns[column] : offset_by(source, column * cell);
+    const Address to = Interleaves ? offset_by(target, column * cell) : target + columns[column];
     for (std::int64_t row = 0; row < matrix.inner.count; ++row) {
-      std::memcpy(byte_at(moved(to, row * matrix.inner.target_stride)),
-                  byte_at(moved(from, row * matrix.inner.source_stride)), to_size(cell));
+      std::memcpy(byte_at(offset_by(to, row * matrix.inner.target_stride)),
+                  byte_at(offset_by(from, row * matrix.inner.source_stride)), to_size(cell));
     }
   }
 }
@@ -72,38 +73,40 @@ class RecipeWriter {
         workspace_(workspace),
         program_(*recipe.program),
         band_(*recipe.band),
+        block_(band_.block),
         strips_(program_.strips_of(band_)),
         repeats_(recipe.counts[0] * recipe.counts[1] * recipe.counts[2] * recipe.counts[3]) {}
 
   SHARDMATH_DETAIL_NOINLINE void write() {
-    recipe_.action_count = recipe_.range_count = recipe_.hint_count = recipe_.hints_per_call = 0;
+    recipe_.action_count = recipe_.range_count = recipe_.prefetch_count =
+        recipe_.prefetches_per_call = 0;
     const CachePolicy& policy = workspace_.policy;
     recipe_.is_streamed = policy.streams != nullptr &&
-                          (policy.streams_in_order || band_.sweeps_source) && list_ranges();
+                          (policy.streams_in_order || block_.sweeps_source) && list_ranges();
     if (!recipe_.is_streamed) recipe_.range_count = 0;
-    const bool uses_scratch = recipe_.is_streamed || band_.packs || band_.is_crowded;
+    const bool uses_scratch = recipe_.is_streamed || block_.packs || block_.is_crowded;
     std::uint16_t ranges_done = 0;
     Address line = address_of(workspace_.assembled);
     for (std::size_t first = 0, end = 0; first < strips_.size();
-         line = moved(line, width_ * repeats_)) {
+         line = offset_by(line, width_ * repeats_)) {
       end = find_line(first);
       End output = dense_end(line, kTargetOrder, width_);
       for (; first < end; ++first) {
         if (!uses_scratch) output = strip_end(first, &Loop::target_stride);
         add_strip(first, output);
-        if (uses_scratch) output.address = moved(output.address, output_bytes(first));
+        if (uses_scratch) output.address = offset_by(output.address, output_bytes(first));
       }
       while (ranges_done < recipe_.range_count &&
              recipe_.ranges[ranges_done].cursor < Cursors::target(end, band_))
         ++ranges_done;
-      if (end >= band_.woven_strips && !band_.packs)
+      if (end >= block_.transposed_strips && !block_.packs)
         recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
     }
     recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
-    if (band_.is_crowded && !recipe_.is_streamed) add_move_from_scratch();
+    if (block_.is_crowded && !recipe_.is_streamed) add_move_from_scratch();
     recipe_.has_listed_lanes = false;
     recipe_.packed_count = static_cast<std::int64_t>(line - address_of(workspace_.assembled));
-    if (workspace_.most_hints > 0) list_hints();
+    if (workspace_.most_prefetches > 0) list_prefetches();
   }
 
   SHARDMATH_DETAIL_NOINLINE void list_lanes(const Address* cursors) {
@@ -122,7 +125,7 @@ class RecipeWriter {
         Address* lanes = start;
         for_each_run({0, 0, 1, loops}, [&](std::int64_t offset, std::int64_t) {
           for (std::int64_t i = 0; i < run_lanes; ++i)
-            lanes[i] = moved(base, offset + i * kLaneBytes);
+            lanes[i] = offset_by(base, offset + i * kLaneBytes);
           lanes += width_ / kLaneBytes;
         });
       }
@@ -139,13 +142,11 @@ class RecipeWriter {
   };
 
   const Copy& copy_of(std::size_t strip) const { return program_.copy_of(strips_[strip]); }
-  const Loop* loops_of(std::size_t strip) const {
-    return program_.list.loops.data() + copy_of(strip).first_loop;
-  }
+  const Loop* loops_of(std::size_t strip) const { return program_.loops_of(copy_of(strip)); }
 
   // What a run takes once it is read: packed elements then have a byte each.
   std::int64_t output_bytes(std::size_t strip) const {
-    return band_.packs ? copy_of(strip).run_elements : copy_of(strip).target_run();
+    return block_.packs ? copy_of(strip).run_elements : copy_of(strip).target_run();
   }
 
   // Returns the end of the strips that lie side by side in the target with strip `first`.
@@ -158,7 +159,7 @@ class RecipeWriter {
   }
 
   Ranges target_ranges(std::size_t first) const {
-    const std::int64_t bits = band_.packs ? copy_of(first).target.pitch : 1;
+    const std::int64_t bits = block_.packs ? copy_of(first).target.element_stride : 1;
     return {recipe_, loops_of(first), &Loop::target_stride, kTargetOrder, width_ * bits};
   }
 
@@ -166,8 +167,7 @@ class RecipeWriter {
     End end{side == &Loop::source_stride ? Cursors::source(strip) : Cursors::target(strip, band_),
             0,
             {}};
-    for (std::size_t i = 0; i < band_.block_loop_count; ++i)
-      end.strides[i] = loops_of(strip)[i].*side;
+    for (std::size_t i = 0; i < block_.loop_count; ++i) end.strides[i] = loops_of(strip)[i].*side;
     return end;
   }
 
@@ -185,14 +185,14 @@ class RecipeWriter {
   // be streamed, or does not lie on whole bytes.
   bool list_ranges() {
     if (band_.shares_bytes || copy_of(0).operation == Operation::kMoveBits) return false;
-    const std::int64_t per_byte = band_.packs ? 8 : 1;
+    const std::int64_t per_byte = block_.packs ? 8 : 1;
     for (std::size_t first = 0, end = 0; first < strips_.size(); first = end) {
       end = find_line(first);
       const Ranges ranges = target_ranges(first);
       if (ranges.size / per_byte < kLineBytes) return false;
       ranges.for_each([&](std::int64_t offset) {
         const std::size_t seam =
-            band_.sweeps_source ? 0 : recipe_.range_count % workspace_.seam_count;
+            block_.sweeps_source ? 0 : recipe_.range_count % workspace_.seam_count;
         recipe_.ranges[recipe_.range_count++] = {
             offset / per_byte, static_cast<std::int32_t>(ranges.size / per_byte),
             static_cast<std::uint16_t>(Cursors::target(first, band_)),
@@ -209,7 +209,7 @@ class RecipeWriter {
     Loop* const loops[] = {&action.matrix.inner, &action.matrix.outer, &action.third,
                            &action.fourth};
     for (std::size_t place = 0; place < kBlockLoops; ++place) {
-      const std::size_t i = band_.kernel_order[place];
+      const std::size_t i = block_.kernel_order[place];
       *loops[place] = {recipe_.counts[i], source.strides[i], target.strides[i]};
     }
     action.matrix.run_bytes = run;
@@ -227,12 +227,12 @@ class RecipeWriter {
     const Copy& copy = copy_of(strip);
     const std::int64_t run_bytes = output_bytes(strip);
     End input = strip_end(strip, &Loop::source_stride);
-    if (strip < band_.woven_strips) return add_column(strip, input, output);
+    if (strip < block_.transposed_strips) return add_column(strip, input, output);
     if (copy.operation == Operation::kMoveBits) {
       add_action(Action::Kind::kMoveBits, strip, input, output, copy.target_run());
       return;
     }
-    if (copy.source.pitch > 0 && copy.operation != Operation::kMove) {
+    if (copy.source.element_stride > 0 && copy.operation != Operation::kMove) {
       if (copy.run_elements >= kLaneBytes || repeats_ == 1) {
         add_action(Action::Kind::kReadElements, strip, input, output, copy.run_elements);
         return;
@@ -243,13 +243,13 @@ class RecipeWriter {
     const Kernels& kernels = *program_.engine.kernels;
     action.kernel =
         (can_overrun(strip, action.matrix) ? kernels.find_overrun : kernels.find_move)(run_bytes);
-    if (band_.method == Method::kMoves || strips_.size() > 1) return;
+    if (block_.kernel == BlockKernel::kMoves || strips_.size() > 1) return;
     const Loop& across = action.matrix.outer;
-    if (const Kernel weave = find_weave(action.matrix)) {
-      action.kernel = weave;
+    if (const Kernel transpose = find_transpose(action.matrix)) {
+      action.kernel = transpose;
       for (std::int64_t i = 0; i < across.count; ++i) {
         recipe_.columns[i] =
-            moved(0, i * (interleaves() ? across.source_stride : across.target_stride));
+            offset_by(0, i * (interleaves() ? across.source_stride : across.target_stride));
       }
     }
   }
@@ -271,10 +271,10 @@ class RecipeWriter {
   End read_in_source_order(std::size_t strip, const End& input) {
     const Copy& copy = copy_of(strip);
     const End converted =
-        dense_end(address_of(workspace_.converted), band_.source_order, output_bytes(strip));
-    const Ranges ranges(recipe_, loops_of(strip), &Loop::source_stride, band_.source_order,
+        dense_end(address_of(workspace_.converted), block_.source_order, output_bytes(strip));
+    const Ranges ranges(recipe_, loops_of(strip), &Loop::source_stride, block_.source_order,
                         copy.source_run());
-    const std::int64_t count = ranges.size / copy.source.pitch;
+    const std::int64_t count = ranges.size / copy.source.element_stride;
     Action& action = add_action(Action::Kind::kReadElements, strip, input, converted, count);
     loop_over(action, ranges, &Loop::source_stride,
               count * output_bytes(strip) / copy.run_elements);
@@ -300,112 +300,113 @@ class RecipeWriter {
     }
   }
 
-  bool interleaves() const { return band_.method == Method::kInterleave; }
+  bool interleaves() const { return block_.kernel == BlockKernel::kInterleave; }
 
-  Kernel find_weave(const Matrix& matrix) const {
+  Kernel find_transpose(const Matrix& matrix) const {
     const std::int64_t row_stride =
         interleaves() ? matrix.inner.target_stride : matrix.inner.source_stride;
-    return program_.engine.kernels->find_weave(interleaves(), matrix.run_bytes, matrix.outer.count,
-                                               matrix.inner.count,
-                                               row_stride == matrix.outer.count * matrix.run_bytes);
+    return program_.engine.kernels->find_transpose(
+        interleaves(), matrix.run_bytes, matrix.outer.count, matrix.inner.count,
+        row_stride == matrix.outer.count * matrix.run_bytes);
   }
 
-  // One action weaves all the strips that are its columns. It is added with the first.
+  // One action transposes all the strips that are its columns. It is added with the first.
   void add_column(std::size_t strip, const End& input, const End& output) {
     const End& column = interleaves() ? input : output;
     if (column.cursor == 0) recipe_.columns[strip] = column.address;
     if (strip > 0) return;
     Action& action = add_action(Action::Kind::kKernel, strip, input, output, output_bytes(strip));
-    action.matrix.outer.count = band_.woven_strips;
+    action.matrix.outer.count = block_.transposed_strips;
     action.column_cursor = static_cast<std::uint16_t>(column.cursor);
     (interleaves() ? action.source : action.target) = 0;
     (interleaves() ? action.source_cursor : action.target_cursor) = 0;
-    action.kernel = find_weave(action.matrix);
+    action.kernel = find_transpose(action.matrix);
     if (action.kernel == nullptr)
-      action.kernel = interleaves() ? weave_by_cells<true> : weave_by_cells<false>;
+      action.kernel = interleaves() ? transpose_by_cells<true> : transpose_by_cells<false>;
   }
 
-  void add_hint(std::size_t cursor, std::int64_t offset_bytes) {
-    if (recipe_.hint_count == workspace_.most_hints) return;
-    recipe_.hints[recipe_.hint_count++] = BlockHints::entry(cursor, offset_bytes);
+  void add_prefetch(std::size_t cursor, std::int64_t offset_bytes) {
+    if (recipe_.prefetch_count == workspace_.most_prefetches) return;
+    recipe_.prefetches[recipe_.prefetch_count++] = BlockPrefetches::entry(cursor, offset_bytes);
   }
 
   // Lanes are read in the target's order, and so from all the ranges at once. A block in scratch is
   // read range by range, which suits memory better.
-  std::int64_t turn_bytes() const { return band_.has_lanes ? kLineBytes : 4 * kLineBytes; }
+  std::int64_t turn_bytes() const { return block_.has_lanes ? kLineBytes : 4 * kLineBytes; }
 
   // Adds the line that each range reaches `at` bytes in. Where a range carries on from the last
   // block's, its first line has been fetched already.
-  void add_hints(std::size_t cursor, const Ranges& ranges, bool is_packed, bool is_open,
-                 std::int64_t at) {
+  void add_prefetches(std::size_t cursor, const Ranges& ranges, bool is_packed, bool is_open,
+                      std::int64_t at) {
     const int shift = is_packed ? 3 : 0;
     const std::int64_t size = larger<std::int64_t>(ranges.size >> shift, 1);
     const std::int64_t end = smaller(size, at + turn_bytes());
     ranges.for_each([&](std::int64_t offset) {
-      if (is_open && at == 0) add_hint(cursor, offset >> shift);
+      if (is_open && at == 0) add_prefetch(cursor, offset >> shift);
       for (std::int64_t line = at; line < end; line += kLineBytes)
-        add_hint(cursor, (offset >> shift) + smaller(line + kLineBytes, size) - 1);
+        add_prefetch(cursor, (offset >> shift) + smaller(line + kLineBytes, size) - 1);
     });
   }
 
   // The lines of the source, in about the order in which they are needed. Also those of the target
   // that get ordinary stores, as a store that misses holds up all that follow.
-  void add_hints_at(std::int64_t at) {
+  void add_prefetches_at(std::int64_t at) {
     for (std::size_t first = 0, end = 0; first < strips_.size(); first = end) {
       const Copy& copy = copy_of(first);
       std::int64_t width = copy.source_run();
       for (++end; end < strips_.size() &&
-                  (strips_[end].follows_in_source || copy_of(end).source.pitch == 0);
+                  (strips_[end].follows_in_source || copy_of(end).source.element_stride == 0);
            ++end) {
         width += copy_of(end).source_run();
       }
-      if (copy.source.pitch == 0) continue;
-      add_hints(
+      if (copy.source.element_stride == 0) continue;
+      add_prefetches(
           Cursors::source(first),
-          {recipe_, loops_of(first), &Loop::source_stride, band_.source_order, width, kLineBytes},
-          copy.source.is_packed, band_.has_open_source, at);
+          {recipe_, loops_of(first), &Loop::source_stride, block_.source_order, width, kLineBytes},
+          copy.source.is_packed, block_.has_open_source, at);
     }
     for (std::size_t first = 0, end = 0; !recipe_.is_streamed && first < strips_.size();
          first = end) {
       end = find_line(first);
-      add_hints(Cursors::target(first, band_), target_ranges(first),
-                copy_of(first).target.is_packed, band_.has_open_ends, at);
+      add_prefetches(Cursors::target(first, band_), target_ranges(first),
+                     copy_of(first).target.is_packed, block_.has_open_ends, at);
     }
   }
 
-  void list_hints() {
+  void list_prefetches() {
     std::size_t before = SIZE_MAX;
-    for (std::int64_t at = 0; before != recipe_.hint_count; at += turn_bytes()) {
-      before = recipe_.hint_count;
-      add_hints_at(at);
+    for (std::int64_t at = 0; before != recipe_.prefetch_count; at += turn_bytes()) {
+      before = recipe_.prefetch_count;
+      add_prefetches_at(at);
     }
-    const std::size_t count = recipe_.hint_count;
+    const std::size_t count = recipe_.prefetch_count;
     std::int64_t calls = 0;
     for (const Action& action : Span<Action>(recipe_.actions, recipe_.action_count)) {
       calls += action.third.count * action.fourth.count *
                (action.kind == Action::Kind::kKernel ? 1 : action.matrix.outer.count);
     }
-    // Each line that is streamed takes one hint. The rest, and at least a quarter, keep memory busy
-    // meanwhile.
+    // Each line that is streamed takes one prefetch. The rest, and at least a quarter, keep memory
+    // busy meanwhile.
     std::int64_t left = to_int64(count);
     for (const TargetRange& range : Span<TargetRange>(recipe_.ranges, recipe_.range_count))
       left -= range.size_bytes / kLineBytes;
-    recipe_.hints_per_call = to_size(recipe_.is_streamed ? larger(left, to_int64(count) / 4) /
-                                                               larger<std::int64_t>(calls, 4)
-                                                         : ceil_div(left, calls));
+    recipe_.prefetches_per_call = to_size(recipe_.is_streamed ? larger(left, to_int64(count) / 4) /
+                                                                    larger<std::int64_t>(calls, 4)
+                                                              : ceil_div(left, calls));
     for (std::size_t i = 0; recipe_.is_streamed && i < recipe_.range_count; ++i) {
       const TargetRange& range = recipe_.ranges[i];
-      add_hint(range.cursor, range.offset);
-      add_hint(range.cursor, range.offset + range.size_bytes - 1);
+      add_prefetch(range.cursor, range.offset);
+      add_prefetch(range.cursor, range.offset + range.size_bytes - 1);
     }
-    recipe_.hint_count_with_ends = recipe_.hint_count;
-    recipe_.hint_count = count;
+    recipe_.prefetch_count_with_ends = recipe_.prefetch_count;
+    recipe_.prefetch_count = count;
   }
 
   Recipe& recipe_;
   const Workspace& workspace_;
   const Program& program_;
   const Band& band_;
+  const BlockPlan& block_;
   Span<Strip> strips_;
   std::int64_t repeats_;    // of each strip's run
   std::int64_t width_ = 0;  // of the line last found, in scratch

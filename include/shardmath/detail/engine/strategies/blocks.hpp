@@ -1,17 +1,62 @@
 // SPDX-License-Identifier: Apache-2.0
-// Copies bands of short runs, block after block. In a run that prefetches, each block is copied
-// only once the next is known, whichever band, page or tensor that belongs to.
+// The strategy for any short runs: copy them a block at a time.
+//
+// A block is a few turns of up to four of a band's loops, a few KiB in all, chosen so that it lies
+// in long ranges on both sides. To transpose f32 [1024,1024], a block of 64 rows and 64 columns
+// reads 64 ranges of 256 bytes and writes as many, where a plain loop would touch a new cache line
+// for each element on one side. Transposes in registers then make it 2 to 15 times as fast.
+//
+// In a run that prefetches, each block is copied only once the next is known, whichever band, page
+// or tensor that belongs to.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/run/binding.hpp"
-#include "shardmath/detail/engine/run/elements.hpp"
-#include "shardmath/detail/engine/run/recipe.hpp"
+#include "shardmath/detail/engine/program/binding.hpp"
+#include "shardmath/detail/engine/program/elements.hpp"
+#include "shardmath/detail/engine/strategies/block_recipe.hpp"
+#include "shardmath/detail/engine/strategies/block_shape.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
+
+inline bool have_same_source_strides(const Program& program, const Copy& a, const Copy& b) {
+  for (std::uint32_t i = 0; i < a.loop_count; ++i) {
+    if (program.loops_of(a)[i].source_stride != program.loops_of(b)[i].source_stride) return false;
+  }
+  return true;
+}
+
+// Returns what the band needs of the workspace.
+SHARDMATH_DETAIL_NOINLINE inline WorkspaceSize plan_blocks(Program& program, Band& band) {
+  const Copy& leader = program.copy_of(program.strips_of(band)[0]);
+  std::int64_t width_bytes = 0;
+  bool has_elementwise = false;
+  band.block.has_lanes = true;
+  for (const Strip& strip : program.strips_of(band)) {
+    const Copy& copy = program.copy_of(strip);
+    const std::int64_t run_bytes = copy.run_elements * scratch_element_bytes(copy);
+    width_bytes += run_bytes;
+    has_elementwise = has_elementwise || is_elementwise(copy);
+    band.block.has_lanes = band.block.has_lanes && run_bytes % kLaneBytes == 0 &&
+                           copy.operation == Operation::kMove &&
+                           have_same_source_strides(program, copy, leader);
+  }
+  band.block.packs = leader.target.is_packed && leader.operation != Operation::kMoveBits;
+  band.block.shape = band.first_strip;
+  // An elementwise block takes up to three times its size.
+  const std::int64_t most_bytes = program.size_bytes < kSmallCopyBytes ? kMaxBlockBytes / 16
+                                  : has_elementwise                    ? kMaxBlockBytes / 2
+                                                                       : kMaxBlockBytes;
+  WorkspaceSize size = BlockShaper(program, band, width_bytes, most_bytes).shape();
+  if (band.block.has_lanes) {
+    size.lane_count = size.block_bytes / kLaneBytes;
+    size.column_count = band.strip_count;
+  }
+  if (has_elementwise) size.action_count *= 2;
+  return size;
+}
 
 class BlockRunner {
  public:
@@ -21,10 +66,11 @@ class BlockRunner {
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
                                      const Binding& binding, Share share) {
     Sweep all_sweeps[kMaxLoops];
-    for (std::size_t i = 0; i < band.sweep_count; ++i)
-      all_sweeps[i] = program.sweeps[band.first_sweep + i];
-    if (band.sweep_count > 0 && workspace_.policy.is_plain()) all_sweeps[0].step = band.plain_step;
-    const Span<Sweep> sweeps(all_sweeps, band.sweep_count);
+    for (std::size_t i = 0; i < band.block.sweep_count; ++i)
+      all_sweeps[i] = program.sweeps[band.block.first_sweep + i];
+    if (band.block.sweep_count > 0 && workspace_.policy.is_cached())
+      all_sweeps[0].step = band.block.cached_step;
+    const Span<Sweep> sweeps(all_sweeps, band.block.sweep_count);
     const std::int64_t skipped = head_start(program, band, binding);
     const auto start_of = [&](const Sweep& sweep) { return sweep.loop == 0 ? -skipped : 0; };
     const auto turns_of = [&](const Sweep& sweep) {
@@ -43,9 +89,9 @@ class BlockRunner {
     }
     for (std::int64_t left = share.end - share.begin; left > 0;) {
       std::int64_t counts[kBlockLoops];
-      for (std::size_t i = 0; i < kBlockLoops; ++i) counts[i] = band.block_counts[i];
+      for (std::size_t i = 0; i < kBlockLoops; ++i) counts[i] = band.block.counts[i];
       for (std::size_t i = 0; i < sweeps.size(); ++i) {
-        if (sweeps[i].loop >= band.block_loop_count) continue;
+        if (sweeps[i].loop >= band.block.loop_count) continue;
         counts[sweeps[i].loop] =
             smaller(index[i] + sweeps[i].step, sweeps[i].count) - larger<std::int64_t>(index[i], 0);
       }
@@ -57,7 +103,7 @@ class BlockRunner {
                                      : 1;
       const std::int64_t count = larger<std::int64_t>(alike, 1);
       take_blocks(recipe, count,
-                  band.has_open_ends && !(band.sweeps_source && is_on_lines(recipe)));
+                  band.block.has_open_ends && !(band.block.sweeps_source && is_on_lines(recipe)));
       left -= count;
       for (std::size_t i = 0; i < sweeps.size(); ++i) {
         if ((index[i] += (i == 0 ? count : 1) * sweeps[i].step) < sweeps[i].count) break;
@@ -67,7 +113,7 @@ class BlockRunner {
   }
 
   void finish() {
-    BlockHints none{nullptr, nullptr, nullptr, Prefetch::kNone};
+    BlockPrefetches none{nullptr, nullptr, nullptr, Prefetch::kNone};
     if (waiting_ != nullptr) copy(*waiting_, workspace_.cursors[next_ ^ 1], none);
     waiting_ = nullptr;
   }
@@ -77,14 +123,14 @@ class BlockRunner {
   // With that head start, all blocks but the first write whole lines.
   std::int64_t head_start(const Program& program, const Band& band, const Binding& binding) const {
     const Copy& copy = program.copy_of(program.strips_of(band)[0]);
-    if (!band.sweeps_source || workspace_.policy.streams == nullptr || copy.target.is_packed)
+    if (!band.block.sweeps_source || workspace_.policy.streams == nullptr || copy.target.is_packed)
       return 0;
-    const Loop& loop = program.list.loops[copy.first_loop];
+    const Loop& loop = program.loops_of(copy)[0];
     const std::int64_t skew =
         offset_in_line(binding.target(copy.target.buffer) + copy.target.offset);
     const std::int64_t turns = skew / loop.target_stride;
-    return skew % loop.target_stride == 0 && turns < band.block_counts[0] &&
-                   band.block_counts[0] < loop.count
+    return skew % loop.target_stride == 0 && turns < band.block.counts[0] &&
+                   band.block.counts[0] < loop.count
                ? turns
                : 0;
   }
@@ -94,15 +140,15 @@ class BlockRunner {
     if (!recipe.is_streamed) return false;
     Address bits = 0;
     for (const TargetRange& range : Span<TargetRange>(recipe.ranges, recipe.range_count)) {
-      bits |= moved(workspace_.cursors[next_].addresses[range.cursor], range.offset) |
-              moved(0, range.size_bytes);
+      bits |= offset_by(workspace_.cursors[next_].addresses[range.cursor], range.offset) |
+              offset_by(0, range.size_bytes);
     }
     return bits % kLineBytes == 0;
   }
 
   Recipe& recipe_for(const Program& program, const Band& band, const std::int64_t* counts) {
     for (Recipe& recipe : workspace_.recipes) {
-      if (recipe.program != &program || recipe.band->shape != band.shape) continue;
+      if (recipe.program != &program || recipe.band->block.shape != band.block.shape) continue;
       std::size_t same = 0;
       while (same < kBlockLoops && recipe.counts[same] == counts[same]) ++same;
       if (same == kBlockLoops) return recipe;
@@ -113,14 +159,6 @@ class BlockRunner {
     for (std::size_t i = 0; i < kBlockLoops; ++i) recipe.counts[i] = counts[i];
     RecipeWriter(recipe, workspace_).write();
     return recipe;
-  }
-
-  // A fill of short runs is a move from the same run again and again.
-  static const std::byte* fill_source(const Program& program, const Copy& copy) {
-    static constexpr std::byte kZeros[kMaxShortRunBytes] = {};
-    return copy.operation == Operation::kClear || program.fill_run.empty()
-               ? kZeros
-               : program.fill_run.data();
   }
 
   // Also sets their steps along the first sweep. False if it has none, or one is not whole bytes.
@@ -136,7 +174,7 @@ class BlockRunner {
       const std::int64_t step =
           sweeps.empty() ? 0 : advanced(0, sweeps[0].step, loops[sweeps[0].loop].*side);
       const int shift = end.is_packed ? 3 : 0;
-      cursors.addresses[cursor] = moved(address_of(start), offset >> shift);
+      cursors.addresses[cursor] = offset_by(address_of(start), offset >> shift);
       cursors.bits[cursor] = static_cast<std::uint8_t>(end.is_packed ? offset & 7 : 0);
       workspace_.steps[cursor] = step >> shift;
       are_even = are_even && (!end.is_packed || step % 8 == 0);
@@ -144,9 +182,10 @@ class BlockRunner {
     cursors.addresses[0] = cursors.bits[0] = 0;
     for (std::size_t i = 0; i < band.strip_count; ++i) {
       const Copy& copy = program.copy_of(program.strips_of(band)[i]);
-      const Loop* const loops = program.list.loops.data() + copy.first_loop;
+      const Loop* const loops = program.loops_of(copy);
       set(Cursors::source(i),
-          copy.source.pitch > 0 ? binding.source(copy.source.buffer) : fill_source(program, copy),
+          copy.source.element_stride > 0 ? binding.source(copy.source.buffer)
+                                         : program.fill_source(copy),
           copy.source, loops, &Loop::source_stride);
       set(Cursors::target(i, band), binding.target(copy.target.buffer), copy.target, loops,
           &Loop::target_stride);
@@ -159,47 +198,49 @@ class BlockRunner {
                                              bool has_open_ends) {
     const std::size_t cursor_count = Cursors::target(recipe.band->strip_count, *recipe.band);
     const std::int64_t* const steps = workspace_.steps;
-    BlockHints hints{nullptr, nullptr, nullptr, workspace_.policy.prefetch};
+    BlockPrefetches prefetches{nullptr, nullptr, nullptr, workspace_.policy.prefetch};
     for (std::int64_t block = 0;; ++block) {
       const Cursors cursors = workspace_.cursors[next_];
-      if (workspace_.most_hints == 0) {
-        copy(recipe, cursors, hints);
+      if (workspace_.most_prefetches == 0) {
+        copy(recipe, cursors, prefetches);
       } else {
-        const bool is_at_end =
-            has_open_ends || (!recipe.band->has_open_ends && (block == 0 || block == count - 1));
-        hints.next = recipe.hints;
-        hints.end = recipe.hints + (is_at_end ? recipe.hint_count_with_ends : recipe.hint_count);
-        hints.cursors = cursors.addresses;
+        const bool is_at_end = has_open_ends || (!recipe.band->block.has_open_ends &&
+                                                 (block == 0 || block == count - 1));
+        prefetches.next = recipe.prefetches;
+        prefetches.end = recipe.prefetches +
+                         (is_at_end ? recipe.prefetch_count_with_ends : recipe.prefetch_count);
+        prefetches.cursors = cursors.addresses;
         next_ ^= 1;
-        if (waiting_ != nullptr) copy(*waiting_, workspace_.cursors[next_], hints);
+        if (waiting_ != nullptr) copy(*waiting_, workspace_.cursors[next_], prefetches);
         waiting_ = &recipe;
       }
       if (block == count - 1) return;
       const Cursors next = workspace_.cursors[next_];
       next.addresses[0] = 0;
       for (std::size_t i = 1; i < cursor_count; ++i)
-        next.addresses[i] = moved(cursors.addresses[i], steps[i]);
+        next.addresses[i] = offset_by(cursors.addresses[i], steps[i]);
       for (std::size_t i = 0; block == 0 && i < cursor_count; ++i) next.bits[i] = cursors.bits[i];
     }
   }
 
-  SHARDMATH_DETAIL_NOINLINE void copy(Recipe& recipe, Cursors cursors, BlockHints& hints) const {
+  SHARDMATH_DETAIL_NOINLINE void copy(Recipe& recipe, Cursors cursors,
+                                      BlockPrefetches& prefetches) const {
     const Address* const at = cursors.addresses;
-    if (recipe.band->has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
+    if (recipe.band->block.has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
       workspace_.policy.streams->stream_lanes({recipe.ranges, recipe.range_count}, at,
                                               at[Cursors::source(0)], recipe.lanes,
-                                              workspace_.seams, hints);
+                                              workspace_.seams, prefetches);
     } else {
-      assemble(recipe, cursors, hints);
+      assemble(recipe, cursors, prefetches);
     }
-    hints.issue(SIZE_MAX);
+    prefetches.issue(SIZE_MAX);
   }
 
   // False if some range does not start on a lane.
   bool prepare_lanes(Recipe& recipe, const Address* cursors) const {
     Address bits = 0;
     for (const TargetRange& range : Span<TargetRange>(recipe.ranges, recipe.range_count)) {
-      bits |= moved(cursors[range.cursor], range.offset);
+      bits |= offset_by(cursors[range.cursor], range.offset);
     }
     if (bits % kLaneBytes != 0) return false;
     bool are_listed = recipe.has_listed_lanes;
@@ -211,9 +252,10 @@ class BlockRunner {
   }
 
   // Each range is streamed as soon as it is complete, so that memory is not left idle for long.
-  void assemble(const Recipe& recipe, Cursors cursors, BlockHints& hints) const {
+  void assemble(const Recipe& recipe, Cursors cursors, BlockPrefetches& prefetches) const {
     const Address* const at = cursors.addresses;
-    const std::byte* scratch = recipe.band->packs ? workspace_.converted : workspace_.assembled;
+    const std::byte* scratch =
+        recipe.band->block.packs ? workspace_.converted : workspace_.assembled;
     std::size_t streamed = 0;
     for (const Action& action : Span<Action>(recipe.actions, recipe.action_count)) {
       const Address source = action.source + at[action.source_cursor];
@@ -226,20 +268,20 @@ class BlockRunner {
               i * action.third.source_stride + j * action.fourth.source_stride;
           const std::int64_t to = i * action.third.target_stride + j * action.fourth.target_stride;
           if (action.kind == Action::Kind::kKernel) {
-            hints.issue(recipe.hints_per_call);
-            action.kernel(action.matrix, moved(source, from), moved(target, to), columns);
+            prefetches.issue(recipe.prefetches_per_call);
+            action.kernel(action.matrix, offset_by(source, from), offset_by(target, to), columns);
           } else {
             act_on_elements(recipe, action, source, from + cursors.bits[action.source_cursor],
-                            target, to + cursors.bits[action.target_cursor], hints);
+                            target, to + cursors.bits[action.target_cursor], prefetches);
           }
         }
       }
-      if (recipe.band->packs && &action == recipe.actions + recipe.action_count - 1)
+      if (recipe.band->block.packs && &action == recipe.actions + recipe.action_count - 1)
         pack_block(recipe, cursors);
       if (action.range_end <= streamed) continue;
       scratch = workspace_.policy.streams->stream_block(
           {recipe.ranges + streamed, action.range_end - streamed}, at, scratch, workspace_.seams,
-          hints);
+          prefetches);
       streamed = action.range_end;
     }
   }
@@ -247,16 +289,16 @@ class BlockRunner {
   // The offsets are in units.
   void act_on_elements(const Recipe& recipe, const Action& action, Address source,
                        std::int64_t from, Address target, std::int64_t to,
-                       BlockHints& hints) const {
+                       BlockPrefetches& prefetches) const {
     const Program& program = *recipe.program;
     const Matrix& matrix = action.matrix;
     for (std::int64_t i = 0; i < matrix.outer.count; ++i) {
-      hints.issue(recipe.hints_per_call);
+      prefetches.issue(recipe.prefetches_per_call);
       if (action.kind == Action::Kind::kMoveBits) {
         program.engine.kernels->move_bits(
             {byte_at(source), byte_at(target), from, to, matrix.run_bytes, matrix.inner});
       } else {
-        read_elements(program, *action.copy, source, from, byte_at(moved(target, to)),
+        read_elements(program, *action.copy, source, from, byte_at(offset_by(target, to)),
                       matrix.run_bytes, matrix.inner, workspace_.unpacked);
       }
       from += matrix.outer.source_stride;
@@ -269,7 +311,7 @@ class BlockRunner {
     const Program& program = *recipe.program;
     const Kernels& kernels = *program.engine.kernels;
     const Span<Strip> strips = program.strips_of(*recipe.band);
-    const auto bits = static_cast<int>(program.copy_of(strips[0]).target.pitch);
+    const auto bits = static_cast<int>(program.copy_of(strips[0]).target.element_stride);
     const std::byte* next = workspace_.assembled;
     if (recipe.is_streamed)
       return pack(kernels, workspace_.converted, 0, next, recipe.packed_count, bits);
@@ -278,7 +320,7 @@ class BlockRunner {
       do {
         width += program.copy_of(strips[end]).target_run();
       } while (++end < strips.size() && strips[end].follows_in_target);
-      const Ranges ranges(recipe, program.list.nest_of(program.copy_of(strips[first])).loops.data(),
+      const Ranges ranges(recipe, program.nest_of(program.copy_of(strips[first])).loops.data(),
                           &Loop::target_stride, kTargetOrder, width);
       const std::size_t cursor = Cursors::target(first, *recipe.band);
       const std::int64_t count = ranges.size / bits;

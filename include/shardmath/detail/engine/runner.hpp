@@ -4,9 +4,11 @@
 
 #include <cstdint>
 
-#include "shardmath/detail/engine/run/block_runner.hpp"
-#include "shardmath/detail/engine/run/long_runner.hpp"
-#include "shardmath/detail/engine/run/plain_runner.hpp"
+#include "shardmath/detail/engine/strategies/blocks.hpp"
+#include "shardmath/detail/engine/strategies/columns.hpp"
+#include "shardmath/detail/engine/strategies/long_runs.hpp"
+#include "shardmath/detail/engine/strategies/offset_table.hpp"
+#include "shardmath/detail/engine/strategies/strips.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -27,15 +29,26 @@ class Runner {
       const Share share = band.shares_bytes ? Share{0, is_first_ ? INT64_MAX : 0} : share_;
       share_ = {share_.begin - band.size_bytes, share_.end - band.size_bytes};
       if (share.begin >= band.size_bytes || share.end <= 0) continue;
-      if (band.is_plain && workspace_.policy.is_plain() && share.begin <= 0 &&
-          share.end >= band.size_bytes) {
-        move_strips(program, band, binding);
-      } else if (band.method == Method::kTable) {
-        move_by_table(program, band, binding, share);
-      } else if (band.method == Method::kLongRuns) {
-        long_runs_.run(program, band, binding, share);
-      } else {
-        blocks_.run(program, band, binding, share);
+      const bool is_whole = share.begin <= 0 && share.end >= band.size_bytes;
+      // Strips cannot be shared between threads.
+      const bool is_cached =
+          workspace_.policy.is_cached() && (is_whole || band.in_cache != Strategy::kStrips);
+      switch (is_cached ? band.in_cache : band.past_cache) {
+        case Strategy::kStrips:
+          copy_strips(program, band, binding);
+          break;
+        case Strategy::kColumns:
+          copy_columns(program, band, binding, share, workspace_);
+          break;
+        case Strategy::kOffsetTable:
+          copy_by_table(program, band, binding, share);
+          break;
+        case Strategy::kLongRuns:
+          long_runs_.run(program, band, binding, share);
+          break;
+        case Strategy::kBlocks:
+          blocks_.run(program, band, binding, share);
+          break;
       }
     }
   }

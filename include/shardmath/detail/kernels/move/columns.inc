@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: Apache-2.0
+// Streams column shards in the order of their rows. It is included after stream.inc and
+// transpose.inc.
+//
+// One core has only a few cycles for each run at the speed of memory. So each kernel is one loop
+// with no call in it, which prefetches a short way ahead as it goes.
+
+inline constexpr std::int64_t kColumnAheadBytes = 512;
+
+// From registers, for runs of a whole number of PieceBytes and a target that starts on a lane.
+template <std::int64_t PieceBytes, bool IsOnePiece>
+inline void stream_joined(const Matrix& matrix, Address source, Address target,
+                          const Address* columns) {
+  const std::int64_t run_bytes = IsOnePiece ? PieceBytes : matrix.run_bytes;
+  const Loop rows = matrix.inner;
+  const Address* const end = columns + matrix.outer.count;
+  std::byte* to = byte_at(target);
+  for (std::int64_t row = 0; row < rows.count;
+       ++row, source = offset_by(source, rows.source_stride)) {
+    for (const Address* column = columns; column != end; ++column) {
+      for (std::int64_t at = 0; at < run_bytes; at += PieceBytes) {
+        const Address piece = offset_by(source + *column, at);
+        prefetch(offset_by(piece, kColumnAheadBytes), Prefetch::kAllLevels);
+        SHARDMATH_DETAIL_UNROLL(4)
+        for (std::int64_t lane = 0; lane < PieceBytes; lane += kLaneBytes, to += kLaneBytes) {
+          stream_lane(to, byte_at(piece) + lane);
+        }
+      }
+    }
+  }
+}
+
+// The same for rows of one lane or two, transposed in registers, a cache line of each column at a
+// time.
+template <std::size_t CellBytes, std::int64_t RowBytes>
+inline void stream_transposed(const Matrix& matrix, Address source, Address target,
+                              const Address* columns) {
+  constexpr std::size_t kWays = kLaneBytes / CellBytes;
+  constexpr std::size_t kColumnCount = RowBytes / CellBytes;
+  constexpr bool kIsWide = RowBytes > kLaneBytes;
+  std::byte* to = byte_at(target);
+  const Address end = offset_by(source, matrix.inner.count * to_int64(CellBytes));
+  for (; source != end; source += kLineBytes) {
+    SHARDMATH_DETAIL_UNROLL(16)
+    for (std::size_t i = 0; i < kColumnCount; ++i) {
+      prefetch(offset_by(source + columns[i], kColumnAheadBytes), Prefetch::kAllLevels);
+    }
+    for (Address at = source; at != source + kLineBytes;
+         at += kIsWide ? kLaneBytes : sizeof(Lanes)) {
+      Lanes lanes[kWays];
+      SHARDMATH_DETAIL_UNROLL(8)
+      for (std::size_t i = 0; i < kWays; ++i) {
+        lanes[i] = kIsWide ? load_lanes(byte_at(at + columns[i]),
+                                        byte_at(at + columns[i + kColumnCount - kWays]))
+                           : load_register(byte_at(at + columns[i]));
+      }
+      rotate_cells<CellBytes, kWays>(lanes);
+      SHARDMATH_DETAIL_UNROLL(16)
+      for (std::size_t i = 0; i < 2 * kWays; ++i, to += kLaneBytes) {
+        stream_lane_of(to, lanes[kIsWide ? i / 2 : i % kWays], kIsWide ? i % 2 : i / kWays);
+      }
+    }
+  }
+}
+
+inline Kernel find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {
+  const std::int64_t row_bytes = run_bytes * column_count;
+  if (run_bytes == 2 && row_bytes == 16) return stream_transposed<2, 16>;
+  if (run_bytes == 2 && row_bytes == 32) return stream_transposed<2, 32>;
+  if (run_bytes == 4 && row_bytes == 16) return stream_transposed<4, 16>;
+  if (run_bytes == 4 && row_bytes == 32) return stream_transposed<4, 32>;
+  if (run_bytes == kLaneBytes) return stream_joined<kLaneBytes, true>;
+  if (run_bytes % kLineBytes == 0) return stream_joined<kLineBytes, false>;
+  return run_bytes % kLaneBytes == 0 ? stream_joined<kLaneBytes, false> : nullptr;
+}
+
+// Moves of one lane, since wider ones would mostly cross a cache line in scratch.
+template <std::int64_t Head, std::int64_t Tail>
+SHARDMATH_DETAIL_ALWAYS_INLINE void put_rows(const RoundColumn& column, Address source,
+                                             std::int64_t count, std::byte* scratch,
+                                             std::int64_t row_bytes) {
+  const std::int64_t run_bytes = column.run_bytes;
+  const std::int64_t stride = column.stride;
+  for (; count > 0; --count, scratch += row_bytes, source = offset_by(source, stride)) {
+    portable::move_run<Head, Tail>(scratch, byte_at(source), run_bytes);
+  }
+}
+
+// Through scratch, for runs of any size from kLeastRoundRunBytes.
+inline void stream_rounds(const RoundJob& job) {
+  const std::int64_t count = job.round_rows;
+  const Span<RoundLine> lines = job.lines;
+  for (std::int64_t row = job.first_row, end = job.end_row; row != end; row += count) {
+    for (const RoundLine& line : lines) {
+      const std::int64_t row_bytes = line.row_bytes;
+      const Address target = offset_by(line.target, row * row_bytes);
+      std::byte* const scratch = line.scratch;
+      std::byte* const first = scratch + target % kLineBytes;
+      std::byte* next = first;
+      for (const RoundColumn& column : line.columns) {
+        const std::int64_t run_bytes = column.run_bytes;
+        const Address source = offset_by(column.source, row * column.stride);
+        for (std::int64_t at = 0; at < column.prefetched_bytes; at += kLineBytes) {
+          prefetch(offset_by(source, column.ahead_bytes + at), Prefetch::kAllLevels);
+        }
+        if (run_bytes > 64) {
+          put_rows<0, 64>(column, source, count, next, row_bytes);
+        } else if (run_bytes > 48) {
+          put_rows<32, 32>(column, source, count, next, row_bytes);
+        } else if (run_bytes > 32) {
+          put_rows<32, 16>(column, source, count, next, row_bytes);
+        } else if (run_bytes >= 16) {
+          put_rows<16, 16>(column, source, count, next, row_bytes);
+        } else if (run_bytes >= 8) {
+          put_rows<8, 8>(column, source, count, next, row_bytes);
+        } else {
+          put_rows<4, 4>(column, source, count, next, row_bytes);
+        }
+        next += run_bytes;
+      }
+      const std::byte* from = scratch;
+      const std::byte* const last = first + count * row_bytes - kLineBytes;
+      for (Address to = target - target % kLineBytes; from <= last;
+           from += kLineBytes, to += kLineBytes) {
+        stream_line(byte_at(to), from);
+      }
+      move<kLineBytes>(scratch, from);
+    }
+  }
+}
