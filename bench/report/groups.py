@@ -32,6 +32,7 @@ def peers(pattern: str) -> str:
 GROUPS = {
     "copy": Group(copy_bench("^(256|4)MiB/")),
     "tiled": Group(copy_bench("^tiled/")),
+    "cached": Group(f"{BENCHMARKS}cached_bench"),
     "fresh": Group(copy_bench("^fresh/(grid|kv_heads)/")),
     "paged": Group(f"{BENCHMARKS}paged_bench --benchmark_filter='^paged/'"),
     "drawn": Group(f"{BENCHMARKS}drawn_shapes"),

@@ -34,6 +34,7 @@ inline constexpr TuningRange kTuningRanges[] = {
     {"streaming_bytes", &sm::Tuning::streaming_bytes, 0, INT64_MAX},
     {"long_run_bytes", &sm::Tuning::long_run_bytes, 64, 4096},
     {"ahead_bytes", &sm::Tuning::ahead_bytes, 64, 4096},
+    {"contiguous_ahead_bytes", &sm::Tuning::contiguous_ahead_bytes, 64, 4096},
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},

@@ -40,13 +40,16 @@ struct Tuning {
   // False where one core writes consecutive lines faster through the cache. A large run on one
   // thread then prefetches its target instead, but for transposes and conversions of long runs.
   bool streams_in_order = true;
+  // In place of ahead_bytes, where a move's source goes on for many pages. From 64 to 4,096.
+  std::int64_t contiguous_ahead_bytes = 4096;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
            a.long_run_bytes == b.long_run_bytes && a.ahead_bytes == b.ahead_bytes &&
            a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
            a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes &&
-           a.streams_in_order == b.streams_in_order;
+           a.streams_in_order == b.streams_in_order &&
+           a.contiguous_ahead_bytes == b.contiguous_ahead_bytes;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -69,7 +72,7 @@ inline Span<TuningRow> tuning_rows() {
   }();
   static constexpr Tuning kZen3 = [] {
     Tuning tuning;
-    tuning.ahead_bytes = 512;
+    tuning.contiguous_ahead_bytes = 512;
     return tuning;
   }();
   static constexpr Tuning kZen5 = [] {

@@ -273,6 +273,7 @@ class StepBuilder {
   }
 
   bool take_targets(const StagedSide& side, CopyList& list) {
+    SHARDMATH_DETAIL_DEBUG_ASSERT(step_->reads_back || side.find_unowned() == nullptr);
     step_->staging_bytes = side.end_byte();
     // A step past the cap is only measured.
     list = side.end_byte() <= limits_.cap_bytes ? side.stage(step_->writes) : CopyList();

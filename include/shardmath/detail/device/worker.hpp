@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 
 #include "shardmath/detail/device/channel.hpp"
 #include "shardmath/detail/device/schedule.hpp"

@@ -133,6 +133,23 @@ inline Result<void> describe_row_major(Addressing& addressing, DimsView shape, E
   return set_size(addressing, set_dense_strides(addressing, shape, {}), shape, what);
 }
 
+// Makes the addressing of a row-major tensor that of a buffer which holds `count` of its elements,
+// from `first` on, and then a tail. Index 0 may then lie before the buffer, but no box that it
+// holds.
+inline Result<void> keep_flat_range(Addressing& addressing, std::int64_t first, std::int64_t count,
+                                    std::int64_t padded_count, std::string_view what) {
+  const std::int64_t slot_size = addressing.slot.size();
+  addressing.origin = -first * slot_size;
+  addressing.tail_begin = count * slot_size;
+  addressing.tail_end = checked_multiply(padded_count, slot_size);
+  if (addressing.tail_end == kOverflow) {
+    return fail(ErrorCode::kLimitExceeded, what, " of ", padded_count,
+                " elements is past the limit of 2^62 bytes");
+  }
+  addressing.size_bytes = ceil_div(addressing.tail_end, units_per_byte(addressing.slot));
+  return {};
+}
+
 inline Result<void> describe_dense(Addressing& addressing, DimsView shape,
                                    const BufferFormat& format, std::string_view what) {
   const DimsView order = format.minor_to_major;

@@ -159,17 +159,8 @@ class Side {
     addressing.has_tail = !paged_dim;
     const std::optional<FlatRange> flat = flat_range(buffer);
     if (!flat) return {};
-    const std::int64_t slot_size = addressing.slot.size();
-    addressing.origin = -flat->offset * slot_size;
-    addressing.tail_begin = flat->extent * slot_size;
-    addressing.tail_end =
-        checked_multiply(is_padded_ ? flat->padded_extent : flat->extent, slot_size);
-    if (addressing.tail_end == kOverflow) {
-      return fail(ErrorCode::kLimitExceeded, what, " of ", flat->padded_extent,
-                  " elements is past the limit of 2^62 bytes");
-    }
-    addressing.size_bytes = ceil_div(addressing.tail_end, units_per_byte(addressing.slot));
-    return {};
+    return keep_flat_range(addressing, flat->offset, flat->extent,
+                           is_padded_ ? flat->padded_extent : flat->extent, what);
   }
 
   std::optional<Layout> layout_;

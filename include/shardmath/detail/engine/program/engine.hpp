@@ -37,13 +37,15 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
     std::int64_t value;
     std::int64_t least;
     std::int64_t most;
-  } fields[] = {{"streaming_bytes", tuning.streaming_bytes, 0, INT64_MAX},
-                {"long_run_bytes", tuning.long_run_bytes, kLineBytes, kMaxShortRunBytes},
-                {"ahead_bytes", tuning.ahead_bytes, kLineBytes, kMaxShortRunBytes},
-                {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
-                {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
-                {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},
-                {"task_bytes", tuning.task_bytes, 1, INT64_MAX}};
+  } fields[] = {
+      {"streaming_bytes", tuning.streaming_bytes, 0, INT64_MAX},
+      {"long_run_bytes", tuning.long_run_bytes, kLineBytes, kMaxShortRunBytes},
+      {"ahead_bytes", tuning.ahead_bytes, kLineBytes, kMaxShortRunBytes},
+      {"contiguous_ahead_bytes", tuning.contiguous_ahead_bytes, kLineBytes, kMaxShortRunBytes},
+      {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
+      {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
+      {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},
+      {"task_bytes", tuning.task_bytes, 1, INT64_MAX}};
   for (const auto& field : fields) {
     if (field.value >= field.least && field.value <= field.most) continue;
     return invalid("the tuning's ", field.name, " is ", field.value, "; it must be from ",

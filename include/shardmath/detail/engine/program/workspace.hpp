@@ -106,7 +106,7 @@ struct Workspace {
     };
     const bool uses_scratch =
         policy.streams != nullptr || size.has_crowded_band || size.has_elementwise_copy;
-    const std::size_t block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
+    block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
     const std::size_t block_lines = size.strip_count > 0 ? block_bytes / kLineBytes : 0;
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
     take(assembled, uses_scratch ? block_bytes : 0);
@@ -130,6 +130,7 @@ struct Workspace {
 
   CachePolicy policy;
   // Each of the three has room for the largest block.
+  std::size_t block_bytes;
   std::byte* assembled;
   std::byte* converted;
   std::byte* unpacked;

@@ -104,6 +104,8 @@ class RecipeWriter {
     }
     recipe_.actions[recipe_.action_count - 1].range_end = ranges_done;
     if (block_.is_crowded && !recipe_.is_streamed) add_move_from_scratch();
+    SHARDMATH_DETAIL_DEBUG_ASSERT(!uses_scratch || line <= address_of(workspace_.assembled) +
+                                                               workspace_.block_bytes);
     recipe_.has_listed_lanes = false;
     recipe_.packed_count = static_cast<std::int64_t>(line - address_of(workspace_.assembled));
     if (workspace_.most_prefetches > 0) list_prefetches();

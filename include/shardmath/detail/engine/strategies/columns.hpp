@@ -149,6 +149,7 @@ class ColumnRunner {
  public:
   ColumnRunner(const Program& program, const Band& band, const Binding& binding)
       : program_(program), plan_(band.columns), strips_(program.strips_of(band)) {
+    SHARDMATH_DETAIL_DEBUG_ASSERT(strips_.size() <= kMaxColumns && plan_.step_rows > 0);
     for (std::size_t i = 0; i < strips_.size(); ++i) {
       const Copy& copy = program.copy_of(strips_[i]);
       const std::byte* const source = copy.source.element_stride > 0
@@ -217,6 +218,8 @@ class ColumnRunner {
       Span<RoundColumn>& own = lines[line_count - 1].columns;
       own = {own.data(), own.size() + 1};
     }
+    SHARDMATH_DETAIL_DEBUG_ASSERT(scratch <= workspace.assembled + workspace.block_bytes);
+    SHARDMATH_DETAIL_DEBUG_ASSERT(round_rows * rows_of(0).target_stride >= kLineBytes);
     job.lines = {lines, line_count};
     workspace.policy.streams->stream_rounds(job);
   }

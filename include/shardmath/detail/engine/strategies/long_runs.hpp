@@ -124,8 +124,14 @@ class LongRunner {
     const Run& run = waiting();
     const Copy& copy = *run.copy;
     const CachePolicy& policy = workspace_.policy;
+    constexpr std::int64_t kManyPagesBytes = 64 << 10;
+    const Tuning& tuning = run.program->engine.tuning;
+    const bool is_contiguous =
+        copy.operation == Operation::kMove &&
+        (run.count >= kManyPagesBytes || next_source == run.source_at(run.count));
     // No further than the next run is likely to reach.
-    const std::int64_t ahead_bytes = smaller(run.program->engine.tuning.ahead_bytes, run.count);
+    const std::int64_t ahead_bytes =
+        smaller(is_contiguous ? tuning.contiguous_ahead_bytes : tuning.ahead_bytes, run.count);
     RunPrefetches prefetches{offset_by(run.source_at(0), ahead_bytes),
                              offset_by(run.source_at(run.count), kLineBytes - 1), next_source,
                              kLineBytes, run.source != nullptr ? policy.prefetch : Prefetch::kNone};
@@ -169,6 +175,7 @@ class LongRunner {
       const std::int64_t from = run.source_offset + first * copy.source.element_stride;
       const std::int64_t to = run.target_offset + first * slot_size;
       count = smaller(slice, run.count - first);
+      SHARDMATH_DETAIL_DEBUG_ASSERT(!streams || run.seam < workspace_.seam_count);
       // Packed elements are streamed from the first whole byte to the last.
       if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / slot_size);
       if (is_packed && streams && count * slot_size > 8) count -= count * slot_size % 8 / slot_size;

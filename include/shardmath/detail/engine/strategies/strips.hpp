@@ -45,6 +45,7 @@ SHARDMATH_DETAIL_NOINLINE inline void copy_strip(const Nest& nest, Kernel move, 
 inline void copy_strips(const Program& program, const Band& band, const Binding& binding) {
   for (const Strip& strip : program.strips_of(band)) {
     const Copy& copy = program.copy_of(strip);
+    SHARDMATH_DETAIL_DEBUG_ASSERT(copy.operation == Operation::kMove);
     const std::byte* const source = binding.source(copy.source.buffer);
     std::byte* const target = binding.target(copy.target.buffer);
     if (copy.loop_count == 0) {
