@@ -47,8 +47,16 @@ FRESH: list[Job] = [
     ),
 ]
 CACHED: list[Job] = [
-    ("4 to 12 column shards, 256 KiB to 4 MiB", "columns/.*", {"a loop in the target's order": "x_target_order"}),
-    ("A kept plan of 512 B, in 2 to 8 rows", r"kept_plan/.*x(8|12|16|32)B", {"a `memcpy` for each row": "x_row_memcpy"}),
+    (
+        "4 to 12 column shards, 256 KiB to 4 MiB",
+        "columns/.*",
+        {"a loop in the target's order": "x_target_order"},
+    ),
+    (
+        "A kept plan of 512 B, in 2 to 8 rows",
+        r"kept_plan/.*x(8|12|16|32)B",
+        {"a `memcpy` for each row": "x_row_memcpy"},
+    ),
     ("The same in one row", "kept_plan/.*x64B", {"a `memcpy` for each shard": "x_row_memcpy"}),
     ("16 KiB through a blocking reader", "reader/16KiB/.*", {"the read loop": "x_read_loop"}),
     ("512 KiB", "reader/512KiB/.*", {"the read loop": "x_read_loop"}),
@@ -73,7 +81,11 @@ OTHERS: list[Job] = [
         {"`torch.cat`": "x_torch.cat"},
     ),
     ("Parse and lay out 65,536 devices", "peers/layout/.*", {"JAX": "x_JAX"}),
-    ("Column-major shards of 7200x9000, cut 3x2", "256MiB/transposed_3x2/.*", {"`memcpy`": "x_memcpy"}),
+    (
+        "Column-major shards of 7200x9000, cut 3x2",
+        "256MiB/transposed_3x2/.*",
+        {"`memcpy`": "x_memcpy"},
+    ),
     ("Reshard 256 MiB", r"(rows|columns|tp\d)_to_.*", {"`memcpy`": "x_memcpy"}),
     ("Blocking device callbacks", "blocking_.*", {"the same plan in memory": "x_in_memory"}),
     (

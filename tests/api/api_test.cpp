@@ -877,7 +877,7 @@ TEST_CASE("API: batches, files and prepared runs") {
   CHECK((gather.prepare(Reach::kBlocking).ok() && scatter.prepare(Reach::kBlocking, {}).ok() &&
          reshard.prepare(Reach::kMemory, Reach::kAsynchronous, {}).ok()));
 
-  const sm::BatchPlan batch = sm::plan_batch({sm::BatchEntry(copy, /*count=*/2)}).value();
+  const sm::BatchPlan batch = sm::plan_batch({sm::BatchEntry(copy, /*entry_count=*/2)}).value();
   CHECK((batch.descriptors().value()[1].tensor == 1 && contains(sm::to_string(batch), "batch")));
   std::string a = "--";
   std::string b = "--";

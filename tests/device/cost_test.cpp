@@ -190,3 +190,61 @@ TEST_CASE("staging must hold one outermost tile of a target, and none of a sourc
   CHECK(reshard.prepare(Reach::kBlocking, Reach::kBlocking, options).value().cost().write_bytes ==
         16 * 256 * 4);
 }
+
+TEST_CASE("slots are never so many that each has room for only a few aligned elements") {
+  const sm::ReshardPlan plan =
+      sm::plan_reshard(grid(2, 1, {32, 32}), grid(1, 2, {32, 32}), kFloat).value();
+  sm::DeviceOptions options;
+  options.alignment_bytes = 2 * kMebibyte;
+  const sm::RunCost cost =
+      plan.prepare(Reach::kAsynchronous, Reach::kAsynchronous, options).value().cost();
+  CHECK(cost.read_calls + cost.write_calls <= 8);
+}
+
+TEST_CASE("every cap from the least that works on is enough, at any alignment") {
+  sm::ReshardOptions tiled;
+  tiled.target.formats.emplace_back().tiles = {{10, 25}};
+  const sm::Layout layout = grid(1, 1, {20, 50});
+  const sm::ReshardPlan plan = sm::plan_reshard(layout, layout, kFloat, tiled).value();
+  sm::DeviceOptions options;
+  for (options.max_staging_bytes = 1088; options.max_staging_bytes < 2100;
+       options.max_staging_bytes += 13) {
+    CHECK(plan.prepare(Reach::kBlocking, Reach::kBlocking, options).ok());
+  }
+
+  const sm::Layout row = grid(1, 1, {1, 53760});
+  const sm::ReshardPlan widens =
+      sm::plan_reshard(row, row, {sm::DType::kU8, sm::DType::kU64}).value();
+  const auto ignore = [](const sm::DeviceRequest&) { return sm::Result<void>(); };
+  options = test::with_requests_of(kMebibyte);
+  options.alignment_bytes = 16384;
+  for (options.max_staging_bytes = 32768; options.max_staging_bytes < 200000;
+       options.max_staging_bytes += 10000) {
+    CHECK(widens.run(ignore, ignore, options).ok());
+  }
+}
+
+TEST_CASE("a cost past 2^62 bytes stops there") {
+  const sm::GatherPlan plan =
+      sm::plan_gather(grid(1, 1, {1, std::int64_t{1} << 61}), test::kByte).value();
+  sm::DeviceOptions options;
+  options.reads = sm::RequestKind::kWholeBuffer;
+  const sm::BatchPlan batch = sm::plan_batch({{plan, 4}}).value();
+  CHECK(batch.prepare(Reach::kBlocking, Reach::kMemory, options).value().cost().read_bytes ==
+        sm::kMaxBytes);
+}
+
+TEST_CASE("too many steps or loop nests are refused before they take memory") {
+  const sm::BatchPlan batch =
+      sm::plan_batch({{sm::plan_copy({3}, kFloat, {}, {}).value(), 60000000}}).value();
+  const sm::Layout layout = grid(1000, 1, {1000 * 16256, 16256});
+  sm::ReshardOptions options;
+  options.source.formats.emplace_back().tiles = {{127, 127}};
+  options.target.formats.emplace_back().tiles = {{128, 128}};
+  const test::HeapWatch watch;
+  test::must_fail(batch.prepare(Reach::kBlocking, Reach::kMemory), sm::ErrorCode::kLimitExceeded,
+                  {"at least 60000000 steps"});
+  test::must_fail(sm::plan_reshard(layout, layout, kFloat, options), sm::ErrorCode::kLimitExceeded,
+                  {"loop nests"});
+  CHECK(watch.peak_bytes() <= 64 * kMebibyte);
+}

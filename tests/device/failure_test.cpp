@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // What a run does when a callback fails, throws or cancels, and what it refuses.
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -225,6 +226,23 @@ TEST_CASE("with an executor, blocking reads overlap") {
   };
   tensor.gather().run(meet_another, tensor.host(), options).value();
   tensor.verify();
+}
+
+TEST_CASE("with read_back, only the calling thread calls the backend") {
+  const DeviceCase tensor = DeviceCase::scattering(grid(1, 2, {512, 8}), kFloat);
+  sm::ThreadExecutor executor(2);
+  sm::DeviceOptions options = with_requests_of(128);
+  options.executor = &executor;
+  options.read_back = [](const sm::ReadRequest&) { return sm::Result<void>(); };
+  const sm::ScatterPlan plan = sm::plan_scatter(grid(1, 2, {512, 8}), kFloat).value();
+  std::atomic<int> strangers{0};
+  const auto write = [&, caller = std::this_thread::get_id()](const sm::WriteRequest&) {
+    if (std::this_thread::get_id() != caller) ++strangers;
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    return sm::Result<void>();
+  };
+  plan.run(tensor.host(), write, options).value();
+  CHECK(strangers == 0);
 }
 
 TEST_CASE("reads on threads of their own have all ended when a run returns") {

@@ -72,7 +72,7 @@ inline Buffers round_trip(const sm::Layout& layout, const std::vector<std::uint8
 
 // The same for a tensor whose elements count up in row-major order.
 inline Buffers round_trip(const sm::Result<sm::Layout>& layout) {
-  const sm::Layout checked = layout.value();
+  const sm::Layout& checked = layout.value();
   return round_trip(checked, counting_bytes(sm::element_count(checked.shape())));
 }
 

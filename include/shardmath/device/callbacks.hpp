@@ -136,7 +136,8 @@ struct FilePlace {
   std::int64_t offset_bytes = 0;
 };
 
-// In bytes of the target's elements, with the padding that is written through callbacks.
+// In bytes of the target's elements, with the padding that is written through callbacks and the
+// replicas that are checked through them.
 struct Progress {
   std::int64_t done_bytes = 0;
   std::int64_t total_bytes = 0;

@@ -56,5 +56,12 @@ SHARDMATH_HOST_DEVICE constexpr std::int64_t saturating_add(std::int64_t total, 
   return total + smaller(more, kMaxBytes - total);
 }
 
+// For numbers that are not negative. Stops at `most`.
+SHARDMATH_HOST_DEVICE constexpr std::int64_t saturating_multiply(std::int64_t a, std::int64_t b,
+                                                                 std::int64_t most = kMaxBytes) {
+  const std::int64_t product = checked_multiply(a, b);
+  return product == kOverflow ? most : smaller(product, most);
+}
+
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -28,8 +28,8 @@ class DirectCopy {
                     runs.run_elements >=
                         smaller(kMinDirectPitchedRowBytes, setup.request_bytes())) {}
 
-  // Whether the backend can make its requests, and they are not too many. One request is not too
-  // many for all that a buffer moves, however little that is.
+  // Whether the backend can make its requests, and each is long enough to repay a call. A short one
+  // will do if it is all that its buffer moves.
   bool is_worthwhile(std::int64_t buffer_bytes, bool is_alone_in_buffer) const {
     const bool is_long =
         runs_.run_elements * (is_pitched_ ? runs_.loops[0].count : 1) >= setup_.request_bytes() ||

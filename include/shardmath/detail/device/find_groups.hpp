@@ -109,9 +109,9 @@ class GroupFinder {
 
   // Where every step reads whole buffers, steps should be as few as can be.
   std::int64_t lead_run_bytes() const {
-    const bool rereads =
+    const bool reads_whole =
         setup_.reads_whole_buffers() && (setup_.reads() || setup_.options.read_back);
-    return work_.leads_are_whole() || rereads ? kHugeBytes : setup_.request_bytes();
+    return work_.leads_are_whole() || reads_whole ? kHugeBytes : setup_.request_bytes();
   }
 
   // In memory, a step needs only some lines of each row, and still fewer if it transposes.
@@ -205,8 +205,8 @@ class GroupFinder {
     work_.series.push_back({Series::Kind::kStaged, work_.groups.back().items.items[0].buffer,
                             work_.groups.size() - 1, step_count});
     const auto staged_bytes = [&](const Side& side, bool is_staged) {
-      const std::int64_t bytes = checked_multiply(step_elements, side.element.bytes_for(1));
-      return !is_staged ? 0 : bytes == kOverflow ? kHugeBytes : smaller(bytes, kHugeBytes);
+      return is_staged ? saturating_multiply(step_elements, side.element.bytes_for(1), kHugeBytes)
+                       : 0;
     };
     work_.step_bytes =
         larger(work_.step_bytes, staged_bytes(work_.plan.source, setup_.reads()) +

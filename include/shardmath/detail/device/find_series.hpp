@@ -11,8 +11,8 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail::io {
 
-// A short gap costs less than a call. A pitched copy skips a gap for nothing, but is slow on rows
-// too short to leave a longer one.
+// Reading across a short gap costs less than another call. A pitched copy needs no call to skip a
+// gap, but is slow on very short rows, so it crosses only tiny gaps.
 inline void choose_read_rules(Work& work, bool reads_most_of_sources) {
   constexpr std::int64_t kMaxPitchedGapBytes = 256;
   const DeviceOptions& options = work.setup.options;
@@ -24,7 +24,7 @@ inline void choose_read_rules(Work& work, bool reads_most_of_sources) {
     rules.max_gap_bytes = smaller(rules.max_gap_bytes, kMaxPitchedGapBytes);
   }
   rules.free_gap_bytes = smaller(rules.max_gap_bytes, is_raised ? kHugeBytes : kFreeGapBytes);
-  // A reshard's sources have little room to spare.
+  // Beside staged targets, a slot has no room for long gaps.
   if (work.gaps_hold_data && work.setup.writes()) rules.max_gap_bytes = rules.free_gap_bytes;
   rules.block_bytes = options.read_block_bytes;
   rules.is_whole_buffer = work.setup.reads_whole_buffers();
@@ -38,7 +38,7 @@ class SeriesFinder {
         setup_(work.setup),
         slot_bytes_(slot_bytes),
         lowering_(work.plan, work.tables),
-        leads_(setup_.writes() ? lowering_.target : lowering_.source),
+        leads_(work.leads_of(lowering_)),
         others_(setup_.writes() ? lowering_.source : lowering_.target),
         staged_(work.plan.transfers.rank()) {}
 
@@ -122,10 +122,12 @@ class SeriesFinder {
     work_.series.push_back({Series::Kind::kWhole, 0, 0, 1});
     work_.step_bytes = staged_bytes;
     work_.step_buffers = larger<std::size_t>(plan.needs(setup_.writes()).size(), 1);
-    for (std::size_t i = 0; i < work_.boxes.transfer_count(); ++i) {
-      work_.total_bits += work_.bits_of(element_count(work_.boxes[i].box.extent));
+    // Padding counts as progress only if it goes through callbacks.
+    work_.total_bits = 8 * program.size_bytes;
+    for (const Copy& copy : program.list.copies) {
+      if (copy.source.element_stride > 0 || setup_.writes()) continue;
+      work_.total_bits -= 8 * weight_bytes(program.list, copy);
     }
-    if (setup_.writes()) work_.total_bits = 8 * program.size_bytes;
     return true;
   }
 

@@ -40,7 +40,7 @@ inline RunCost cost_of(const io::Schedule& schedule) {
   const auto count_reads = [&](const io::RequestList& requests) {
     requests.for_each_call(options.reads == RequestKind::kPitched, [&](const io::Call& call) {
       ++cost.read_calls;
-      cost.read_bytes += call.rows.count * call.row_bytes;
+      cost.read_bytes = saturating_add(cost.read_bytes, call.rows.count * call.row_bytes);
     });
   };
   for (const io::Phase& phase : schedule.phases) {
@@ -49,7 +49,7 @@ inline RunCost cost_of(const io::Schedule& schedule) {
       for (const io::Pass& pass : step.passes) count_reads(pass.reads);
       step.writes.for_each_call(options.writes == RequestKind::kPitched, [&](const io::Call& call) {
         ++cost.write_calls;
-        cost.write_bytes += call.rows.count * call.row_bytes;
+        cost.write_bytes = saturating_add(cost.write_bytes, call.rows.count * call.row_bytes);
       });
     }
   }
@@ -64,6 +64,9 @@ inline Result<PreparedRun> prepare_run(Shared<const Members> members, Reach sour
   const io::Schedule& schedule = data->schedule;
   SHARDMATH_TRY(io::plan_schedule(data->schedule, /*keeps_steps=*/true));
   data->cost = cost_of(schedule);
+  // Each run is given its own.
+  data->options.progress = nullptr;
+  data->options.read_back = nullptr;
   // Staging of the caller's was the cap. A run that is given none allocates as much.
   data->options.max_staging_bytes = larger(options.max_staging_bytes, schedule.staging_bytes);
   return PreparedAccess::wrap(std::move(data));

@@ -236,15 +236,10 @@ class RegionFinder {
     for (const Axis& axis : Span<Axis>(found_.axes.data() + trace.first_axis, trace.inner_count)) {
       longest_gap = larger(longest_gap, axis.stride - size);
       size += (axis.count - 1) * axis.stride;
-      data = repeated(data, axis.count, size);
+      // A source's strides may make it read the same data again, which then counts once.
+      data = saturating_multiply(data, axis.count, size);
     }
     return {{trace.begin, trace.begin + size}, data, longest_gap};
-  }
-
-  // A source's strides may make it read the same data again, which then counts once.
-  static std::int64_t repeated(std::int64_t data, std::int64_t count, std::int64_t most) {
-    const std::int64_t all = checked_multiply(data, count);
-    return all == kOverflow ? most : smaller(all, most);
   }
 
   Range in_whole_bytes(Range range) const {
@@ -396,7 +391,7 @@ class RegionFinder {
   void repeat_regions(std::size_t first, std::int64_t row_count, std::int64_t stride) {
     Region& only = found_.regions[first];
     const Range range{only.range.begin, only.range.end + (row_count - 1) * stride};
-    const std::int64_t data = repeated(only.data, row_count, range.size());
+    const std::int64_t data = saturating_multiply(only.data, row_count, range.size());
     if (found_.regions.size() == first + 1 && only.loop_count == 0 &&
         may_cross(stride - only.range.size(), data, range)) {
       only.range = range;

@@ -31,7 +31,7 @@ inline std::int64_t cap_bytes_of(const Setup& setup, Bytes given) {
 inline Result<void> check_staging(const Setup& setup, std::int64_t needed_bytes, Bytes given) {
   if (needed_bytes <= cap_bytes_of(setup, given)) return {};
   return fail(
-      ErrorCode::kLimitExceeded, "this run needs ", needed_bytes, " bytes of staging",
+      ErrorCode::kLimitExceeded, "this run needs ", needed_bytes, " bytes of staging or more",
       setup.has_whole_buffers()
           ? ", to hold whole buffers, but "
           : ", to hold one tile or page of a target, or one aligned element, but ",
@@ -60,11 +60,16 @@ class PhasePlanner {
     std::int64_t slot_count = 1;
     if (setup_.is_asynchronous()) {
       slot_count = kLeastAsynchronousSlots;
-    } else if (executor != nullptr && !shares_bytes_in_memory()) {
-      slot_count = to_int64(smaller(larger<std::size_t>(executor->concurrency(), 1), kMostSlots));
-      phase_.is_parallel = slot_count > 1;
+    } else if (executor != nullptr && !needs_one_thread()) {
+      slot_count = to_int64(smaller(executor->concurrency(), kMostSlots));
     }
-    // Whole sources are read again for each chunk of the targets, so there chunks come first.
+    // A slot of only a few aligned units would leave a step room for only a few elements.
+    const std::int64_t most_slots =
+        budget_bytes_ / (kLeastSlotUnits * setup_.slot_alignment_bytes());
+    slot_count = larger<std::int64_t>(smaller(slot_count, most_slots), 1);
+    phase_.is_parallel = slot_count > 1 && !setup_.is_asynchronous();
+    // Whole sources are read again for each chunk of the targets. So one large step is then better
+    // than several that overlap.
     const bool rereads = setup_.writes() && setup_.reads() && setup_.reads_whole_buffers();
     for (const Member& member : schedule_.members) {
       SHARDMATH_TRY(add_work(member, share_bytes(rereads ? 1 : slot_count)));
@@ -73,7 +78,8 @@ class PhasePlanner {
     if (keeps_steps_) SHARDMATH_TRY(check_step_count(least_step_count_));
     list_errands();
 
-    if (setup_.is_asynchronous() && !rereads) slot_count = larger(slot_count, fed_slot_count());
+    if (setup_.is_asynchronous() && !rereads)
+      slot_count = larger(slot_count, smaller(fed_slot_count(), most_slots));
     slot_count = smaller(slot_count, least_step_count_);
     phase_.limits = {smaller(share_bytes(rereads ? 1 : slot_count), ample_slot_bytes()),
                      cap_bytes_};
@@ -93,6 +99,7 @@ class PhasePlanner {
 
  private:
   static constexpr std::int64_t kLeastAsynchronousSlots = 4;
+  static constexpr std::int64_t kLeastSlotUnits = 8;
   static constexpr std::size_t kMostSlots = 1 << 16;
 
   std::int64_t share_bytes(std::int64_t slot_count) const {
@@ -100,7 +107,9 @@ class PhasePlanner {
     return larger(budget_bytes_ / slot_count & -alignment, alignment);
   }
 
-  bool shares_bytes_in_memory() const {
+  // Steps that read back may overlap, and those of packed targets in memory may share a byte.
+  bool needs_one_thread() const {
+    if (setup_.options.read_back) return true;
     for (const Member& member : schedule_.members) {
       if (number_ == kCopyPhase && !setup_.writes() && member.plan->target.element.is_packed()) {
         return true;
@@ -125,8 +134,7 @@ class PhasePlanner {
     work = Shared<Work>::make(member, *plan, setup_);
     SHARDMATH_TRY(Shared<SeriesFinder>::make(*work, slot_bytes)->find());
     const auto add_repeats = [&](std::int64_t& total, std::int64_t each) {
-      const std::int64_t more = checked_multiply(each, to_int64(member.repeats));
-      total = saturating_add(total, more == kOverflow ? kMaxBytes : more);
+      total = saturating_add(total, saturating_multiply(each, to_int64(member.repeats)));
     };
     add_repeats(schedule_.total_bits, work->total_bits);
     for (const Series& series : work->series) add_repeats(least_step_count_, series.step_count);
@@ -168,10 +176,10 @@ class PhasePlanner {
 
   // At worst, each element of a target's tile is a request of its own.
   std::int64_t least_step_bytes(const Work& work) const {
-    const std::int64_t bytes = checked_multiply(
-        setup_.writes() ? work.granule_elements : 1,
-        checked_add(work.lead().element.bytes_for(1), 3 * setup_.slot_alignment_bytes()));
-    return bytes == kOverflow ? kHugeBytes : smaller(bytes, kHugeBytes);
+    const std::int64_t request_bytes =
+        saturating_add(work.lead().element.bytes_for(1), 3 * setup_.slot_alignment_bytes());
+    return saturating_multiply(setup_.writes() ? work.granule_elements : 1, request_bytes,
+                               kHugeBytes);
   }
 
   // Leaves room for the gaps that steps cross. A larger slot would only take memory.
@@ -212,7 +220,7 @@ class PhasePlanner {
       if (!has_step) return {};
       phase_.slot_bytes = larger(phase_.slot_bytes, step.staging_bytes);
       schedule_.reads_back = schedule_.reads_back || step.reads_back;
-      // Only whole buffers differ so much that the error should wait for the largest.
+      // Whole buffers are few, so the error can name the largest. Other steps may now be countless.
       if (phase_.slot_bytes > cap_bytes_ && !setup_.has_whole_buffers()) return {};
       if (!keeps_steps_) continue;
       SHARDMATH_TRY(check_step_count(to_int64(phase_.steps.size()) + 1));

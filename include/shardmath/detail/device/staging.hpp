@@ -112,20 +112,24 @@ class StagedSide {
     std::int64_t pitch_bytes;  // to the next in staging
   };
 
+  // As round_up, with no division.
   static std::int64_t aligned(std::int64_t bytes, std::int64_t power_of_two) {
     return (bytes + power_of_two - 1) & -power_of_two;
   }
 
   std::int64_t repeated_bytes(const Region& region, std::int64_t bytes) const {
-    for (const Axis& axis : found_.loops_of(region)) bytes = checked_multiply(bytes, axis.count);
-    return bytes == kOverflow ? kHugeBytes : smaller(bytes, kHugeBytes);
+    for (const Axis& axis : found_.loops_of(region)) {
+      bytes = saturating_multiply(bytes, axis.count, kHugeBytes);
+    }
+    return smaller(bytes, kHugeBytes);
   }
 
   // Large regions lie an odd number of lines apart, or they would all fall on the same cache sets.
   // Whole buffers do not, so that a cap that is just large enough will do.
   std::int64_t next_start(std::int64_t size_bytes, std::int64_t alignment_bytes,
                           bool may_stagger) const {
-    const bool is_staggered = may_stagger && end_byte_ > 0 && size_bytes >= 16 << 10;
+    const bool is_staggered =
+        may_stagger && !places_.empty() && alignment_bytes <= kLineBytes && size_bytes >= 16 << 10;
     return aligned(end_byte_ + (is_staggered ? 9 * kLineBytes : 0),
                    larger(alignment_bytes, size_bytes >= 4 * kLineBytes ? kLineBytes : 1));
   }

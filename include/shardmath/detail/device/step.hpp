@@ -65,7 +65,9 @@ class StepBuilder {
 
   // Gives false if the chunk does not fit in a slot, unless it is the least that there can be.
   SHARDMATH_DETAIL_NOINLINE Result<bool> build(const Task& task, bool is_least, Step& step) {
-    step = {&work_, task.errand.tensor, 0, 0, false, {}, {}, {}, {}};
+    step = {};
+    step.work = &work_;
+    step.tensor = task.errand.tensor;
     step_ = &step;
     task_ = &task;
     const Series& series = *task.errand.series;
@@ -143,9 +145,8 @@ class StepBuilder {
             .add_request(task_->number, {copy.target.buffer, copy.source.buffer},
                          setup_.writes() ? step_->writes : reads);
     const Element element = work_.plan.target.element;
-    AddressingCache& devices = setup_.writes() ? lowering_.target : lowering_.source;
-    step_->progress_bits =
-        bytes * (devices.of(copy.target.buffer).slot == element ? 8 : element.size());
+    const Element slot = work_.leads_of(lowering_).of(copy.target.buffer).slot;
+    step_->progress_bits = saturating_multiply(bytes, slot == element ? 8 : element.size());
   }
 
   void fill_tail(Operand target, std::int64_t first_unit, std::int64_t end_byte) {
@@ -169,8 +170,7 @@ class StepBuilder {
     for (std::size_t i = 0; i < chunk.size(); ++i) {
       const Item item = chunk.items[i];
       const BoxView part = chunk.boxes[i];
-      const Operand lead =
-          (setup_.writes() ? lowering_.target : lowering_.source).operand(item.buffer);
+      const Operand lead = work_.leads_of(lowering_).operand(item.buffer);
       step_->progress_bits =
           saturating_add(step_->progress_bits, work_.bits_of(lead.addressing, part));
       const Box data = item.transfer != kNoTransfer ? lower_data(item.transfer, part) : Box();
@@ -275,7 +275,8 @@ class StepBuilder {
   bool take_targets(const StagedSide& side, CopyList& list) {
     SHARDMATH_DETAIL_DEBUG_ASSERT(step_->reads_back || side.find_unowned() == nullptr);
     step_->staging_bytes = side.end_byte();
-    // A step past the cap is only measured.
+    // A step past the cap is only measured, for the error: it gets no copies, and room for one
+    // source.
     list = side.end_byte() <= limits_.cap_bytes ? side.stage(step_->writes) : CopyList();
     if (list.copies.empty() && setup_.reads()) step_->staging_bytes += work_.least_source_bytes;
     return true;
@@ -295,11 +296,15 @@ class StepBuilder {
 
   bool stage_sources(const CopyList& list) {
     first_source_byte_ = step_->staging_bytes;
-    // Targets that had to take more than their share of a slot leave as much again for sources.
+    // Targets that had to take more than their share of a slot would leave no room for the sources.
+    // Those then get as much as the targets took, within the cap.
     const bool is_oversized =
         setup_.writes() && first_source_byte_ > work_.lead_room_bytes(limits_.slot_bytes);
     last_source_byte_ = larger(
-        limits_.slot_bytes, is_oversized ? smaller(2 * first_source_byte_, limits_.cap_bytes) : 0);
+        limits_.slot_bytes,
+        is_oversized
+            ? smaller(2 * first_source_byte_, limits_.cap_bytes & -setup_.slot_alignment_bytes())
+            : 0);
 
     // Gaps that other steps read too are crossed only while this one reads at most twice its data.
     for (RegionRules rules = work_.read_rules;; rules.free_gap_bytes /= 4) {

@@ -62,7 +62,7 @@ class TaskOrder {
   struct Open {
     Errand errand = {};
     std::int64_t next_number = 0;
-    ObjectVector<Chunk> rest;  // the next is the last
+    ObjectVector<Chunk> rest;  // a stack of the halves that are left for later
   };
 
   static void cut_next_chunk(Open& open, Task& task) {

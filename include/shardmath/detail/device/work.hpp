@@ -77,6 +77,9 @@ struct Work {
     return setup.writes() ? setup.writes_whole_buffers() : setup.reads_whole_buffers();
   }
 
+  AddressingCache& leads_of(TransferLowering& lowering) const {
+    return setup.writes() ? lowering.target : lowering.source;
+  }
   ChunkCutter cutter() const {
     const Span<std::int64_t> table = tables == nullptr ? Span<std::int64_t>()
                                      : setup.writes()  ? tables->target
@@ -121,8 +124,7 @@ struct Work {
 
   // What some elements, or a box of a leading buffer, add to the progress.
   std::int64_t bits_of(std::int64_t element_count) const {
-    const std::int64_t bits = checked_multiply(element_count, size_bits(plan.target.element));
-    return bits == kOverflow ? kMaxBytes : bits;
+    return saturating_multiply(element_count, size_bits(plan.target.element));
   }
   std::int64_t bits_of(const Addressing& buffer, BoxView box) const {
     return bits_of(element_count(box.extent) *

@@ -21,8 +21,7 @@ struct Load {
   WorkspaceSize workspace;
 
   void add(std::int64_t more_bytes, const WorkspaceSize& needed, std::int64_t times = 1) {
-    const std::int64_t more = checked_multiply(more_bytes, times);
-    size_bytes = saturating_add(size_bytes, more == kOverflow ? kMaxBytes : more);
+    size_bytes = saturating_add(size_bytes, saturating_multiply(more_bytes, times));
     workspace.include(needed);
   }
 };

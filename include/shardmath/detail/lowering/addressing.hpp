@@ -26,7 +26,8 @@ namespace detail {
 // Offsets and strides are in a buffer's units: bits if its slots are packed, and otherwise bytes.
 inline std::int64_t units_per_byte(Element slot) { return slot.is_packed() ? 8 : 1; }
 
-// `offset + count * stride`. It wraps, as the origin of a staged part may lie far outside staging.
+// `offset + count * stride`. It wraps, as an origin may lie far outside the buffer that it counts
+// in.
 inline std::int64_t advanced(std::int64_t offset, std::int64_t count, std::int64_t stride) {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(offset) +
                                    static_cast<std::uint64_t>(count) *

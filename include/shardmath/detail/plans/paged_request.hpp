@@ -57,15 +57,23 @@ struct PagedRequest {
   WorkspaceSize workspace;
 };
 
-// The part of a transfer that lies in one segment, starting at these indices of its buffers.
-inline Clip clip_to_segment(const Transfer& transfer, std::size_t dim, const Segment& segment,
-                            std::int64_t source_index, std::int64_t target_index) {
-  Clip clip(transfer);
-  clip.box.offset[dim] = segment.first;
-  clip.box.extent[dim] = segment.count;
-  clip.source_offset[dim] = source_index;
-  clip.target_offset[dim] = target_index;
-  return clip;
+// The part of each transfer that lies in one segment, counted from where its buffers then start.
+SHARDMATH_DETAIL_NOINLINE inline TransferList clip_to_segment(const TransferList& transfers,
+                                                              const PlanData& plan,
+                                                              const PagedRequest& request,
+                                                              const Segment& segment) {
+  const std::size_t dim = *plan.source.paged_dim;
+  TransferList clips(transfers.rank());
+  clips.reserve(transfers.size());
+  for (std::size_t i = 0; i < transfers.size(); ++i) {
+    Clip clip(transfers[i]);
+    clip.box.offset[dim] = segment.first;
+    clip.box.extent[dim] = segment.count;
+    clip.source_offset[dim] = segment.source.index % request.source.step;
+    clip.target_offset[dim] = segment.target.index % request.target.step;
+    clips.add(clip);
+  }
+  return clips;
 }
 
 SHARDMATH_DETAIL_NOINLINE inline PagedSide measure_pages(const Side& side,
@@ -100,23 +108,15 @@ SHARDMATH_DETAIL_NOINLINE inline PagedSide measure_pages(const Side& side,
 SHARDMATH_DETAIL_NOINLINE inline Result<void> compile_segment(const PlanData& plan,
                                                               PagedRequest& request,
                                                               const Segment& segment) {
+  const TransferList clips = clip_to_segment(plan.transfers, plan, request, segment);
+  const TransferList holes = clip_to_segment(plan.holes, plan, request, segment);
   TransferLowering lowering(plan);
-  lowering.builder.reserve(plan.transfers.size());
-  const auto in_segment = [&](const Transfer& transfer) {
-    return clip_to_segment(transfer, *plan.source.paged_dim, segment,
-                           segment.source.index % request.source.step,
-                           segment.target.index % request.target.step);
-  };
-  TransferList clips(plan.transfers.rank());
-  clips.reserve(plan.transfers.size());
-  for (std::size_t i = 0; i < plan.transfers.size(); ++i) clips.add(in_segment(plan.transfers[i]));
+  lowering.builder.reserve(clips.size());
   for (std::size_t i = 0; i < clips.size(); ++i) {
     lowering.add_transfer(clips[i]);
     SHARDMATH_TRY(lowering.foresee_limit(clips));
   }
-  for (std::size_t i = 0; i < plan.holes.size(); ++i) {
-    lowering.add_padding(in_segment(plan.holes[i]), /*is_hole=*/true);
-  }
+  for (std::size_t i = 0; i < holes.size(); ++i) lowering.add_padding(holes[i], /*is_hole=*/true);
   return lowering.compile_into(request.programs.emplace_back());
 }
 
@@ -128,7 +128,7 @@ class PageCursor {
 
   std::int64_t left_in_page() const { return extent_ - index_; }
   PagePlace place() const {
-    return {table_.size() > 0 ? table_[entry_] : 0, index_, step_ == 1 ? index_ : index_ / step_};
+    return {table_.empty() ? 0 : table_[entry_], index_, step_ == 1 ? index_ : index_ / step_};
   }
   void advance(std::int64_t count) {
     if ((index_ += count) < extent_) return;

@@ -6,9 +6,9 @@
 // In the cache, a gather writes the target in order, taking a run from each shard in turn. That is
 // up to 1.8 times as fast as copying one strip after another.
 //
-// Past the cache, it streams that order from registers, 1.2 to 1.4 times as fast as blocks on
+// Past the cache, it streams that order from registers, up to 1.3 times as fast as blocks on
 // Zen 3. Runs that are not whole lanes, in either direction, take rounds of a few rows through
-// about 512 bytes of scratch. Those overlap with the wait for memory, and are 1.2 to 1.5 times as
+// about 512 bytes of scratch. Those overlap with the wait for memory, and are 1.1 to 1.5 times as
 // fast.
 #pragma once
 
@@ -40,6 +40,7 @@ inline ColumnSurvey survey_columns(const Program& program, Span<Strip> strips) {
   ColumnSurvey survey;
   std::int64_t band_bytes = 0;
   for (const Strip& strip : strips) band_bytes += program.copy_of(strip).target_run();
+  // The strips of a scatter share their source, whose rows are then as wide as the band.
   const bool is_one_source = strips.back().follows_in_source || !strips[1].follows_in_target;
   for (std::size_t i = 0; i < strips.size();) {
     std::int64_t line_bytes = 0;
@@ -70,12 +71,13 @@ inline ColumnPlan plan_join(const Program& program, Span<Strip> strips) {
   const Loop& rows = program.loops_of(first)[0];
   const std::int64_t run_bytes = first.run_elements;
   std::uint8_t count = 0;
-  for (; count < strips.size(); ++count) {
-    const Copy& copy = program.copy_of(strips[count]);
+  for (const Strip& strip : strips) {
+    const Copy& copy = program.copy_of(strip);
     if (copy.operation != Operation::kMove || copy.run_elements != run_bytes ||
         program.loops_of(copy)[0].source_stride != rows.source_stride) {
       break;
     }
+    ++count;
   }
   if (count < 2) return {};
   if (run_bytes > 8) return {portable::find_join(run_bytes), nullptr, count};
@@ -126,7 +128,7 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
     if (program.size_bytes <= kSmallCopyBytes) band.past_cache = Strategy::kColumns;
   }
 
-  // Only blocks prefetch from one band to the next, as the many small ones of pages need.
+  // A short band is left to blocks, which alone prefetch from one band to the next, as pages need.
   const std::int64_t long_band_bytes = larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1);
   if (band.size_bytes < long_band_bytes || !engine.tuning.streams_in_order ||
       !engine.streams(INT64_MAX) || !survey.has_dense_lines || !survey.has_dense_sources) {

@@ -4,7 +4,7 @@
 //   move<Bytes>(target, source)   for 1, 2, 4, ... 64 bytes, at any alignment
 
 // A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is more
-// than two lines, and all moves but the first and the last store to whole lines.
+// than a line, and all moves but the first and the last store to whole lines.
 template <std::int64_t Head, std::int64_t Tail>
 SHARDMATH_DETAIL_ALWAYS_INLINE void move_run(std::byte* target, const std::byte* source,
                                              std::int64_t bytes) {
