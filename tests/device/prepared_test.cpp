@@ -37,6 +37,7 @@ TEST_CASE("a prepared run outlives its plan and options, and runs again on other
     prepared.run(sources.asynchronous_reader(), targets.writer(), options).value();
     buffers.verify_resharded();
     CHECK(static_cast<std::int64_t>(sources.transfers().size()) == cost.read_calls);
+    CHECK(test::bytes_moved(sources) == cost.read_bytes);
     CHECK(test::bytes_moved(targets) == cost.write_bytes);
   }
 }
