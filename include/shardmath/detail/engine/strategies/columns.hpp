@@ -93,6 +93,14 @@ inline std::int64_t line_scratch_bytes(std::int64_t round_bytes) {
   return round_up(round_bytes, kLineBytes) + 2 * kLineBytes;
 }
 
+// Skips to the next page if the scratch would cross into it. A store that straddles two pages, once
+// in each round, halves the speed on Zen 3.
+inline std::byte* within_a_page(std::byte* scratch, std::int64_t size_bytes) {
+  constexpr Address kPageBytes = 4096;
+  const auto left_bytes = static_cast<std::int64_t>(kPageBytes - address_of(scratch) % kPageBytes);
+  return left_bytes < size_bytes ? scratch + left_bytes : scratch;
+}
+
 // Returns the scratch that the rounds need. Runs of a few bytes are better transposed in blocks.
 inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning, Band& band) {
   if (survey.shortest_run_bytes < kLeastRoundRunBytes || survey.longest_run_bytes <= 8) return 0;
@@ -104,7 +112,7 @@ inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning
   if (scratch_bytes > kMaxBlockBytes) return 0;
   band.columns.round_rows = static_cast<std::int32_t>(rows);
   band.past_cache = Strategy::kColumns;
-  return scratch_bytes;
+  return 2 * scratch_bytes;  // see within_a_page
 }
 
 // Gives a band of short runs this strategy where it suits. Returns the scratch that it then needs.
@@ -210,12 +218,14 @@ class ColumnRunner {
       const Loop& rows = rows_of(i);
       columns[i] = round_column(i);
       if (!strips_[i].follows_in_target) {
+        const std::int64_t size_bytes = line_scratch_bytes(round_rows * rows.target_stride);
+        scratch = within_a_page(scratch, size_bytes);
         const std::byte* const first =
             byte_at(offset_by(targets_[i], job.first_row * rows.target_stride));
         std::memcpy(scratch, first - offset_in_line(first), to_size(offset_in_line(first)));
         lines[line_count++] = {
             targets_[i], rows.target_stride, {columns + i, std::size_t{0}}, scratch};
-        scratch += line_scratch_bytes(round_rows * rows.target_stride);
+        scratch += size_bytes;
       }
       Span<RoundColumn>& own = lines[line_count - 1].columns;
       own = {own.data(), own.size() + 1};
