@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <cstdio>
+#include <shardmath/device.hpp>
 #include <shardmath/layout.hpp>
 #include <shardmath/plans.hpp>
 #include <string>

@@ -48,7 +48,7 @@ SHARDMATH_NAMESPACE_END
 #endif
 
 // What one part of the library relies on from another. Checked in debug builds: those with neither
-// NDEBUG nor optimisation, and those that define SHARDMATH_DETAIL_DEBUG, as our tests do.
+// NDEBUG nor optimisation, and those that define SHARDMATH_DETAIL_DEBUG, as our fuzzers do.
 #if defined(SHARDMATH_DETAIL_DEBUG) || (!defined(NDEBUG) && !defined(__OPTIMIZE__))
 #define SHARDMATH_DETAIL_DEBUG_ASSERT(condition) SHARDMATH_ASSERT(condition)
 #else
