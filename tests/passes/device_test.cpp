@@ -4,6 +4,7 @@
 #include "passes/text.hpp"
 #include "reshard/cases.hpp"
 #include "shardmath/detail/device/schedule.hpp"
+#include "shardmath/detail/layout/one_shard_layout.hpp"
 #include "shardmath/detail/plans/plan_access.hpp"
 
 namespace passes {
@@ -101,7 +102,8 @@ std::string boxes_text(const io::Chunk& chunk) {
 
 TEST_CASE("ChunkCutter cuts the slowest dim, between tiles, and never inside a byte") {
   const auto halves = [](sm::DimsView shape, sm::Element element, const sm::BufferFormat& format) {
-    detail::Side side(shape, element, Access::kWrite, "it");
+    detail::Side side(detail::one_shard_layout(shape, detail::whole_box(shape)), element,
+                      Access::kWrite, {"it"});
     side.set_formats({&format, 1}, true).value();
     io::Chunk whole(shape.size());
     whole.add({0, 0}, detail::whole_box(shape));

@@ -175,7 +175,7 @@ class RandomBackend {
     for (const PlanRun& tensor : batch_.tensors) {
       const sm::detail::PlanData& whole = *sm::detail::PlanAccess::member(tensor.plan).plan;
       const sm::detail::PlanData& plan = whole.checks != nullptr ? *whole.checks : whole;
-      if (plan.compares ? !plan.target.has_layout() : targets_ == sm::Reach::kMemory) continue;
+      if (plan.compares ? plan.target.is_written() : targets_ == sm::Reach::kMemory) continue;
       for (std::size_t i = 0; i < plan.target.buffer_count(); ++i) {
         if (plan.target.describe(i, buffer).ok()) visit(plan, buffer);
       }

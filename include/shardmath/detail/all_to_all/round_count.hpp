@@ -40,10 +40,10 @@ class RankLoads {
   // Exact, unless that would cost much more than a look at each shard. Where shards overlap that
   // many others, little stays on its rank, so the bounds are close.
   void add_closely(const TensorMove& tensor, std::size_t turn) {
-    Matcher matcher(tensor.source, tensor.target, turn);
+    MatchWalker walker(tensor.source, tensor.target, turn);
     std::int64_t budget = 4 * (piece_total(tensor.source) + piece_total(tensor.target)) + 4096;
-    if (!matcher.walk_all([&](Match) { return --budget >= 0; })) return add_bounds(tensor);
-    matcher.walk_all([&](Match match) {
+    if (!walker.walk_all([&](Match) { return --budget >= 0; })) return add_bounds(tensor);
+    walker.walk_all([&](Match match) {
       const std::int64_t from = rank_of(tensor.source, match.source);
       const std::int64_t to = rank_of(tensor.target, match.target);
       if (from == to && order_ != WireOrder::kTorchRec) return true;

@@ -44,7 +44,7 @@ inline std::vector<SharedScales> list_shared_scales(Span<TensorMove> tensors, st
 inline Result<std::int64_t> digest_of(const SharedScales& scales, Holder holder,
                                       ConstBytes buffer) {
   const Element element = Element::bytes(1);
-  Side side(scales.layout, element, Access::kRead, "source shard");
+  Side side(scales.layout, element, Access::kRead, {"source shard"});
   SHARDMATH_TRY(side.set_formats(scales.formats.formats, scales.formats.padded));
   Addressing addressing;
   SHARDMATH_TRY(side.describe(holder.shard, addressing));

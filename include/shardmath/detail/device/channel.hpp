@@ -89,10 +89,8 @@ class Channel {
     Flight flight{{}, &side};
     Request& request = flight.request;
     request.shard = call.buffers.device;
-    if (side.has_layout()) {
-      request.device = side.layout().shards()[request.shard].device;
-      request.placement = side.layout().shards()[request.shard].placement;
-    }
+    request.device = side.layout().shards()[request.shard].device;
+    request.placement = side.layout().shards()[request.shard].placement;
     request.byte_offset = place.offset_bytes + call.device_offset;
     request.rows = call.rows.count;
     request.row_bytes = call.row_bytes;

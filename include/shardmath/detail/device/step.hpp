@@ -216,7 +216,7 @@ class StepBuilder {
     };
     gather(lowering_.source.operand(clip.source_shard), clip.source_offset, comparison.replica);
     comparison.clip.source_offset = origin;
-    if (!work_.plan.target.has_layout()) {
+    if (work_.plan.target.is_written()) {
       comparison.reference = lowering_.target.of(0);
       return;
     }

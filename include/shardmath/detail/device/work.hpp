@@ -92,7 +92,6 @@ struct Work {
   // Replicas of a target read the same elements, and so may two uses of one page.
   bool reads_each_element_once() const {
     if (plan.source.paging() != nullptr || plan.compares) return false;
-    if (!plan.target.has_layout()) return true;
     const PatchTable& patches = LayoutAccess::patches(plan.target.layout());
     return patches.holders.size() == patches.index.boxes().size();
   }

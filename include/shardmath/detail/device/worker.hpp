@@ -224,9 +224,9 @@ class Worker {
   SHARDMATH_DETAIL_COLD Result<void> compare(const Step& step, const std::byte* staging) const {
     const PlanData& checks = step.work->plan;
     const Comparison& comparison = *step.comparison;
-    const std::byte* const reference = checks.target.has_layout()
-                                           ? staging
-                                           : shared_.ends.targets[step.tensor.first_target].data();
+    const std::byte* const reference = checks.target.is_written()
+                                           ? shared_.ends.targets[step.tensor.first_target].data()
+                                           : staging;
     const Result<void> same =
         compare_replica(checks, comparison.check, comparison.clip, {staging, comparison.replica},
                         {reference, comparison.reference});

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Pairs each piece of a target layout with the source pieces that fill it.
+// Lists the matches of a reshard, in which ReplicaChoice picks each reader's replica.
 #pragma once
 
 #include <cstddef>
@@ -8,17 +8,12 @@
 #include <utility>
 
 #include "shardmath/detail/layout/coverage.hpp"
+#include "shardmath/detail/matching/matcher.hpp"
 #include "shardmath/detail/matching/replica_choice.hpp"
 #include "shardmath/values/function_ref.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-// Two pieces that overlap, the first chosen to fill that part of the second.
-struct Match {
-  Holder source;
-  Holder target;
-};
 
 // In shards() order. All of them if no rank is given.
 inline Vector<std::uint32_t> shards_on_rank(const Layout& layout,
@@ -31,17 +26,18 @@ inline Vector<std::uint32_t> shards_on_rank(const Layout& layout,
 }
 
 // Each walk visits its matches in no set order, and returns false as soon as a visit does.
-class Matcher {
+class MatchWalker {
  public:
   using Visit = FunctionRef<bool(Match)>;
 
   // The layouts have one shape. For `turn`, see ReplicaChoice.
-  Matcher(const Layout& source, const Layout& target, std::size_t turn)
-      : source_(source), target_(target), in_source_(source), in_target_(target), turn_(turn) {}
+  MatchWalker(const Layout& source, const Layout& target, std::size_t turn)
+      : matcher_(source, target), turn_(turn) {}
 
   bool walk_all(Visit visit) {
-    for (std::size_t place = 0; place < in_source_.patches.index.boxes().size(); ++place) {
-      if (!walk_readers(in_source_.patches.index.box_at(place), visit)) return false;
+    const BoxIndex& patches = matcher_.source_patches().index;
+    for (std::size_t place = 0; place < patches.boxes().size(); ++place) {
+      if (!walk_readers(patches.box_at(place), visit)) return false;
     }
     return true;
   }
@@ -51,9 +47,9 @@ class Matcher {
     constexpr std::size_t kBatchSize = std::size_t{1} << 16;
     Vector<Read> reads;
     for (const std::uint32_t shard : target_shards) {
-      for (Holder reader{shard, 0}; reader.piece < target_.shards()[shard].piece_count();
-           ++reader.piece) {
-        for (const std::uint32_t patch : in_source_.find(piece_of(target_, reader).box))
+      const std::size_t piece_count = matcher_.target.shards()[shard].piece_count();
+      for (Holder reader{shard, 0}; reader.piece < piece_count; ++reader.piece) {
+        for (const std::uint32_t patch : matcher_.patches_for(reader))
           reads.push_back({patch, reader});
         if (reads.size() >= kBatchSize && !walk_batch(reads, visit)) return false;
       }
@@ -64,8 +60,8 @@ class Matcher {
   // Those that leave `rank`, whose shards of the source are `source_shards`.
   bool walk_out_of(std::int64_t rank, Span<std::uint32_t> source_shards, Visit visit) {
     const auto visit_if_leaving = [&](Match match) {
-      return rank_of(source_, match.source) != rank || rank_of(target_, match.target) == rank ||
-             visit(match);
+      return rank_of(matcher_.source, match.source) != rank ||
+             rank_of(matcher_.target, match.target) == rank || visit(match);
     };
     const Vector<std::int64_t> patches = patches_held_by(source_shards);
     for (std::size_t i = 0; i < patches.size(); ++i) {
@@ -87,7 +83,7 @@ class Matcher {
             [](Read a, Read b) { return a.source_patch < b.source_patch; });
     for (const Read* next = reads.begin(); next != reads.end();) {
       const std::uint32_t patch = next->source_patch;
-      const ReplicaChoice choice(source_, patch, target_, turn_);
+      const ReplicaChoice choice(matcher_.source, patch, matcher_.target, turn_);
       for (; next != reads.end() && next->source_patch == patch; ++next) {
         if (!visit({choice.source_for(next->reader), next->reader})) return false;
       }
@@ -97,37 +93,32 @@ class Matcher {
   }
 
   bool walk_readers(std::uint32_t source_patch, Visit visit) {
-    const ReplicaChoice choice(source_, source_patch, target_, turn_);
-    for (const std::uint32_t patch : in_target_.find(in_source_.patches.box(source_patch))) {
-      for (const Holder reader : in_target_.patches.holders_of(patch)) {
-        if (!visit({choice.source_for(reader), reader})) return false;
-      }
-    }
-    return true;
+    const ReplicaChoice choice(matcher_.source, source_patch, matcher_.target, turn_);
+    return matcher_.walk_readers(source_patch, [&](Holder reader) {
+      return visit({choice.source_for(reader), reader});
+    });
   }
 
   // In ascending order, each as often as it is held.
   Vector<std::int64_t> patches_held_by(Span<std::uint32_t> source_shards) {
     Vector<std::int64_t> patches;
     for (const std::uint32_t shard : source_shards) {
-      for (std::uint32_t piece = 0; piece < source_.shards()[shard].piece_count(); ++piece) {
-        patches.push_back(in_source_.find(piece_of(source_, {shard, piece}).box, 1)[0]);
+      for (std::uint32_t piece = 0; piece < matcher_.source.shards()[shard].piece_count();
+           ++piece) {
+        patches.push_back(matcher_.patch_of({shard, piece}));
       }
     }
     sort_ascending(patches.data(), patches.size());
     return patches;
   }
 
-  const Layout& source_;
-  const Layout& target_;
-  OverlapSearch in_source_;
-  OverlapSearch in_target_;
+  Matcher matcher_;
   std::size_t turn_;
 };
 
 // Puts in `matches` what `walk` visits, by target piece and then by source piece. False if that is
 // more than `most`. A long list is counted before it is stored.
-inline bool list_matches(FunctionRef<bool(Matcher::Visit)> walk, std::int64_t most,
+inline bool list_matches(FunctionRef<bool(MatchWalker::Visit)> walk, std::int64_t most,
                          Vector<Match>& matches) {
   std::size_t room = std::size_t{1} << 18;
   std::int64_t count = 0;
@@ -209,10 +200,10 @@ inline Result<Matching> match_layouts(const Layout& source, const Layout& target
   };
 
   Matching matching;
-  Matcher matcher(source, target, turn);
+  MatchWalker walker(source, target, turn);
   matching.target_shards = shards_on_rank(target, rank);
-  const auto walk_in = [&](Matcher::Visit visit) {
-    return rank ? matcher.walk_into(matching.target_shards, visit) : matcher.walk_all(visit);
+  const auto walk_in = [&](MatchWalker::Visit visit) {
+    return rank ? walker.walk_into(matching.target_shards, visit) : walker.walk_all(visit);
   };
   if (!list_matches(walk_in, most_matches, matching.incoming)) return too_many();
   if (!allow_missing) {
@@ -221,8 +212,8 @@ inline Result<Matching> match_layouts(const Layout& source, const Layout& target
   if (!rank) return matching;
 
   matching.source_shards = shards_on_rank(source, rank);
-  const auto walk_out = [&](Matcher::Visit visit) {
-    return matcher.walk_out_of(*rank, matching.source_shards, visit);
+  const auto walk_out = [&](MatchWalker::Visit visit) {
+    return walker.walk_out_of(*rank, matching.source_shards, visit);
   };
   most_matches -= to_int64(matching.incoming.size());
   if (!list_matches(walk_out, most_matches, matching.outgoing)) return too_many();

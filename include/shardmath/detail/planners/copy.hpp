@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "shardmath/detail/layout/one_shard_layout.hpp"
 #include "shardmath/detail/plans/option_hashes.hpp"
 #include "shardmath/detail/plans/plan_access.hpp"
 #include "shardmath/plans/copy.hpp"
@@ -19,14 +20,17 @@ SHARDMATH_DETAIL_API Result<CopyPlan> plan_copy(const IntegerList& shape,
                                                 const CopyPlanOptions& options) {
   using namespace detail;
   SHARDMATH_TRY(check_shape(shape));
+  const BoxView whole = whole_box(shape);
+  const Layout layout = one_shard_layout(shape, whole);
   auto plan = Shared<PlanData>::make(
-      "copy", Side(shape, element.source_element(), Access::kRead, "the source"),
-      Side(shape, element.target_element(), Access::kWrite, "the target"));
+      "copy",
+      Side(layout, element.source_element(), Access::kRead, {"the source", /*is_numbered=*/false}),
+      Side(layout, element.target_element(), Access::kWrite,
+           {"the target", /*is_numbered=*/false}));
   SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options.copy));
   SHARDMATH_TRY(begin_plan(*plan, element, engine));
   SHARDMATH_TRY(set_formats(*plan, source, target));
   SHARDMATH_TRY(set_padding(*plan, options.padding, element));
-  const BoxView whole = whole_box(shape);
   if (!whole.empty()) plan->transfers.add({0, 0, whole, whole.offset, whole.offset});
   SHARDMATH_TRY(finish_plan(*plan));
   return PlanAccess::as<CopyPlan>(PlanAccess::of_one_tensor(std::move(plan)));

@@ -31,7 +31,7 @@ inline Holder preferred_holder(Span<Shard> shards, Span<Holder> holders,
 
 // Reads the part of the holder's piece that lies in the window, and returns how many elements.
 SHARDMATH_DETAIL_NOINLINE inline std::int64_t add_read(PlanData& plan, Holder holder) {
-  plan.transfers.add(holder.shard, piece_of(plan.source.layout(), holder), 0, host_piece(plan));
+  add_match(plan.transfers, plan, {holder, kHostPiece});
   return element_count(plan.transfers[plan.transfers.size() - 1].box.extent);
 }
 
@@ -39,7 +39,7 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t add_read(PlanData& plan, Holder ho
 SHARDMATH_DETAIL_COLD inline void add_checks(const PlanData& plan, Span<Holder> replicas,
                                              Holder read, PlanData& checks) {
   const Transfer transfer = plan.transfers[plan.transfers.size() - 1];
-  const bool with_host = !checks.target.has_layout();
+  const bool with_host = checks.target.is_written();
   const Piece other{transfer.box, with_host ? transfer.target_offset : transfer.source_offset};
   for (const Holder replica : replicas) {
     if (replica.shard == read.shard && replica.piece == read.piece) continue;
@@ -50,21 +50,22 @@ SHARDMATH_DETAIL_COLD inline void add_checks(const PlanData& plan, Span<Holder> 
 }
 
 SHARDMATH_DETAIL_COLD inline Error unheld_error(const PlanData& plan, bool is_restricted) {
-  BoxList held(plan.window.rank());
+  BoxList held(plan.transfers.rank());
   for (std::size_t i = 0; i < plan.transfers.size(); ++i) held.push_back(plan.transfers[i].box);
-  return gap_error(is_restricted ? "addressable shard" : "shard", plan.window, held);
+  return gap_error(is_restricted ? "addressable shard" : "shard", window_of(plan.target), held);
 }
 
 // What choose_reads does with the default options.
 inline Result<void> read_lowest_replicas(PlanData& plan) {
   const Layout& layout = plan.source.layout();
-  OverlapSearch search(layout);
-  const Span<std::uint32_t> found = search.find(plan.window);
+  Matcher matcher(layout, plan.target.layout());
+  const PatchTable& patches = matcher.source_patches();
+  const Span<std::uint32_t> found = matcher.patches_for(kHostPiece);
   plan.transfers.reserve(found.size());
-  std::int64_t elements_left = element_count(plan.window.extent);
+  std::int64_t elements_left = element_count(window_of(plan.target).extent);
   for (const std::uint32_t patch : found) {
     elements_left -=
-        add_read(plan, preferred_holder(layout.shards(), search.patches.holders_of(patch), 0));
+        add_read(plan, preferred_holder(layout.shards(), patches.holders_of(patch), 0));
   }
   return elements_left == 0 ? Result<void>() : unheld_error(plan, /*is_restricted=*/false);
 }
@@ -73,19 +74,20 @@ inline Result<void> read_lowest_replicas(PlanData& plan) {
 inline Result<void> choose_reads(PlanData& plan, const GatherOptions& options, PlanData* checks) {
   const Layout& layout = plan.source.layout();
   const AddressableDevices addressable(options);
-  OverlapSearch search(layout);
-  const Span<std::uint32_t> found = search.find(plan.window);
+  Matcher matcher(layout, plan.target.layout());
+  const PatchTable& patches = matcher.source_patches();
+  const Span<std::uint32_t> found = matcher.patches_for(kHostPiece);
   plan.transfers.reserve(found.size());
   Vector<Holder> candidates;
-  std::int64_t elements_left = element_count(plan.window.extent);
+  std::int64_t elements_left = element_count(window_of(plan.target).extent);
   for (const std::uint32_t patch : found) {
     candidates.clear();
-    for (const Holder holder : search.patches.holders_of(patch)) {
+    for (const Holder holder : patches.holders_of(patch)) {
       if (addressable.contain(layout.shards()[holder.shard])) candidates.push_back(holder);
     }
     if (candidates.empty()) {
       if (options.allow_missing)
-        plan.missing.push_back(intersect(search.patches.box(patch), plan.window));
+        plan.missing.push_back(intersect(patches.box(patch), window_of(plan.target)));
       continue;
     }
     const Holder read =
@@ -96,17 +98,16 @@ inline Result<void> choose_reads(PlanData& plan, const GatherOptions& options, P
     if (checks != nullptr) add_checks(plan, candidates, read, *checks);
   }
   if (elements_left == 0) return {};
-  if (options.allow_missing) return search.add_gaps(plan.window, plan.missing);
+  if (options.allow_missing)
+    return OverlapSearch(layout).add_gaps(window_of(plan.target), plan.missing);
   return unheld_error(plan, options.addressable_devices.has_value());
 }
 
 inline Shared<PlanData> gather_data(const Layout& layout, const ElementOrConversion& element,
                                     BoxView window) {
-  auto plan =
-      Shared<PlanData>::make("gather", shard_side(layout, element.source_element(), Access::kRead),
-                             host_side(window, element.target_element(), Access::kWrite));
-  plan->window = window;
-  return plan;
+  return Shared<PlanData>::make(
+      "gather", shard_side(layout, element.source_element(), Access::kRead),
+      host_side(layout, window, element.target_element(), Access::kWrite));
 }
 
 // A plan that checks every replica has the scales among them.
@@ -160,7 +161,7 @@ SHARDMATH_DETAIL_API std::int64_t GatherPlan::host_origin_bytes() const {
 }
 
 SHARDMATH_DETAIL_API std::optional<ByteRange> GatherPlan::host_range(std::size_t shard) const {
-  return detail::find_host_range(detail::PlanAccess::data(*this), shard);
+  return detail::find_host_range(detail::PlanAccess::data(*this), /*is_gather=*/true, shard);
 }
 
 SHARDMATH_DETAIL_API Result<GatherPlan> GatherPlan::with_pages(const PageTables& tables) const {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// What a gather and a scatter share: one side is a single host buffer.
+// What a gather and a scatter share: one side is the host buffer, a layout of one shard.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "shardmath/detail/matching/overlap_search.hpp"
+#include "shardmath/detail/layout/one_shard_layout.hpp"
 #include "shardmath/detail/plans/option_hashes.hpp"
 #include "shardmath/detail/plans/plan_access.hpp"
 #include "shardmath/detail/support/sort.hpp"
@@ -51,20 +51,20 @@ class AddressableDevices {
   Vector<std::int64_t> sorted_;
 };
 
-inline const Side& host_of(const PlanData& plan) {
-  return plan.side(/*is_target=*/plan.source.has_layout());
-}
-inline const Side& shards_of(const PlanData& plan) {
-  return plan.side(/*is_target=*/!plan.source.has_layout());
-}
-inline Piece host_piece(const PlanData& plan) { return {plan.window, zeros(plan.window.rank())}; }
+// The host buffer's only piece, which is the window.
+inline constexpr Holder kHostPiece = {0, 0};
 
-inline Side host_side(BoxView window, Element element, Access access) {
-  return {window.extent, element, access, "the host buffer"};
+inline BoxView window_of(const Side& host) { return host.layout().shards()[0].box; }
+
+inline Side host_side(const Layout& shards, BoxView window, Element element, Access access) {
+  return {one_shard_layout(shards.shape(), window),
+          element,
+          access,
+          {"the host buffer", /*is_numbered=*/false}};
 }
 
 inline Side shard_side(const Layout& layout, Element element, Access access) {
-  return {layout, element, access, "shard"};
+  return {layout, element, access, {"shard"}};
 }
 
 inline Result<BoxView> checked_window(const Layout& layout, const HostOptions& options) {
@@ -76,15 +76,18 @@ inline Result<BoxView> checked_window(const Layout& layout, const HostOptions& o
 // A shard is a range of the host buffer if that range has every element in the same place, and the
 // shard holds nothing else. With tiles, that may take several nests.
 SHARDMATH_DETAIL_NOINLINE inline std::optional<ByteRange> find_host_range(const PlanData& plan,
+                                                                          bool is_gather,
                                                                           std::size_t shard) {
+  const Side& shards = plan.side(/*is_target=*/!is_gather);
+  const BoxView window = window_of(plan.side(/*is_target=*/is_gather));
   Addressing host;
   Addressing own;
   if (plan.converter.convert != nullptr || plan.is_paged() ||
-      !host_of(plan).describe(0, host).ok() || !shards_of(plan).describe(shard, own).ok() ||
-      host.slot != own.slot) {
+      !plan.side(/*is_target=*/is_gather).describe(0, host).ok() ||
+      !shards.describe(shard, own).ok() || host.slot != own.slot) {
     return std::nullopt;
   }
-  const Shard& held = shards_of(plan).layout().shards()[shard];
+  const Shard& held = shards.layout().shards()[shard];
   const std::int64_t per_byte = units_per_byte(own.slot);
   std::optional<std::int64_t> shift;
   std::int64_t size = 0;
@@ -98,10 +101,9 @@ SHARDMATH_DETAIL_NOINLINE inline std::optional<ByteRange> find_host_range(const 
   };
   for (std::size_t i = 0; i < held.piece_count(); ++i) {
     const Piece piece = held.piece(i);
-    if (intersect(piece.box, plan.window) != piece.box) return std::nullopt;
+    if (intersect(piece.box, window) != piece.box) return std::nullopt;
     Dims in_window = piece.box.offset;
-    for (std::size_t dim = 0; dim < in_window.size(); ++dim)
-      in_window[dim] -= plan.window.offset[dim];
+    for (std::size_t dim = 0; dim < in_window.size(); ++dim) in_window[dim] -= window.offset[dim];
     if (!lower_box(piece.box.extent, {&host, in_window}, {&own, piece.buffer_offset},
                    is_shifted_alike)) {
       return std::nullopt;

@@ -25,16 +25,12 @@ inline void choose_writes(PlanData& plan, const ScatterOptions& options) {
   const Layout& layout = plan.target.layout();
   const Span<Shard> shards = layout.shards();
   const AddressableDevices addressable(options);
-  OverlapSearch search(layout);
-  const Span<std::uint32_t> found = search.find(plan.window);
-  plan.transfers.reserve(found.size());
-  for (const std::uint32_t patch : found) {
-    for (const Holder& holder : search.patches.holders_of(patch)) {
-      if (!addressable.contain(shards[holder.shard])) continue;
-      plan.transfers.add(0, host_piece(plan), holder.shard, piece_of(layout, holder));
-    }
-  }
-  const bool fills_holes = holds_last_element(plan.window, layout.shape());
+  Matcher(plan.source.layout(), layout).walk_readers(0, [&](Holder reader) {
+    if (addressable.contain(shards[reader.shard]))
+      add_match(plan.transfers, plan, {kHostPiece, reader});
+    return true;
+  });
+  const bool fills_holes = holds_last_element(window_of(plan.source), layout.shape());
   if (options.addressable_devices) plan.own_targets.emplace();
   for (std::uint32_t i = 0; (fills_holes || plan.own_targets) && i < shards.size(); ++i) {
     if (!addressable.contain(shards[i])) continue;
@@ -57,10 +53,9 @@ SHARDMATH_DETAIL_API Result<ScatterPlan> plan_scatter(const Layout& layout,
                                                       const ScatterOptions& options) {
   using namespace detail;
   SHARDMATH_ASSIGN_OR_RETURN(const BoxView window, checked_window(layout, options));
-  auto plan =
-      Shared<PlanData>::make("scatter", host_side(window, element.source_element(), Access::kRead),
-                             shard_side(layout, element.target_element(), Access::kWrite));
-  plan->window = window;
+  auto plan = Shared<PlanData>::make(
+      "scatter", host_side(layout, window, element.source_element(), Access::kRead),
+      shard_side(layout, element.target_element(), Access::kWrite));
   SHARDMATH_ASSIGN_OR_RETURN(const Engine engine, make_engine(options.copy));
   SHARDMATH_TRY(begin_plan(*plan, element, engine));
   SHARDMATH_TRY(set_formats(*plan, options.host, options.shards));
@@ -75,7 +70,7 @@ SHARDMATH_DETAIL_API std::int64_t ScatterPlan::host_origin_bytes() const {
 }
 
 SHARDMATH_DETAIL_API std::optional<ByteRange> ScatterPlan::host_range(std::size_t shard) const {
-  return detail::find_host_range(detail::PlanAccess::data(*this), shard);
+  return detail::find_host_range(detail::PlanAccess::data(*this), /*is_gather=*/false, shard);
 }
 
 SHARDMATH_DETAIL_API Result<ScatterPlan> ScatterPlan::with_pages(const PageTables& tables) const {

@@ -83,7 +83,7 @@ SHARDMATH_DETAIL_COLD inline std::string size_hints(const Side& side, std::size_
   std::string hints =
       concat(". The plan has shape ", side.buffer_shape(buffer), " and elements of ",
              element.size(), element.is_packed() ? " bits" : " bytes");
-  if (side.has_layout()) {
+  if (side.role().is_numbered) {
     hints += side.is_padded() ? "; for shards without padding, set padded = false"
                               : "; for shards with padding, leave padded = true";
   }

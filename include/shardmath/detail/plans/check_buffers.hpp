@@ -39,7 +39,7 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_buffer
   const std::size_t count = totals.first_buffer(is_target);
   if (buffers.size() != count) {
     const char* role = is_target ? "target buffer" : "source buffer";
-    if (totals.number == 1) role = members[0].plan->side(is_target).role();
+    if (totals.number == 1) role = members[0].plan->side(is_target).role().name;
     return fail(ErrorCode::kBufferMismatch, buffers.size(), " buffers were given for ", count, " ",
                 role, "s", totals.number == 1 ? "" : concat(" of ", totals.number, " tensors"));
   }

@@ -12,6 +12,7 @@
 #include "shardmath/detail/engine/compile.hpp"
 #include "shardmath/detail/engine/program/binding.hpp"
 #include "shardmath/detail/engine/program/packing.hpp"
+#include "shardmath/detail/matching/matcher.hpp"
 #include "shardmath/detail/plans/buffer_need.hpp"
 #include "shardmath/detail/plans/padding_value.hpp"
 #include "shardmath/detail/plans/side.hpp"
@@ -66,7 +67,6 @@ struct PlanData {
   Vector<std::size_t> read_replicas;  // for each of them
 
   // What the methods of one kind of plan or another report.
-  Box window;             // that a host buffer holds
   Vector<Box> missing;    // with allow_missing
   TransferList outgoing;  // in one rank's part of a reshard, what other ranks read from it
   Vector<RankTraffic> traffic;
@@ -82,12 +82,10 @@ struct PlanData {
   const Side& side(bool is_target) const { return is_target ? target : source; }
   const BufferNeeds& needs(bool is_target) const { return is_target ? target_needs : source_needs; }
   // Replicas that are compared with each other can be checked before anything is written.
-  bool checks_first() const { return checks != nullptr && checks->target.has_layout(); }
-  bool is_of_empty_tensor() const {
-    return element_count(source.shape()) == 0 && element_count(target.shape()) == 0;
-  }
+  bool checks_first() const { return checks != nullptr && !checks->target.is_written(); }
+  bool is_of_empty_tensor() const { return element_count(source.shape()) == 0; }
   bool has_scales_to_compare() const {
-    return source.has_layout() && !LayoutAccess::compared_scales(source.layout()).empty();
+    return !LayoutAccess::compared_scales(source.layout()).empty();
   }
   bool is_paged() const { return source.paged_dim.has_value(); }
 };
@@ -115,10 +113,9 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> begin_plan(PlanData& plan,
   }
   SHARDMATH_TRY(plan.source.check());
   SHARDMATH_TRY(plan.target.check());
-  for (const Side* side : {&plan.source, &plan.target}) {
-    if (!side->has_layout() || !LayoutAccess::is_quantized(side->layout())) continue;
-    plan.source.has_quantized_rows = plan.target.has_quantized_rows = true;
-  }
+  plan.source.has_quantized_rows = plan.target.has_quantized_rows =
+      LayoutAccess::is_quantized(plan.source.layout()) ||
+      LayoutAccess::is_quantized(plan.target.layout());
   return {};
 }
 
@@ -153,6 +150,11 @@ inline Result<void> set_padding(PlanData& plan, const Padding& padding,
   SHARDMATH_ASSIGN_OR_RETURN(plan.padding,
                              padding_for(padding, element.target_element(), conversion));
   return {};
+}
+
+inline void add_match(TransferList& list, const PlanData& plan, Match match) {
+  list.add(match.source.shard, piece_of(plan.source.layout(), match.source), match.target.shard,
+           piece_of(plan.target.layout(), match.target));
 }
 
 // Lists what is all padding in one of the target's shards.
@@ -253,7 +255,7 @@ class TransferLowering {
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_uncut(
     const PlanData& plan, const Transfer& transfer) {
   const std::size_t dim = *plan.source.paged_dim;
-  const std::int64_t extent = larger(plan.source.shape()[dim], plan.target.shape()[dim]);
+  const std::int64_t extent = plan.source.shape()[dim];
   if (transfer.box.extent[dim] >= extent && transfer.source_offset[dim] == 0 &&
       transfer.target_offset[dim] == 0) {
     return {};
@@ -271,7 +273,9 @@ SHARDMATH_DETAIL_COLD inline Result<void> need_empty_buffers(PlanData& plan,
     if (element_count(plan.target.buffer_shape(i)) > 0) continue;
     SHARDMATH_TRY(plan.target_needs.add(lowering.target, i));
   }
-  return plan.source.has_layout() ? Result<void>() : plan.source_needs.add(lowering.source, 0);
+  const bool is_lone = plan.source.buffer_count() == 1;
+  if (!is_lone || element_count(plan.source.buffer_shape(0)) > 0) return {};
+  return plan.source_needs.add(lowering.source, 0);
 }
 
 // Checks the format of each buffer that a run touches, and compiles the transfers.
@@ -294,8 +298,8 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
     SHARDMATH_TRY(lowering.foresee_limit(plan.transfers));
   }
   // With no transfer, nothing else has looked at the format of a lone buffer.
-  if (count == 0 && !plan.source.has_layout()) SHARDMATH_TRY(lowering.source.select(0));
-  if (count == 0 && !plan.target.has_layout()) SHARDMATH_TRY(lowering.target.select(0));
+  if (count == 0 && plan.source.buffer_count() == 1) SHARDMATH_TRY(lowering.source.select(0));
+  if (count == 0 && plan.target.buffer_count() == 1) SHARDMATH_TRY(lowering.target.select(0));
   if (plan.is_of_empty_tensor() && !plan.is_paged()) {
     SHARDMATH_TRY(need_empty_buffers(plan, lowering));
   }

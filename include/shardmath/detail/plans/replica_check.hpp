@@ -101,9 +101,9 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> compare_repl
   for (std::size_t i = 0; i < boxes.transfer_count(); ++i) {
     const Transfer check = boxes[i];
     const Compared replica{binding.source(check.source_shard), sides.source.of(check.source_shard)};
-    const Compared read{
-        checks.target.has_layout() ? binding.source(check.target_shard) : binding.target(0),
-        sides.target.of(check.target_shard)};
+    const Compared read{checks.target.is_written() ? binding.target(check.target_shard)
+                                                   : binding.source(check.target_shard),
+                        sides.target.of(check.target_shard)};
     SHARDMATH_TRY(compare_replica(checks, i, check, replica, read));
   }
   return {};

@@ -11,19 +11,16 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 inline Side source_side(const Layout& layout, const ElementOrConversion& element) {
-  return {layout, element.source_element(), Access::kRead, "source shard"};
+  return {layout, element.source_element(), Access::kRead, {"source shard"}};
 }
 
 inline Side target_side(const Layout& layout, const ElementOrConversion& element) {
-  return {layout, element.target_element(), Access::kWrite, "target shard"};
+  return {layout, element.target_element(), Access::kWrite, {"target shard"}};
 }
 
 inline void add_transfers(TransferList& list, const PlanData& plan, Span<Match> matches) {
   list.reserve(matches.size());
-  for (const Match match : matches) {
-    list.add(match.source.shard, piece_of(plan.source.layout(), match.source), match.target.shard,
-             piece_of(plan.target.layout(), match.target));
-  }
+  for (const Match match : matches) add_match(list, plan, match);
 }
 
 inline void add_matching(PlanData& plan, const Matching& matching) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// The buffers on one side of a plan: a layout's shards, or one buffer that holds a whole box.
+// The buffers on one side of a plan: a layout's shards. The host buffer is a layout of one shard.
 #pragma once
 
 #include <cstddef>
@@ -16,34 +16,33 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
+// What messages call a side's buffers.
+struct Role {
+  const char* name;         // "shard", "source shard", "the host buffer"
+  bool is_numbered = true;  // false where the caller gave one buffer, and no layout
+};
+
 // Its buffers are dense and row-major until set_formats says otherwise.
 class Side {
  public:
   SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Side);
 
-  // `role` is what messages call one of the buffers: "shard", "source shard", "the host buffer".
-  Side(const Layout& layout, Element type, Access access, const char* role)
-      : element(type), layout_(layout), access_(access), role_(role) {}
-
-  Side(DimsView shape, Element type, Access access, const char* role)
-      : element(type), shape_(shape), access_(access), role_(role) {}
+  Side(Layout layout, Element type, Access access, Role role)
+      : element(type), layout_(std::move(layout)), access_(access), role_(role) {}
 
   Element element;
   bool has_quantized_rows = false;  // as this side or the other says
   // The dim that this side or the other is paged along. No padding is written along it or after it.
   std::optional<std::size_t> paged_dim;
 
-  bool has_layout() const { return layout_.has_value(); }
-  const Layout& layout() const { return *layout_; }
-  const char* role() const { return role_; }
-  std::size_t buffer_count() const { return layout_ ? layout_->shards().size() : 1; }
-  DimsView shape() const { return layout_ ? layout_->shape() : DimsView(shape_); }
+  const Layout& layout() const { return layout_; }
+  Role role() const { return role_; }
+  std::size_t buffer_count() const { return layout_.shards().size(); }
+  DimsView shape() const { return layout_.shape(); }
 
-  SHARDMATH_DETAIL_NOINLINE DimsView data_shape(std::size_t buffer) const {
-    return layout_ ? layout_->shards()[buffer].data_shape() : DimsView(shape_);
-  }
-  SHARDMATH_DETAIL_NOINLINE DimsView buffer_shape(std::size_t buffer) const {
-    return layout_ && is_padded_ ? layout_->shards()[buffer].buffer_shape : data_shape(buffer);
+  DimsView data_shape(std::size_t buffer) const { return layout_.shards()[buffer].data_shape(); }
+  DimsView buffer_shape(std::size_t buffer) const {
+    return is_padded_ ? layout_.shards()[buffer].buffer_shape : data_shape(buffer);
   }
 
   bool is_written() const { return access_ == Access::kWrite; }
@@ -62,8 +61,8 @@ class Side {
   }
 
   SHARDMATH_DETAIL_COLD std::string name(std::size_t buffer) const {
-    if (!layout_) return role_;
-    return concat(role_, " ", buffer, " (device ", layout_->shards()[buffer].device, ")");
+    if (!role_.is_numbered) return role_.name;
+    return concat(role_.name, " ", buffer, " (device ", layout_.shards()[buffer].device, ")");
   }
 
   // Checks what does not depend on any one buffer.
@@ -71,8 +70,8 @@ class Side {
     is_padded_ = is_padded;
     if (formats.empty() || (formats.size() == 1 && formats[0] == BufferFormat{})) return {};
     if (formats.size() > 1 && formats.size() != buffer_count()) {
-      return invalid(formats.size(), " buffer formats were given for ", buffer_count(), " ", role_,
-                     "s; give none, one for all, or one for each");
+      return invalid(formats.size(), " buffer formats were given for ", buffer_count(), " ",
+                     role_.name, "s; give none, one for all, or one for each");
     }
     auto kept = Shared<std::vector<BufferFormat>>::make(formats.begin(), formats.end());
     formats_ = *kept;
@@ -91,10 +90,10 @@ class Side {
   // Whether its element and its values can be copied at all.
   SHARDMATH_DETAIL_NOINLINE Result<void> check() const {
     SHARDMATH_TRY(check_element(element));
-    if (!layout_ || layout_->values() == ShardValues::kReplicas) return {};
-    return fail(ErrorCode::kUnsupported, "the ", buffer_count(), " ", role_, "s of shape ",
-                layout_->shape(),
-                layout_->values() == ShardValues::kPartialSums
+    if (layout_.values() == ShardValues::kReplicas) return {};
+    return fail(ErrorCode::kUnsupported, "the ", buffer_count(), " ", role_.name, "s of shape ",
+                layout_.shape(),
+                layout_.values() == ShardValues::kPartialSums
                     ? " hold partial sums, not replicas: the tensor is their reduction"
                     : " hold manual values, not replicas: they make up no global tensor",
                 ", so it cannot be copied to or from them");
@@ -104,7 +103,7 @@ class Side {
   SHARDMATH_DETAIL_NOINLINE Result<void> describe(std::size_t buffer,
                                                   Addressing& addressing) const {
     if (buffer >= buffer_count()) {
-      return invalid("there is no ", role_, " ", buffer, " among ", buffer_count());
+      return invalid("there is no ", role_.name, " ", buffer, " among ", buffer_count());
     }
     // The name costs more than the rest, so it is made only for a message.
     if (describe(buffer, addressing, {}).ok()) return {};
@@ -132,7 +131,7 @@ class Side {
 
  private:
   std::optional<FlatRange> flat_range(std::size_t buffer) const {
-    return layout_ ? layout_->shards()[buffer].flat_range() : std::nullopt;
+    return layout_.shards()[buffer].flat_range();
   }
 
   const BufferFormat& format_of(std::size_t buffer) const {
@@ -163,15 +162,14 @@ class Side {
                            is_padded_ ? flat->padded_extent : flat->extent, what);
   }
 
-  std::optional<Layout> layout_;
-  Dims shape_;
+  Layout layout_;
   bool is_padded_ = true;
   Span<BufferFormat> formats_;  // none, one for all, or one for each
   Shared<const void> formats_owner_;
   // Only set_formats names the function, so a file that gives no format compiles none of them.
   decltype(&describe_formatted) describe_formatted_ = nullptr;
   Access access_;
-  const char* role_;
+  Role role_;
 };
 
 // Remembers the last buffer's addressing, which the next usually shares.

@@ -49,7 +49,6 @@ inline BoxView target_box(const Transfer& transfer) {
   return {transfer.target_offset, transfer.box.extent};
 }
 
-// The host buffer is shard 0 of its side.
 class TransferList {
  public:
   explicit TransferList(std::size_t rank) : rank_(rank) {}

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: Apache-2.0
+// The layout of a lone buffer, such as the host's in a gather.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "shardmath/detail/base/shared.hpp"
+#include "shardmath/detail/layout/layout_data.hpp"
+
+SHARDMATH_NAMESPACE_BEGIN
+namespace detail {
+
+// One shard, on device 0, which holds `box` with no padding. The caller has checked both.
+SHARDMATH_DETAIL_NOINLINE inline Layout one_shard_layout(DimsView shape, BoxView box) {
+  auto data = Shared<LayoutData>::make();
+  data->shape = shape;
+  BoxList boxes(shape.size());
+  boxes.reserve(1);
+  boxes.push_back(box);
+  PatchTable& patches = data->patches;
+  patches.index = BoxIndex::of_ordered(std::move(boxes));
+  patches.holders = {Holder{0, 0}};
+  patches.holder_starts = {0, 1};
+  data->shards.push_back(ShardAccess::make(0, {}, patches.box(0), patches.box(0).extent));
+  return LayoutAccess::wrap(std::move(data));
+}
+
+}  // namespace detail
+SHARDMATH_NAMESPACE_END
