@@ -138,6 +138,7 @@ TEST_CASE("long column shards are streamed from registers or in rounds, also in 
     tuning.block_bytes = 64;
     tuning.target_range_bytes = random.pick<std::int64_t>({64, 512});
     tuning.task_bytes = 5000;
+    tuning.streams_transposed_columns = true;
     sm::HostOptions options;
     options.copy.tuning = tuning;
     options.copy.streaming = sm::Streaming::kAlways;

@@ -170,6 +170,31 @@ TEST_CASE("GroupFinder lets column shards share their steps, and a small plan ta
         "step\n64 of buffer 0 at 64, staged at 0\n64 of buffer 1 at 64, staged at 64\n");
 }
 
+TEST_CASE("SeriesFinder takes the wide columns of a small plan one source at a time") {
+  const sm::Layout layout = test::grid(1, 2, {128, 256});
+  const sm::GatherPlan plan = sm::plan_gather(layout, kByte).value();
+  CHECK(steps_text(plan, sm::Reach::kBlocking, sm::Reach::kMemory, {}) ==
+        "step\n16384 of buffer 0 at 0, staged at 0\nstep\n16384 of buffer 1 at 0, staged at 0\n");
+
+  const auto value_at = [](std::size_t row, std::size_t column) {
+    return static_cast<std::byte>((row * 256 + column) % 251);
+  };
+  const auto read = [&](const sm::ReadRequest& request) -> sm::Result<void> {
+    for (std::size_t i = 0; i < request.destination.size(); ++i) {
+      request.destination.data()[i] = value_at(i / 128, request.shard * 128 + i % 128);
+    }
+    return {};
+  };
+  std::vector<std::byte> expected(std::size_t{128} * 256);
+  for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = value_at(i / 256, i % 256);
+  const auto at_once = [](const sm::ReadRequest&) { return sm::Result<void>(); };
+  for (const sm::DeviceReader& reader : {sm::DeviceReader(read), sm::DeviceReader(read, at_once)}) {
+    std::vector<std::byte> host(expected.size());
+    plan.run(reader, host).value();
+    CHECK(host == expected);
+  }
+}
+
 TEST_CASE("StepBuilder reads whole sources in turns beside one target") {
   const sm::Plan plan =
       sm::plan_reshard(test::grid(1, 2, {8, 16}), test::grid(1, 1, {8, 16}), kByte).value();

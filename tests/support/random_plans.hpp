@@ -35,6 +35,7 @@ inline constexpr TuningRange kTuningRanges[] = {
     {"long_run_bytes", &sm::Tuning::long_run_bytes, 64, 4096},
     {"ahead_bytes", &sm::Tuning::ahead_bytes, 64, 4096},
     {"contiguous_ahead_bytes", &sm::Tuning::contiguous_ahead_bytes, 64, 4096},
+    {"column_ahead_bytes", &sm::Tuning::column_ahead_bytes, 64, 4096},
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},
@@ -57,6 +58,8 @@ inline sm::Tuning random_tuning(kit::Choices& choices) {
     text += sm::detail::concat(", ", range.name, " ", tuning.*range.field);
   }
   tuning.streams_in_order = !choices.chance(30);
+  tuning.streams_transposed_columns = choices.chance(70);
+  if (tuning.streams_transposed_columns) text += ", streaming transposed columns";
   choices.note(text + (tuning.streams_in_order ? "" : ", not streaming in order"));
   return tuning;
 }

@@ -26,7 +26,9 @@ std::string methods_of(const sm::Result<Plan>& plan) {
 // The gather's, and then the scatter's.
 std::string methods_of(const bench::Workload& workload, sm::HostOptions options) {
   options.copy.instruction_set = sm::InstructionSet::kAvx2;
-  options.copy.tuning = sm::Tuning{};
+  sm::Tuning tuning;
+  tuning.streams_transposed_columns = true;
+  options.copy.tuning = tuning;
   return methods_of(sm::plan_gather(workload.layout(), workload.element, {options})) + " / " +
          methods_of(sm::plan_scatter(workload.layout(), workload.element, {options, {}}));
 }

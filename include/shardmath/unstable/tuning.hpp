@@ -42,6 +42,11 @@ struct Tuning {
   bool streams_in_order = true;
   // In place of ahead_bytes, where a move's source goes on for many pages. From 64 to 4,096.
   std::int64_t contiguous_ahead_bytes = 4096;
+  // How far each column shard is prefetched, where they are streamed row by row. From 64 to 4,096.
+  std::int64_t column_ahead_bytes = 512;
+  // Whether columns of 2 or 4 bytes are streamed from the registers that transpose them, and not in
+  // blocks. That gains a third on AMD's Zen 3 and Zen 5, and lost as much on Intel's Ice Lake.
+  bool streams_transposed_columns = false;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -49,7 +54,9 @@ struct Tuning {
            a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
            a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes &&
            a.streams_in_order == b.streams_in_order &&
-           a.contiguous_ahead_bytes == b.contiguous_ahead_bytes;
+           a.contiguous_ahead_bytes == b.contiguous_ahead_bytes &&
+           a.column_ahead_bytes == b.column_ahead_bytes &&
+           a.streams_transposed_columns == b.streams_transposed_columns;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -73,11 +80,15 @@ inline Span<TuningRow> tuning_rows() {
   static constexpr Tuning kZen3 = [] {
     Tuning tuning;
     tuning.contiguous_ahead_bytes = 512;
+    tuning.streams_transposed_columns = true;
     return tuning;
   }();
   static constexpr Tuning kZen5 = [] {
     Tuning tuning;
     tuning.block_bytes = 8192;
+    tuning.target_range_bytes = 1024;
+    tuning.column_ahead_bytes = 1024;
+    tuning.streams_transposed_columns = true;
     return tuning;
   }();
   static constexpr TuningRow kRows[] = {{"default", {}},

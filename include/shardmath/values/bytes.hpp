@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -13,6 +14,7 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 struct BytesAccess;
 }  // namespace detail
+class SourceBuffers;
 
 // A borrowed buffer. Use it as Bytes or ConstBytes.
 template <class Byte>
@@ -59,6 +61,17 @@ class BasicBytes {
   template <class>
   friend class BasicBytes;
   friend struct detail::BytesAccess;
+  friend class SourceBuffers;
+
+  // Reads a Bytes or a ConstBytes, which differ only in a const. Field by field, since GCC would
+  // copy the whole through the stack.
+  static BasicBytes read_at(const char* either) {
+    BasicBytes bytes;
+    std::memcpy(&bytes.data_, either + offsetof(BasicBytes, data_), sizeof(bytes.data_));
+    std::memcpy(&bytes.size_, either + offsetof(BasicBytes, size_), sizeof(bytes.size_));
+    std::memcpy(&bytes.marks_, either + offsetof(BasicBytes, marks_), sizeof(bytes.marks_));
+    return bytes;
+  }
 
   Byte* data_ = nullptr;
   std::size_t size_ = 0;

@@ -18,22 +18,24 @@ class SourceBuffers {
 
  public:
   SourceBuffers() = default;
-  SourceBuffers(std::initializer_list<ConstBytes> buffers) : constant_(buffers) {}
+  SourceBuffers(std::initializer_list<ConstBytes> buffers)
+      : SourceBuffers(Span<ConstBytes>(buffers)) {}
   template <class Range, IfRangeOf<Range, ConstBytes> = 0>
-  SourceBuffers(const Range& buffers) : constant_(buffers) {}
+  SourceBuffers(const Range& buffers)
+      : first_(Span<ConstBytes>(buffers).data()), size_(Span<ConstBytes>(buffers).size()) {}
   template <class Range, IfRangeOf<Range, Bytes> = 0>
-  SourceBuffers(const Range& buffers) : writable_(buffers) {}
+  SourceBuffers(const Range& buffers)
+      : first_(Span<Bytes>(buffers).data()), size_(Span<Bytes>(buffers).size()) {}
 
-  std::size_t size() const { return constant_.size() + writable_.size(); }
+  std::size_t size() const { return size_; }
+
   ConstBytes operator[](std::size_t index) const {
-    return writable_.empty() ? constant_[index] : ConstBytes(writable_[index]);
+    return ConstBytes::read_at(static_cast<const char*>(first_) + index * sizeof(ConstBytes));
   }
 
  private:
-  friend struct detail::BytesAccess;
-
-  Span<ConstBytes> constant_;
-  Span<Bytes> writable_;
+  const void* first_ = nullptr;
+  std::size_t size_ = 0;
 };
 
 SHARDMATH_NAMESPACE_END

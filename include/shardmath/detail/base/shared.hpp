@@ -116,6 +116,11 @@ class Kept : public Shared<T> {
   Kept(const Kept&) noexcept = default;
   // NOLINTNEXTLINE(performance-move-constructor-init): that is its purpose
   Kept(Kept&& other) noexcept : Shared<T>(static_cast<const Shared<T>&>(other)) {}
+  template <class U, class = std::enable_if_t<std::is_convertible_v<U*, T*>>>
+  Kept& operator=(Shared<U>&& shared) noexcept {
+    Shared<T>::operator=(std::move(shared));
+    return *this;
+  }
   Kept& operator=(const Kept&) noexcept = default;
   Kept& operator=(Kept&& other) noexcept { return *this = other; }
 };

@@ -86,7 +86,23 @@ class SeriesFinder {
     return copy_count > 0 && program.size_bytes <= kFewBytes;
   }
 
-  // Such a plan is one step, if it uses all of its buffers and none could go direct.
+  // Staging that is used again for each source stays in the cache, which makes 512 KiB a third
+  // faster. Shorter runs lose more by visiting each line of the target twice.
+  bool suits_one_source_at_a_time() const {
+    constexpr std::int64_t kLeastRunBytes = 2 * kLineBytes;
+    constexpr std::int64_t kLeastSourceBytes = 16 << 10;
+    const CopyList& list = work_.plan.program.list;
+    if (setup_.writes() || list.copies.size() != work_.plan.source_needs.size()) return false;
+    for (const Copy& copy : list.copies) {
+      if (copy.operation != Operation::kMove || copy.run_elements < kLeastRunBytes ||
+          weight_bytes(list, copy) < kLeastSourceBytes) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // Such a plan runs its own copies, if it uses all of its buffers and none could go direct.
   bool add_whole() {
     const PlanData& plan = work_.plan;
     const Program& program = plan.program;
@@ -119,9 +135,15 @@ class SeriesFinder {
       return false;
     if (staged_bytes > slot_bytes_) return false;
 
-    work_.series.push_back({Series::Kind::kWhole, 0, 0, 1});
-    work_.step_bytes = staged_bytes;
-    work_.step_buffers = larger<std::size_t>(plan.needs(setup_.writes()).size(), 1);
+    if (suits_one_source_at_a_time()) {
+      work_.series.push_back({Series::Kind::kEachSource, 0, 0, to_int64(plan.source_needs.size())});
+      for (const BufferNeed& need : plan.source_needs)
+        work_.step_bytes = larger(work_.step_bytes, need.size_bytes);
+    } else {
+      work_.series.push_back({Series::Kind::kWhole, 0, 0, 1});
+      work_.step_bytes = staged_bytes;
+      work_.step_buffers = larger<std::size_t>(plan.needs(setup_.writes()).size(), 1);
+    }
     // Padding counts as progress only if it goes through callbacks.
     work_.total_bits = 8 * program.size_bytes;
     for (const Copy& copy : program.list.copies) {

@@ -44,6 +44,8 @@ struct Step {
   RequestList writes;
   // If it runs the plan's own program: where each source, and then each target, lies in staging.
   Vector<ByteRange> whole_buffers;
+  // If it makes only one of the plan's own copies, whose source is all of the staging.
+  const Copy* own_copy = nullptr;
 };
 
 struct StepLimits {
@@ -75,6 +77,10 @@ class StepBuilder {
     lowering_.builder.clear();
     if (series.kind == Series::Kind::kWhole) {
       add_whole_buffers();
+      return true;
+    }
+    if (series.kind == Series::Kind::kEachSource) {
+      add_whole_source(work_.plan.program.list.copies[to_size(task.number)]);
       return true;
     }
     if (series.kind == Series::Kind::kPadding) {
@@ -136,6 +142,14 @@ class StepBuilder {
     RequestList& reads = step_->passes.emplace_back().reads;
     if (setup_.reads()) stage(plan.source_needs, 0, reads);
     if (setup_.writes()) stage(plan.target_needs, plan.source_count, step_->writes);
+  }
+
+  void add_whole_source(const Copy& copy) {
+    const BufferNeed& need = *work_.source_needs.find(copy.source.buffer);
+    step_->passes.emplace_back().reads.add({need.buffer}, {0, 0, need.size_bytes, {}});
+    step_->staging_bytes = round_up(need.size_bytes, setup_.slot_alignment_bytes());
+    step_->progress_bits = 8 * weight_bytes(work_.plan.program.list, copy);
+    step_->own_copy = &copy;
   }
 
   void add_direct(const Copy& copy) {

@@ -25,11 +25,12 @@ struct Group {
 
 struct Series {
   enum class Kind : std::uint8_t {
-    kWhole,    // one step, which stages whole buffers and runs the plan's own program
-    kPadding,  // one step, which fills all the padding of targets in memory
-    kDirect,   // a request for each step, of one of Work::direct
-    kStaged,   // a chunk for each step, of one of Work::groups
-    kTail,     // the whole bytes after a target's last index
+    kWhole,       // one step, which stages whole buffers and runs the plan's own program
+    kEachSource,  // a step for each of the plan's own copies, which stages its source whole
+    kPadding,     // one step, which fills all the padding of targets in memory
+    kDirect,      // a request for each step, of one of Work::direct
+    kStaged,      // a chunk for each step, of one of Work::groups
+    kTail,        // the whole bytes after a target's last index
   };
 
   Kind kind;

@@ -195,6 +195,12 @@ class Worker {
 
   void copy(const Step& step, std::size_t pass, const Bytes& staging) {
     const PlanData& plan = step.work->plan;
+    if (const Copy* const own = step.own_copy) {
+      const Bytes target = shared_.ends.targets[step.tensor.first_target + own->target.buffer];
+      return copy_strip(plan.program.list.nest_of(*own),
+                        plan.engine.kernels->find_move(own->run_elements),
+                        address_of(staging.data()), address_of(target.data()));
+    }
     const Program& program = step.whole_buffers.empty() ? step.passes[pass].program : plan.program;
     if (program.bands.empty()) return;
     Span<Bytes> staged_sources(&staging, 1);

@@ -68,12 +68,15 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
 }
 
 // For a program that is_small. It has nothing to work out.
-inline void execute_small(const Program& program, const Binding& binding) {
+inline void execute_small(const Program& program, SourceBuffers sources, Span<Bytes> targets) {
+  const Binding binding{sources, targets};
   for (const Band& band : program.bands) {
     if (band.in_cache == Strategy::kStrips) {
       copy_strips(program, band, binding);
+    } else if (band.columns.joined_count == band.strip_count) {
+      join_columns(program, band, binding);
     } else {
-      const ColumnRunner columns(program, band, binding);
+      const ColumnRunner columns(program, band, {sources, targets});
       columns.copy(0, columns.row_count());
     }
   }

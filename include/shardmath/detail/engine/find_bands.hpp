@@ -19,8 +19,9 @@ class BandFinder {
       : program_(program), copies_(program.list.copies), most_strips_(most_strips) {}
 
   void find() {
-    Vector<Line> singles(copies_.size());
-    for (std::uint32_t i = 0; i < copies_.size(); ++i) singles[i] = line_of(i, i, &Copy::target);
+    Vector<Line> singles;
+    singles.reserve(copies_.size());
+    for (std::uint32_t i = 0; i < copies_.size(); ++i) add_line(singles, i, i, &Copy::target);
     sort_lines(singles);
     Vector<Line> lines;
     lines.reserve(singles.size());
@@ -30,12 +31,13 @@ class BandFinder {
           follows(singles[i - 1].leader, copy, &Copy::target, &Loop::target_stride)) {
         add(lines.back(), singles[i]);
       } else {
-        lines.push_back(line_of(copy, i, &Copy::source));
+        add_line(lines, copy, i, &Copy::source);
       }
     }
     sort_lines(lines);
 
     program_.strips.reserve(copies_.size());
+    program_.bands.reserve(smaller<std::size_t>(lines.size(), kFewStrips));
     Line band = {};
     std::uint32_t last_read = 0;
     for (const Line& line : lines) {
@@ -46,7 +48,8 @@ class BandFinder {
         add(band, line);
       } else {
         band = line;
-        program_.bands.push_back({static_cast<std::uint32_t>(program_.strips.size())});
+        program_.bands.emplace_back().first_strip =
+            static_cast<std::uint32_t>(program_.strips.size());
       }
       program_.bands.back().strip_count = static_cast<std::uint8_t>(band.count);
       for (std::uint32_t i = 0; i < line.count; ++i) {
@@ -54,8 +57,8 @@ class BandFinder {
         const bool is_next = (joins || i > 0) &&
                              follows(last_read, copy, &Copy::source, &Loop::source_stride) &&
                              copies_[copy].source.offset != copies_[last_read].source.offset;
-        program_.strips.push_back(
-            {copy, is_next, i > 0, program_.engine.kernels->find_move(copies_[copy].target_run())});
+        program_.strips.emplace_back() = {
+            copy, is_next, i > 0, program_.engine.kernels->find_move(copies_[copy].target_run())};
         if (i == 0 || copies_[copy].source.element_stride > 0) last_read = copy;
       }
     }
@@ -75,16 +78,18 @@ class BandFinder {
     std::int64_t width_bytes;  // of its short runs, in scratch
   };
 
-  Line line_of(std::uint32_t index, std::uint32_t place, CopyEnd Copy::*side) const {
+  void add_line(Vector<Line>& lines, std::uint32_t index, std::uint32_t place,
+                CopyEnd Copy::*side) const {
     const Copy& copy = copies_[index];
     const std::int64_t bytes = copy.run_elements * scratch_element_bytes(copy);
-    const std::uint32_t buffer = (copy.*side).element_stride > 0 ? (copy.*side).buffer : UINT32_MAX;
-    return {(copy.*side).offset,
-            buffer,
-            index,
-            place,
-            1,
-            bytes < program_.engine.tuning.long_run_bytes ? bytes : kWideBytes / kFewStrips};
+    Line& line = lines.emplace_back();
+    line.offset = (copy.*side).offset;
+    line.buffer = (copy.*side).element_stride > 0 ? (copy.*side).buffer : UINT32_MAX;
+    line.leader = index;
+    line.first = place;
+    line.count = 1;
+    line.width_bytes =
+        bytes < program_.engine.tuning.long_run_bytes ? bytes : kWideBytes / kFewStrips;
   }
 
   static void sort_lines(Vector<Line>& lines) {

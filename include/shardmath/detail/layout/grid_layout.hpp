@@ -42,20 +42,16 @@ inline BoxList boxes_of(const TileGrid<CeilSplit>& grid) {
 SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
     const TileGrid<CeilSplit>& grid, std::size_t copies, ShardValues values) {
   const std::size_t tile_count = to_size(grid.tile_count());
-  const Dims padded_shape = grid.padded_shape();
 
   auto data = Shared<LayoutData>::make();
   data->shape = grid.shape();
   data->values = values;
-  data->dims_pool.assign(padded_shape.begin(), padded_shape.end());
+  data->grid_buffer_shape = grid.padded_shape();
 
   PatchTable& patches = data->patches;
   patches.index = BoxIndex::of_ordered(boxes_of(grid));
   patches.holders.resize(tile_count * copies);
-  patches.holder_starts.resize(tile_count + 1);
-  for (std::size_t tile = 0; tile <= tile_count; ++tile) {
-    patches.holder_starts[tile] = static_cast<std::uint32_t>(tile * copies);
-  }
+  patches.holders_each = copies;
 
   data->shards.reserve(patches.holders.size());
   return data;
@@ -71,7 +67,7 @@ Layout make_grid_layout(const TileGrid<CeilSplit>& grid, std::int64_t copies_per
   PatchTable& patches = data->patches;
   const std::size_t shard_count = patches.holders.size();
   // Setting the fields in place is faster than passing them through the stack to a constructor.
-  const Shard blank = ShardAccess::make(0, {}, {}, data->dims_pool);
+  const Shard blank = ShardAccess::make(0, {}, {}, data->grid_buffer_shape);
   bool devices_ascend = true;
   for (std::uint32_t shard = 0; shard < shard_count; ++shard) {
     const GridSlot slot = next_slot();

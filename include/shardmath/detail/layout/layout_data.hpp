@@ -55,11 +55,14 @@ struct Holder {
 // The tensor as disjoint patches, each with the pieces that are copies of it.
 struct PatchTable {
   BoxIndex index;
-  Vector<Holder> holders;               // patch after patch
-  Vector<std::uint32_t> holder_starts;  // for each patch, and one past the last
+  Vector<Holder> holders;  // patch after patch
+  // For each patch, and one past the last. Empty if they all have `holders_each`.
+  Vector<std::uint32_t> holder_starts;
+  std::size_t holders_each = 1;
 
   BoxView box(std::size_t patch) const { return index.boxes()[patch]; }
   Span<Holder> holders_of(std::size_t patch) const {
+    if (holder_starts.empty()) return {holders.data() + patch * holders_each, holders_each};
     return {holders.data() + holder_starts[patch], holder_starts[patch + 1] - holder_starts[patch]};
   }
 };
@@ -71,6 +74,7 @@ struct LayoutData {
   Vector<Shard> shards;
   RankOrder rank_order;
   PatchTable patches;
+  Dims grid_buffer_shape;  // which the shards of a grid share
   Vector<std::int64_t> dims_pool;
   Vector<Piece> pieces;
   Vector<PieceList> piece_lists;

@@ -20,8 +20,7 @@ SHARDMATH_DETAIL_NOINLINE inline Layout one_shard_layout(DimsView shape, BoxView
   boxes.push_back(box);
   PatchTable& patches = data->patches;
   patches.index = BoxIndex::of_ordered(std::move(boxes));
-  patches.holders = {Holder{0, 0}};
-  patches.holder_starts = {0, 1};
+  patches.holders.push_back({0, 0});
   data->shards.push_back(ShardAccess::make(0, {}, patches.box(0), patches.box(0).extent));
   return LayoutAccess::wrap(std::move(data));
 }

@@ -74,6 +74,18 @@ struct Addressing {
     return {digits + digit_starts[dim], to_size(digit_starts[dim + 1] - digit_starts[dim])};
   }
 
+  // Whether the slots are whole bytes, and each dim has one stride. Boxes of one extent then differ
+  // only in where they start.
+  bool is_strided() const { return digit_starts[rank + 1] == rank + 1 && !slot.is_packed(); }
+
+  // For a buffer that is_strided.
+  std::int64_t distance(DimsView from, DimsView to) const {
+    std::int64_t bytes = 0;
+    for (std::size_t dim = 0; dim < rank; ++dim)
+      bytes += (to[dim] - from[dim]) * digits[dim].stride;
+    return bytes;
+  }
+
   // How many indices the digits can spell.
   std::int64_t capacity(std::size_t dim) const {
     std::int64_t count = 1;

@@ -46,15 +46,28 @@ class ListBuilder {
           converts ? Operation::kConvert : Operation::kMove);
   }
 
+  // Adds the last copy again, between two other buffers and that many units further on.
+  void repeat_last(std::size_t source, std::int64_t source_shift, std::size_t target,
+                   std::int64_t target_shift) {
+    is_full_ = is_full_ || to_int64(list_.copies.size()) == kMaxLoopNests;
+    if (is_full_) return;
+    Copy& copy = list_.copies.emplace_back();
+    copy = (&copy)[-1];
+    copy.source.buffer = static_cast<std::uint32_t>(source);
+    copy.source.offset += source_shift;
+    copy.target.buffer = static_cast<std::uint32_t>(target);
+    copy.target.offset += target_shift;
+    copy.first_loop += copy.loop_count;
+    for (std::size_t i = 0; i < copy.loop_count; ++i) {
+      list_.loops.push_back(list_.loops[list_.loops.size() - copy.loop_count]);
+    }
+  }
+
   // Fills all the padding that goes with a box of the target. With `is_hole`, the box too.
   SHARDMATH_DETAIL_NOINLINE void add_padding_of(Operand target, BoxView box, bool is_hole = false) {
     const Addressing& to = target.addressing;
     if (is_hole && to.tail_begin > 0) add_fill(target, box);
-    bool is_padded = to.capacity(to.rank) > 1 || has_tail_units(to);
-    for (std::size_t dim = 0; dim < to.rank; ++dim) {
-      is_padded = is_padded || to.padded_shape[dim] > to.data_shape[dim];
-    }
-    if (!is_padded) return;
+    if (!has_padding(to)) return;
     const Box padded = with_padding(to, box);
     add_margins(target, box, padded);
     if (reaches_tail(to, padded)) add_tail(target);
@@ -157,23 +170,24 @@ class ListBuilder {
     }
   }
 
-  static CopyEnd end_of(const Operand* operand, std::int64_t offset) {
-    if (operand == nullptr) return {0, 0, 0, false};
-    const Element slot = operand->addressing.slot;
-    return {offset, slot.size(), static_cast<std::uint32_t>(operand->buffer), slot.is_packed()};
+  static void set_end(CopyEnd& end, Operand operand, std::int64_t offset) {
+    end.offset = offset;
+    end.element_stride = operand.addressing.slot.size();
+    end.buffer = static_cast<std::uint32_t>(operand.buffer);
+    end.is_packed = operand.addressing.slot.is_packed();
   }
 
   SHARDMATH_DETAIL_NOINLINE void add_nest(const Nest& nest, const Operand* source, Operand target,
                                           Operation operation) {
-    Copy copy{end_of(source, nest.source_offset),
-              end_of(&target, nest.target_offset),
-              nest.run_elements,
-              static_cast<std::uint32_t>(list_.loops.size()),
-              static_cast<std::uint8_t>(nest.loops.size()),
-              operation};
+    Copy& copy = list_.copies.emplace_back();
+    if (source != nullptr) set_end(copy.source, *source, nest.source_offset);
+    set_end(copy.target, target, nest.target_offset);
+    copy.run_elements = nest.run_elements;
+    copy.first_loop = static_cast<std::uint32_t>(list_.loops.size());
+    copy.loop_count = static_cast<std::uint8_t>(nest.loops.size());
+    copy.operation = operation;
     list_.loops.append(nest.loops);
     if (operation == Operation::kMove) choose_move(copy, nest);
-    list_.copies.push_back(copy);
   }
 
   void choose_move(Copy& copy, const Nest& nest) {

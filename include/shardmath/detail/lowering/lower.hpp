@@ -265,5 +265,13 @@ inline bool has_tail_units(const Addressing& target) {
   return target.has_tail && target.tail_begin < target.size_bytes * units_per_byte(target.slot);
 }
 
+inline bool has_padding(const Addressing& target) {
+  bool is_padded = target.capacity(target.rank) > 1 || has_tail_units(target);
+  for (std::size_t dim = 0; dim < target.rank; ++dim) {
+    is_padded = is_padded || target.padded_shape[dim] > target.data_shape[dim];
+  }
+  return is_padded;
+}
+
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -40,21 +40,24 @@ class BufferNeeds {
   // Fails if the buffer's format is invalid.
   SHARDMATH_DETAIL_NOINLINE Result<void> add(AddressingCache& cache, std::size_t buffer) {
     if (!needs_.empty() && needs_.back().buffer == buffer) return {};
+    is_ascending_ = is_ascending_ && (needs_.empty() || needs_.back().buffer < buffer);
     SHARDMATH_TRY(cache.select(buffer));
     const Addressing& addressing = cache.of(buffer);
-    BufferNeed need{buffer, addressing.size_bytes, cache.side().has_strides(buffer), {}};
-    need.elements.run_bytes = need.size_bytes;
+    BufferNeed& need = needs_.emplace_back();
+    need.buffer = buffer;
+    need.size_bytes = need.elements.run_bytes = addressing.size_bytes;
+    need.may_be_larger = cache.side().has_strides(buffer);
     if (need.may_be_larger && need.size_bytes > 0) {
       need.elements =
           make_pattern(addressing.origin, addressing.slot.size(),
                        {addressing.digits, addressing.digit_starts[addressing.rank + 1]},
                        units_per_byte(addressing.slot), loops_);
     }
-    needs_.push_back(need);
     return {};
   }
 
   SHARDMATH_DETAIL_NOINLINE void finish() {
+    if (is_ascending_) return;
     sort_by(needs_.data(), needs_.size(),
             [](const BufferNeed& a, const BufferNeed& b) { return a.buffer < b.buffer; });
     std::size_t count = 0;
@@ -75,6 +78,7 @@ class BufferNeeds {
  private:
   Vector<BufferNeed> needs_;
   Vector<Digit> loops_;
+  bool is_ascending_ = true;
 };
 
 // The usual causes of a wrong size on this side, each with its cure.
@@ -131,9 +135,13 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_closely(ConstBytes given, const 
               ". To use part of a larger allocation, pass {pointer, ", need.size_bytes, "}");
 }
 
+inline bool is_exactly_right(ConstBytes given, const BufferNeed& need) {
+  return given.size() == static_cast<std::uint64_t>(need.size_bytes) &&
+         !BytesAccess::has_marks(given);
+}
+
 // Whether check_closely is sure to pass.
-template <class Byte>
-bool is_plainly_right(const BasicBytes<Byte>& given, const BufferNeed& need) {
+inline bool is_plainly_right(ConstBytes given, const BufferNeed& need) {
   return has_right_size(given.size(), need) && !BytesAccess::has_marks(given);
 }
 

@@ -81,13 +81,13 @@ class WrittenRanges {
   std::uint64_t end_;
 };
 
-template <class Buffer>
-bool sources_are_plainly_right(Span<Member> members, Span<Buffer> sources, WrittenRanges written) {
-  const Buffer* first = sources.data();
+inline bool sources_are_plainly_right(Span<Member> members, SourceBuffers sources,
+                                      WrittenRanges written) {
+  std::size_t first = 0;
   for (const Member& member : members) {
     for (std::size_t i = 0; i < member.repeats; ++i, first += member.plan->source.buffer_count()) {
       for (const BufferNeed& need : member.plan->source_needs) {
-        const Buffer& given = first[need.buffer];
+        const ConstBytes given = sources[first + need.buffer];
         const Address begin = address_of(given.data());
         if (!is_plainly_right(given, need) ||
             written.overlap(begin, offset_by(begin, need.size_bytes))) {
@@ -117,9 +117,7 @@ inline bool are_right_and_apart(Span<Member> members, SourceBuffers sources, Spa
   for (std::size_t i = 1; i < count; ++i)
     is_right = is_right && written[i - 1].end <= written[i].begin;
 
-  return is_right && BytesAccess::visit(sources, [&](auto list) {
-           return sources_are_plainly_right(members, list, WrittenRanges({written, count}));
-         });
+  return is_right && sources_are_plainly_right(members, sources, WrittenRanges({written, count}));
 }
 
 // The usual case, in one pass: every size is right, and no target has another buffer within its
@@ -143,23 +141,22 @@ SHARDMATH_DETAIL_NOINLINE inline bool buffers_are_plainly_right(Span<Member> mem
   return is_right;
 }
 
-// A quicker test still, for one tensor whose targets ascend and have no source among them.
-template <class Buffer>
-bool lie_in_order(const PlanData& plan, Span<Buffer> sources, Span<Bytes> targets) {
+// A quicker test still, for one tensor whose buffers have exactly their sizes, and whose targets
+// ascend and have no source among them.
+inline bool lie_in_order(const PlanData& plan, SourceBuffers sources, Span<Bytes> targets) {
   Address begin = UINTPTR_MAX;
   Address end = 0;
   for (const BufferNeed& need : plan.target_needs) {
     const Bytes& given = targets.data()[need.buffer];
     const Address start = address_of(given.data());
-    if (!is_plainly_right(given, need) || start < end) return false;
+    if (!is_exactly_right(given, need) || start < end) return false;
     begin = smaller(begin, start);
-    end = offset_by(start, need.size_bytes);
+    end = start + given.size();
   }
   for (const BufferNeed& need : plan.source_needs) {
-    const Buffer& given = sources.data()[need.buffer];
+    const ConstBytes given = sources[need.buffer];
     const Address start = address_of(given.data());
-    if (!is_plainly_right(given, need) ||
-        (start < end && offset_by(start, need.size_bytes) > begin))
+    if (!is_exactly_right(given, need) || (start < end && start + given.size() > begin))
       return false;
   }
   return true;

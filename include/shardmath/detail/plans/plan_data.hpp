@@ -204,7 +204,23 @@ class TransferLowering {
 
   SHARDMATH_DETAIL_NOINLINE void add_transfer(const Transfer& transfer) {
     add_data(transfer);
-    add_padding(transfer, /*is_hole=*/false);
+    add_any_padding(transfer);
+  }
+
+  // The same for the transfer after `last`, which was the last to be added. Those of a grid or of a
+  // table of blocks mostly repeat it elsewhere, and then take a third of the time.
+  void add_next_transfer(const Transfer& last, const Transfer& transfer) {
+    const Addressing& from = source.of(transfer.source_shard);
+    const Addressing& to = target.of(transfer.target_shard);
+    const bool repeats = last.box.extent == transfer.box.extent && from.is_strided() &&
+                         to.is_strided() &&
+                         source.side().are_alike(last.source_shard, transfer.source_shard) &&
+                         target.side().are_alike(last.target_shard, transfer.target_shard);
+    if (!repeats || last_had_padding_) return add_transfer(transfer);
+    builder.repeat_last(
+        transfer.source_shard, from.distance(last.source_offset, transfer.source_offset),
+        transfer.target_shard, to.distance(last.target_offset, transfer.target_offset));
+    add_any_padding(transfer);
   }
 
   void add_padding(const Transfer& transfer, bool is_hole) {
@@ -231,6 +247,12 @@ class TransferLowering {
   ListBuilder builder;
 
  private:
+  void add_any_padding(const Transfer& transfer) {
+    const std::size_t count = builder.list().copies.size();
+    if (has_padding(target.of(transfer.target_shard))) add_padding(transfer, /*is_hole=*/false);
+    last_had_padding_ = builder.list().copies.size() > count;
+  }
+
   SHARDMATH_DETAIL_COLD Result<void> count_all(const TransferList& transfers) {
     has_counted_ = true;
     std::int64_t count = 0;
@@ -249,6 +271,7 @@ class TransferLowering {
 
   const PlanData& plan_;
   bool has_counted_ = false;
+  bool last_had_padding_ = false;
 };
 
 // Every page has the same transfers, so none may start or stop inside the paged dim.
@@ -294,7 +317,13 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
     SHARDMATH_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
     if (plan.is_paged()) SHARDMATH_TRY(check_uncut(plan, transfer));
     if (!is_compiled) continue;
-    i < count ? lowering.add_transfer(transfer) : lowering.add_padding(transfer, /*is_hole=*/true);
+    if (i >= count) {
+      lowering.add_padding(transfer, /*is_hole=*/true);
+    } else if (i == 0) {
+      lowering.add_transfer(transfer);
+    } else {
+      lowering.add_next_transfer(plan.transfers[i - 1], transfer);
+    }
     SHARDMATH_TRY(lowering.foresee_limit(plan.transfers));
   }
   // With no transfer, nothing else has looked at the format of a lone buffer.

@@ -29,11 +29,10 @@ inline bool try_small_run(const Member& member, SourceBuffers sources, Span<Byte
   const PlanData& plan = *member.plan;
   if (!plan.program.is_small || plan.is_paged() || plan.checks != nullptr || member.repeats != 1 ||
       !plan.why_no_targets.empty() || sources.size() != plan.source_count ||
-      targets.size() != plan.target_count ||
-      !BytesAccess::visit(sources, [&](auto list) { return lie_in_order(plan, list, targets); })) {
+      targets.size() != plan.target_count || !lie_in_order(plan, sources, targets)) {
     return false;
   }
-  execute_small(plan.program, {sources, targets});
+  execute_small(plan.program, sources, targets);
   return true;
 }
 

@@ -27,8 +27,8 @@ class Side {
  public:
   SHARDMATH_DETAIL_OUT_OF_LINE_COPIES(Side);
 
-  Side(Layout layout, Element type, Access access, Role role)
-      : element(type), layout_(std::move(layout)), access_(access), role_(role) {}
+  Side(const Layout& layout, Element type, Access access, Role role)
+      : element(type), layout_(layout), access_(access), role_(role) {}
 
   Element element;
   bool has_quantized_rows = false;  // as this side or the other says
@@ -119,7 +119,8 @@ class Side {
 
   // Whether the two differ at most in their data_shape().
   bool are_alike(std::size_t a, std::size_t b) const {
-    return a == b || (formats_.size() <= 1 && buffer_shape(a) == buffer_shape(b) && !flat_range(a));
+    return a == b ||
+           (formats_.size() <= 1 && are_equal(buffer_shape(a), buffer_shape(b)) && !flat_range(a));
   }
 
   void set_data_shape(std::size_t buffer, Addressing& addressing) const {
@@ -130,6 +131,9 @@ class Side {
   }
 
  private:
+  // The shards of a grid share one shape.
+  static bool are_equal(DimsView a, DimsView b) { return a.data() == b.data() || a == b; }
+
   std::optional<FlatRange> flat_range(std::size_t buffer) const {
     return layout_.shards()[buffer].flat_range();
   }
@@ -195,16 +199,19 @@ class AddressingCache {
   }
 
   // For a buffer that the plan has checked. Valid until the next call.
-  SHARDMATH_DETAIL_NOINLINE const Addressing& of(std::size_t buffer) {
-    const bool is_valid = buffer == buffer_ || select(buffer).ok();
-    SHARDMATH_ASSERT(is_valid);
-    static_cast<void>(is_valid);
+  const Addressing& of(std::size_t buffer) {
+    if (buffer != buffer_) select_checked(buffer);
     return addressing_;
   }
   Operand operand(std::size_t buffer) { return {buffer, of(buffer)}; }
 
  private:
   static constexpr std::size_t kNone = SIZE_MAX;
+
+  SHARDMATH_DETAIL_NOINLINE void select_checked(std::size_t buffer) {
+    [[maybe_unused]] const bool is_valid = select(buffer).ok();
+    SHARDMATH_ASSERT(is_valid);
+  }
 
   const Side& side_;
   std::size_t buffer_ = kNone;

@@ -55,22 +55,23 @@ class TransferList {
 
   std::size_t rank() const { return rank_; }
   std::size_t size() const { return size_; }
-  void reserve(std::size_t count) { values_.resize(larger(values_.size(), count * width())); }
+  void reserve(std::size_t count) { values_.reserve(count * width()); }
 
   // Adds the box that two pieces share, which must not be empty.
   SHARDMATH_DETAIL_NOINLINE void add(std::size_t source_shard, const Piece& source,
                                      std::size_t target_shard, const Piece& target) {
-    if (size_ * width() == values_.size()) reserve(2 * size_ + 1);
-    std::int64_t* const entry = &values_[size_++ * width()];
+    const std::size_t rank = rank_;  // a copy, which the stores cannot alias
+    std::int64_t* const entry = values_.extend(width());
+    ++size_;
     entry[0] = to_int64(source_shard);
     entry[1] = to_int64(target_shard);
-    for (std::size_t dim = 0; dim < rank_; ++dim) {
+    for (std::size_t dim = 0; dim < rank; ++dim) {
       const std::int64_t begin = larger(source.box.offset[dim], target.box.offset[dim]);
       std::int64_t* const field = entry + 2 + dim;
       field[0] = begin;
-      field[rank_] = smaller(source.box.end(dim), target.box.end(dim)) - begin;
-      field[2 * rank_] = source.buffer_offset[dim] + (begin - source.box.offset[dim]);
-      field[3 * rank_] = target.buffer_offset[dim] + (begin - target.box.offset[dim]);
+      field[rank] = smaller(source.box.end(dim), target.box.end(dim)) - begin;
+      field[2 * rank] = source.buffer_offset[dim] + (begin - source.box.offset[dim]);
+      field[3 * rank] = target.buffer_offset[dim] + (begin - target.box.offset[dim]);
     }
   }
 
@@ -96,7 +97,7 @@ class TransferList {
 
   std::size_t rank_;
   std::size_t size_ = 0;
-  Vector<std::int64_t> values_;  // with room for more than size_
+  Vector<std::int64_t> values_;
 };
 
 }  // namespace detail

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "shardmath/values/bytes.hpp"
-#include "shardmath/values/source_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -25,12 +24,6 @@ struct BytesAccess {
   static void mark_read_only(Bytes& bytes) { bytes.marks_ |= 1U; }
   static void mark_format(Bytes& bytes, std::uint64_t format_hash) {
     bytes.marks_ |= (format_hash | 3U) - 1;
-  }
-
-  // Calls use(span) with the Span of ConstBytes or of Bytes that the list was made from.
-  template <class Use>
-  static auto visit(SourceBuffers buffers, Use use) {
-    return buffers.writable_.empty() ? use(buffers.constant_) : use(buffers.writable_);
   }
 };
 

@@ -33,7 +33,7 @@ class VectorStorage {
     }
     return *this;
   }
-  ~VectorStorage() { ::operator delete(items_); }
+  ~VectorStorage() { release(); }
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -44,12 +44,23 @@ class VectorStorage {
   template <class>
   friend class Vector;
 
+  // For small items, which often come one by one.
+  static constexpr std::size_t kLeastCapacity = 8;
+
+  // Most lists stay empty, and the test is cheaper than the call.
+  void release() {
+    if (items_ != nullptr) ::operator delete(items_);
+  }
+
   // At least doubles the capacity. A size that overflows fails as any other that is too large.
   SHARDMATH_DETAIL_NOINLINE void grow(std::size_t count, std::size_t item_bytes) {
-    const std::size_t wanted = larger(count, 2 * capacity_);
-    void* const moved = ::operator new(smaller(wanted, SIZE_MAX / item_bytes) * item_bytes);
+    const std::size_t least = item_bytes <= sizeof(std::int64_t) ? kLeastCapacity : 1;
+    const std::size_t wanted = larger(count, larger(2 * capacity_, least));
+    const bool may_overflow = wanted > UINT16_MAX;  // which spares most calls a division
+    void* const moved = ::operator new(
+        (may_overflow ? smaller(wanted, SIZE_MAX / item_bytes) : wanted) * item_bytes);
     if (size_ > 0) std::memcpy(moved, items_, size_ * item_bytes);
-    ::operator delete(items_);
+    release();
     items_ = moved;
     capacity_ = wanted;
   }
@@ -132,6 +143,18 @@ class Vector : public VectorStorage {
     if (index == capacity_) grow(index + 1, kItemBytes<T>);
     ::new (static_cast<T*>(items_) + index) T(value);
     size_ = index + 1;
+  }
+  // Returns an item for the caller to fill in. A struct of narrow fields is slow to pass to
+  // push_back, whose wide loads wait for each of the stores that made it.
+  T& emplace_back() {
+    if (size_ == capacity_) grow(size_ + 1, kItemBytes<T>);
+    return *::new (static_cast<T*>(items_) + size_++) T();
+  }
+  // Returns the first of `count` more items, which the caller must set.
+  T* extend(std::size_t count) {
+    reserve(size_ + count);
+    size_ += count;
+    return end() - count;
   }
   // `items` must lie elsewhere.
   void append(Span<T> items) { append_items(items.data(), items.size(), kItemBytes<T>); }

@@ -42,6 +42,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
       {"long_run_bytes", tuning.long_run_bytes, kLineBytes, kMaxShortRunBytes},
       {"ahead_bytes", tuning.ahead_bytes, kLineBytes, kMaxShortRunBytes},
       {"contiguous_ahead_bytes", tuning.contiguous_ahead_bytes, kLineBytes, kMaxShortRunBytes},
+      {"column_ahead_bytes", tuning.column_ahead_bytes, kLineBytes, kMaxShortRunBytes},
       {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
       {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
       {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},

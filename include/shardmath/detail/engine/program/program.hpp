@@ -51,8 +51,8 @@ struct Sweep {
 
 // For Strategy::kColumns.
 struct ColumnPlan {
-  Kernel join = nullptr;           // copies the first strips together; null if each is copied alone
-  Kernel streamed_join = nullptr;  // streams them all from registers
+  Kernel join = nullptr;  // copies the first strips together; null if each is copied alone
+  StreamedJoin streamed_join = nullptr;  // streams them all from registers
   std::uint8_t joined_count = 0;
   std::uint8_t least_rows = 1;  // that `join` can take
   std::int32_t step_rows = 0;   // that ordinary stores take from each strip in turn

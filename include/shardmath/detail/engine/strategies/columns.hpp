@@ -24,6 +24,12 @@ namespace detail {
 
 inline constexpr std::size_t kMaxColumns = 32;
 
+// A strip of one run is a column of one row.
+inline const Loop& rows_of(const Program& program, const Copy& copy) {
+  static constexpr Loop kOneRow = {1, 0, 0};
+  return copy.loop_count > 0 ? *program.loops_of(copy) : kOneRow;
+}
+
 // What the strips of a band of one loop come to. A line is those that lie side by side in a target.
 struct ColumnSurvey {
   std::size_t line_count = 0;
@@ -44,10 +50,10 @@ inline ColumnSurvey survey_columns(const Program& program, Span<Strip> strips) {
   const bool is_one_source = strips.back().follows_in_source || !strips[1].follows_in_target;
   for (std::size_t i = 0; i < strips.size();) {
     std::int64_t line_bytes = 0;
-    const std::int64_t line_stride = program.loops_of(program.copy_of(strips[i]))[0].target_stride;
+    const std::int64_t line_stride = rows_of(program, program.copy_of(strips[i])).target_stride;
     do {
       const Copy& copy = program.copy_of(strips[i]);
-      const std::int64_t stride = program.loops_of(copy)[0].source_stride;
+      const std::int64_t stride = rows_of(program, copy).source_stride;
       const std::int64_t row_bytes = is_one_source ? band_bytes : copy.target_run();
       survey.has_dense_sources =
           survey.has_dense_sources && stride >= 0 && stride < row_bytes + kLineBytes;
@@ -68,13 +74,13 @@ inline ColumnSurvey survey_columns(const Program& program, Span<Strip> strips) {
 // For a band of one line. The first strips are joined, as far as they are alike.
 inline ColumnPlan plan_join(const Program& program, Span<Strip> strips) {
   const Copy& first = program.copy_of(strips[0]);
-  const Loop& rows = program.loops_of(first)[0];
+  const Loop& rows = rows_of(program, first);
   const std::int64_t run_bytes = first.run_elements;
   std::uint8_t count = 0;
   for (const Strip& strip : strips) {
     const Copy& copy = program.copy_of(strip);
     if (copy.operation != Operation::kMove || copy.run_elements != run_bytes ||
-        program.loops_of(copy)[0].source_stride != rows.source_stride) {
+        rows_of(program, copy).source_stride != rows.source_stride) {
       break;
     }
     ++count;
@@ -121,7 +127,7 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
   if (strips.size() < 2 || strips.size() > kMaxColumns) return 0;
   for (const Strip& strip : strips) {
     const Copy& copy = program.copy_of(strip);
-    if (copy.loop_count != 1 || copy.target.is_packed || is_elementwise(copy)) return 0;
+    if (copy.loop_count > 1 || copy.target.is_packed || is_elementwise(copy)) return 0;
   }
   const ColumnSurvey survey = survey_columns(program, strips);
   const Engine& engine = program.engine;
@@ -142,7 +148,9 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
       !engine.streams(INT64_MAX) || !survey.has_dense_lines || !survey.has_dense_sources) {
     return 0;
   }
-  if (band.columns.joined_count == strips.size()) {
+  const bool may_stream_join =
+      survey.longest_run_bytes >= kLaneBytes || engine.tuning.streams_transposed_columns;
+  if (band.columns.joined_count == strips.size() && may_stream_join) {
     band.columns.streamed_join = engine.kernels->streams->find_streamed_join(
         survey.longest_run_bytes, to_int64(strips.size()));
   }
@@ -152,6 +160,22 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
     return 0;  // blocks stream those from registers too
   }
   return plan_rounds(survey, engine.tuning, band);
+}
+
+// For a band whose strips are all joined. It is what ColumnRunner would do, in half the time on a
+// few hundred bytes.
+inline void join_columns(const Program& program, const Band& band, const Binding& binding) {
+  const Span<Strip> strips = program.strips_of(band);
+  const Copy* const copies = program.list.copies.data();
+  Address sources[kMaxColumns];
+  for (std::size_t i = 0; i < strips.size(); ++i) {
+    const CopyEnd& source = copies[strips[i].copy].source;
+    sources[i] = offset_by(address_of(binding.source(source.buffer)), source.offset);
+  }
+  const Copy& first = copies[strips[0].copy];
+  band.columns.join({first.run_elements, rows_of(program, first), {band.strip_count, 0, 0}}, 0,
+                    offset_by(address_of(binding.target(first.target.buffer)), first.target.offset),
+                    sources);
 }
 
 // One band, bound to its buffers.
@@ -195,7 +219,8 @@ class ColumnRunner {
     const std::int64_t run_bytes = program_.copy_of(strips_[0]).run_elements;
     plan_.streamed_join(
         {run_bytes, {count, rows.source_stride, rows.target_stride}, {plan_.joined_count, 0, 0}},
-        offset_by(0, row * rows.source_stride), target, sources_);
+        offset_by(0, row * rows.source_stride), target, sources_,
+        program_.engine.tuning.column_ahead_bytes);
     copy(row + count, end);
   }
 
@@ -244,13 +269,14 @@ class ColumnRunner {
     const std::int64_t rows = plan_.round_rows;
     const auto place = static_cast<std::int64_t>(sources_[strip] - sources_[0]);
     const bool is_shared = stride >= 2 * copy.source_run() && place >= 0 && place < stride;
-    return {
-        sources_[strip], stride, copy.target_run(), rows * (is_shared ? copy.source_run() : stride),
-        is_shared ? rows * stride + (rows - 1) * place : larger<std::int64_t>(rows * stride, 512)};
+    return {sources_[strip], stride, copy.target_run(),
+            rows * (is_shared ? copy.source_run() : stride),
+            is_shared ? rows * stride + (rows - 1) * place
+                      : larger(rows * stride, program_.engine.tuning.column_ahead_bytes)};
   }
 
   const Loop& rows_of(std::size_t strip) const {
-    return *program_.loops_of(program_.copy_of(strips_[strip]));
+    return detail::rows_of(program_, program_.copy_of(strips_[strip]));
   }
 
   // Returns the first strip of the next line.

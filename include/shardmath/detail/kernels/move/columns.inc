@@ -5,45 +5,78 @@
 // One core has only a few cycles for each run at the speed of memory. So each kernel is one loop
 // with no call in it, which prefetches a short way ahead as it goes.
 
-inline constexpr std::int64_t kColumnAheadBytes = 512;
+// Streams registers one after another, from a target that starts on a lane. On Zen 5 that is 15%
+// faster than streaming each lane. A target from malloc starts in the middle of a register, so each
+// store then takes a lane from each of two.
+class RegisterStream {
+ public:
+  explicit RegisterStream(Address target)
+      : begin_(byte_at(target)), next_(begin_), is_shifted_(target % sizeof(Lanes) != 0) {}
 
-// From registers, for runs of a whole number of PieceBytes and a target that starts on a lane.
+  SHARDMATH_DETAIL_ALWAYS_INLINE void put(Lanes lanes) {
+    if (!is_shifted_) {
+      stream_register(next_, lanes);
+    } else if (next_ != begin_) {
+      stream_register(next_ - kLaneBytes, straddle(last_, lanes));
+    } else {
+      stream_lane_of(next_, lanes, 0);
+    }
+    last_ = lanes;
+    next_ += sizeof(Lanes);
+  }
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void finish() {
+    if (is_shifted_ && next_ != begin_) stream_lane_of(next_ - kLaneBytes, last_, 1);
+  }
+
+ private:
+  Lanes last_ = {};
+  std::byte* begin_;
+  std::byte* next_;
+  bool is_shifted_;
+};
+
+// From registers, for runs of a whole number of PieceBytes, which is a lane or a line.
 template <std::int64_t PieceBytes, bool IsOnePiece>
 inline void stream_joined(const Matrix& matrix, Address source, Address target,
-                          const Address* columns) {
+                          const Address* columns, std::int64_t ahead_bytes) {
   const std::int64_t run_bytes = IsOnePiece ? PieceBytes : matrix.run_bytes;
   const Loop rows = matrix.inner;
   const Address* const end = columns + matrix.outer.count;
-  std::byte* to = byte_at(target);
+  RegisterStream stream(target);
   for (std::int64_t row = 0; row < rows.count;
        ++row, source = offset_by(source, rows.source_stride)) {
     for (const Address* column = columns; column != end; ++column) {
       for (std::int64_t at = 0; at < run_bytes; at += PieceBytes) {
         const Address piece = offset_by(source + *column, at);
-        prefetch(offset_by(piece, kColumnAheadBytes), Prefetch::kAllLevels);
-        SHARDMATH_DETAIL_UNROLL(4)
-        for (std::int64_t lane = 0; lane < PieceBytes; lane += kLaneBytes, to += kLaneBytes) {
-          stream_lane(to, byte_at(piece) + lane);
+        prefetch(offset_by(piece, ahead_bytes), Prefetch::kAllLevels);
+        if constexpr (PieceBytes == kLaneBytes) {
+          stream_lane(byte_at(target), byte_at(piece));
+          target += kLaneBytes;
+        } else {
+          stream.put(load_register(byte_at(piece)));
+          stream.put(load_register(byte_at(piece) + sizeof(Lanes)));
         }
       }
     }
   }
+  stream.finish();
 }
 
 // The same for rows of one lane or two, transposed in registers, a cache line of each column at a
 // time.
 template <std::size_t CellBytes, std::int64_t RowBytes>
 inline void stream_transposed(const Matrix& matrix, Address source, Address target,
-                              const Address* columns) {
+                              const Address* columns, std::int64_t ahead_bytes) {
   constexpr std::size_t kWays = kLaneBytes / CellBytes;
   constexpr std::size_t kColumnCount = RowBytes / CellBytes;
   constexpr bool kIsWide = RowBytes > kLaneBytes;
-  std::byte* to = byte_at(target);
+  RegisterStream stream(target);
   const Address end = offset_by(source, matrix.inner.count * to_int64(CellBytes));
   for (; source != end; source += kLineBytes) {
     SHARDMATH_DETAIL_UNROLL(16)
     for (std::size_t i = 0; i < kColumnCount; ++i) {
-      prefetch(offset_by(source + columns[i], kColumnAheadBytes), Prefetch::kAllLevels);
+      prefetch(offset_by(source + columns[i], ahead_bytes), Prefetch::kAllLevels);
     }
     for (Address at = source; at != source + kLineBytes;
          at += kIsWide ? kLaneBytes : sizeof(Lanes)) {
@@ -56,14 +89,20 @@ inline void stream_transposed(const Matrix& matrix, Address source, Address targ
       }
       rotate_cells<CellBytes, kWays>(lanes);
       SHARDMATH_DETAIL_UNROLL(16)
-      for (std::size_t i = 0; i < 2 * kWays; ++i, to += kLaneBytes) {
-        stream_lane_of(to, lanes[kIsWide ? i / 2 : i % kWays], kIsWide ? i % 2 : i / kWays);
+      for (std::size_t i = 0; i < (kIsWide ? kWays : 2 * kWays); ++i) {
+        if constexpr (kIsWide) {
+          stream.put(lanes[i]);
+        } else {
+          stream_lane_of(byte_at(target), lanes[i % kWays], i / kWays);
+          target += kLaneBytes;
+        }
       }
     }
   }
+  stream.finish();
 }
 
-inline Kernel find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {
+inline StreamedJoin find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {
   const std::int64_t row_bytes = run_bytes * column_count;
   if (run_bytes == 2 && row_bytes == 16) return stream_transposed<2, 16>;
   if (run_bytes == 2 && row_bytes == 32) return stream_transposed<2, 32>;

@@ -2,7 +2,8 @@
 // Streaming, included after moves.inc into each namespace that supplies:
 //
 //   stream_line(target, source)   for a target that is aligned to a line
-//   stream_lane(target, source)       for a target that is aligned to a lane
+//   stream_lane(target, source)   for a target that is aligned to a lane
+//   stream_register(target, lanes), load_lanes(first, last)
 //   fence()
 //
 // A line that a range only partly covers may hold other bytes too, so it gets ordinary stores.
@@ -81,8 +82,8 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
     }
     for (; end - target >= kLineBytes; target += kLineBytes, lane += 4) {
       prefetches.issue_one();
-      SHARDMATH_DETAIL_UNROLL(4)
-      for (std::int64_t i = 0; i < 4; ++i) stream_lane(target + i * kLaneBytes, source_of(lane[i]));
+      stream_register(target, load_lanes(source_of(lane[0]), source_of(lane[1])));
+      stream_register(target + sizeof(Lanes), load_lanes(source_of(lane[2]), source_of(lane[3])));
     }
     seam.end = target != end ? end : nullptr;
     for (; target != end; target += kLaneBytes) {

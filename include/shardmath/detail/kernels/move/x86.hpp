@@ -94,6 +94,13 @@ inline void stream_lane_of(std::byte* target, Lanes lanes, std::size_t index) {
                   index == 0 ? lane_of<0>(lanes) : lane_of<1>(lanes));
 }
 
+inline void stream_register(std::byte* target, Lanes lanes) {
+  store_streaming(static_cast<Lanes*>(static_cast<void*>(target)), lanes);
+}
+
+// The last lane of `a`, and the first of `b`.
+inline Lanes straddle(Lanes a, Lanes b) { return pick<2, 3, 4, 5>(a, b); }
+
 inline void fence() { __builtin_ia32_sfence(); }
 
 inline Lanes load_lanes(const std::byte* first, const std::byte* last) {
