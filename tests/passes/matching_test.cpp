@@ -15,7 +15,7 @@ TEST_CASE("the host buffer is a layout of one shard, which Matcher pairs like an
   const sm::Layout shards = test::grid(2, 2, {4, 6});
   const sm::Layout host = detail::one_shard_layout({4, 6}, sm::Box({1, 3}, {2, 2}));
   CHECK(to_string(host) ==
-        "layout of [4,6] in 1 shards\n"
+        "layout of [4,6] in 1 shard\n"
         "  shard 0: device 0, replica 0, holds [1,3)x[3,5), buffer [2,2]\n");
 
   detail::Matcher gather(shards, host);
