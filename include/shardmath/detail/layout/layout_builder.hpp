@@ -85,6 +85,9 @@ class LayoutBuilder {
     compared_scales_.append(compared_scales);
   }
 
+  // For a table's row-wise optimizer state.
+  void set_column_block_ends(Span<std::int64_t> ends) { column_block_ends_.append(ends); }
+
   // Numbers as replicas, in the order they were added, the shards that hold the same pieces.
   Result<Layout> build(ShardValues values = ShardValues::kReplicas, bool allow_gaps = false) && {
     SHARDMATH_TRY(status_);
@@ -96,6 +99,7 @@ class LayoutBuilder {
     data->flat_ranges = std::move(flat_ranges_);
     data->is_quantized = is_quantized_;
     data->compared_scales = std::move(compared_scales_);
+    data->column_block_ends = std::move(column_block_ends_);
     make_shards(*data);
     data->patches = make_patch_table(shape_.size(), data->shards);
     SHARDMATH_TRY(check_patches(data->patches, allow_gaps));
@@ -299,6 +303,7 @@ class LayoutBuilder {
   Vector<FlatRange> flat_ranges_;
   bool is_quantized_ = false;
   Vector<Box> compared_scales_;
+  Vector<std::int64_t> column_block_ends_;
   Vector<Piece> filled_;  // the non-empty pieces of the shard being added
 };
 

@@ -85,6 +85,9 @@ struct LayoutData {
   bool is_quantized = false;
   Vector<Box> compared_scales;  // empty if the copies are not to be compared
 
+  // Of a table's row-wise optimizer state: the column at which each of the table's blocks ends.
+  Vector<std::int64_t> column_block_ends;
+
   // A layout that only moves another's shards to other devices has just the shards and their order.
   // The rest is here.
   Shared<const LayoutData> original;
@@ -111,6 +114,9 @@ struct LayoutAccess {
   static bool is_quantized(const Layout& layout) { return original(layout).is_quantized; }
   static Span<Box> compared_scales(const Layout& layout) {
     return original(layout).compared_scales;
+  }
+  static Span<std::int64_t> column_block_ends(const Layout& layout) {
+    return original(layout).column_block_ends;
   }
   static const RankOrder& rank_order(const Layout& layout) { return layout.data_->rank_order; }
 

@@ -172,6 +172,15 @@ inline Result<void> check_filled(const Layout& source, const Layout& target,
 }
 
 inline Result<void> check_same_shape(const Layout& source, const Layout& target) {
+  const Span<std::int64_t> from = LayoutAccess::column_block_ends(source);
+  const Span<std::int64_t> to = LayoutAccess::column_block_ends(target);
+  if (!from.empty() && !to.empty() && from != to) {
+    return fail(ErrorCode::kUnsupported,
+                "the source is the row state of column blocks that end at ", from,
+                ", and the target of blocks that end at ", to,
+                ". Each value sums up its own block's gradients, so other blocks have no exact "
+                "state: keep the blocks, or start the state anew");
+  }
   if (source.shape() == target.shape()) return {};
   return invalid("the source has shape ", source.shape(), " but the target has shape ",
                  target.shape());
