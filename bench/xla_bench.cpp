@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "harness.hpp"
+#include "shardmath/plans.hpp"
 #include "shardmath/xla.hpp"
 
 namespace {
@@ -69,6 +71,35 @@ void shardy_text(benchmark::State& state) {
     return make_layout(sm::parse_shardy_sharding(text).value(), shape);
   });
 }
+
+// Lays out four devices of a parsed sharding, and plans a scatter to them.
+bench::Work plan_for_four(const std::string& text, std::int64_t devices) {
+  const sm::Sharding sharding = sm::parse_hlo_sharding(text).value();
+  const sm::Dims shape{64, devices * 8};
+  sm::HloLayoutOptions options;
+  options.local_devices = {devices - 2, devices - 4, devices - 1, devices - 3};
+  bench::require(make_layout(sharding, shape, devices, options).value() ==
+                     make_layout(sharding, shape)->on_devices(*options.local_devices).value(),
+                 "wrong local layout");
+  return [=] {
+    const sm::Layout local = make_layout(sharding, shape, devices, options).value();
+    benchmark::DoNotOptimize(plan_scatter(local, sm::DType::kF32).value());
+  };
+}
+
+// x_4_of_8 is 1 if the other devices cost nothing.
+void add_four_of_65536(const std::string& name, std::string (*spell)(std::int64_t)) {
+  bench::add("4_of_65536/" + name, [=](benchmark::State& state) {
+    bench::compare(state, 0, plan_for_four(spell(65536), 65536),
+                   {{"4_of_8", plan_for_four(spell(8), 8)}});
+  });
+}
+
+const bool kIsRegistered = [] {
+  add_four_of_65536("iota", iota_text);
+  add_four_of_65536("list", list_text);
+  return true;
+}();
 
 BENCHMARK_CAPTURE(hlo_text, iota, iota_text)->Arg(8)->Arg(65536);
 BENCHMARK_CAPTURE(hlo_text, list, list_text)->Arg(8)->Arg(65536);

@@ -5,6 +5,7 @@
 #include "shardmath/options/conversion.hpp"
 #include "shardmath/options/copy_options.hpp"
 #include "shardmath/options/executor.hpp"
+#include "shardmath/options/loop_executor.hpp"
 #include "shardmath/options/padding.hpp"
 #include "shardmath/values.hpp"
 

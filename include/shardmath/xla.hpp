@@ -16,6 +16,7 @@
 #include "shardmath/detail/notations/xla/hlo_parse.hpp"
 #include "shardmath/detail/notations/xla/hlo_print.hpp"
 #include "shardmath/detail/notations/xla/jax_parse.hpp"
+#include "shardmath/detail/notations/xla/layout_to_hlo.hpp"
 #include "shardmath/detail/notations/xla/mesh.hpp"
 #include "shardmath/detail/notations/xla/named_sharding.hpp"
 #include "shardmath/detail/notations/xla/op_sharding.hpp"

@@ -58,11 +58,61 @@ def draw(random: Random) -> Case:
 
 def check_boxes(layout: backend.Layout, tensor: torch.Tensor) -> None:
     reported = runtime._get_local_shard_replica_and_indices([tensor])[0]
-    for shard, (replica, index) in zip(layout.shards, reported, strict=True):
+    for shard in layout.shards:
+        replica, index = reported[shard.device]
         slices = [slice(0, size) for size in layout.shape] if index is Ellipsis else index
         box = tuple(s.start for s in slices), tuple(s.stop - s.start for s in slices)
         require_equal(f"device {shard.device}'s box", (shard.offset, shard.extent), box)
         require_equal(f"device {shard.device}'s replica", shard.replica, replica)
+
+
+def check_sharding_util(tensor: torch.Tensor, host: torch.Tensor, devices: list[int]) -> None:
+    """examples/torch_xla/sharding_util.hpp, as a host that has only these devices."""
+    message = backend.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
+    every_shard = local_shards(tensor)
+    theirs = [every_shard[device] for device in devices]
+    require_equal("the shard shape", backend.shard_shape(message, host.shape), theirs[0].shape)
+    local = backend.local_layout(message, host.shape, devices)
+    require_equal("the local devices", [shard.device for shard in local.shards], devices)
+    check_boxes(local, tensor)
+
+    ours = []
+
+    def allocate(shape: Shape) -> torch.Tensor:
+        ours.append(random_bits(shape, host.dtype, salt=999))
+        return ours[-1]
+
+    backend.shard_tensor(local, host, True, allocate)
+    backend.shard_tensor(local, host, False, allocate)
+    reported = runtime._get_local_shard_replica_and_indices([tensor])[0]
+    indices = [reported[device][1] for device in devices]
+    indices = [index if index is Ellipsis else tuple(index) for index in indices]
+    unpadded = [host[index].contiguous() for index in indices]
+    for shard, their_shard in zip(ours, theirs + unpadded, strict=True):
+        require_same_bits("a local shard", shard, their_shard)
+
+    is_held = torch.zeros(host.shape, dtype=torch.bool)
+    for index in indices:
+        is_held[index] = True
+    back = random_bits(host.shape, host.dtype, salt=999)
+    fallbacks = []
+    backend.local_to_host(
+        local, theirs, back, lambda: fallbacks.append(back.copy_(tensor.to("cpu")))
+    )
+    require_equal("the fallbacks", len(fallbacks), 0 if is_held.all() else 1)
+    require_same_bits("the tensor on one host", back, host)
+
+
+def check_short_grid() -> None:
+    """A [2,4] grid on a tensor of rank 3, which only PyTorch/XLA's own code takes."""
+    host = torch.arange(8 * 8 * 3, dtype=torch.float32).reshape(8, 8, 3)
+    sharding = xs.Mesh([3, 1, 2, 0, 4, 5, 7, 6], (2, 4)).get_op_sharding((0, 1))
+    tensor = host.to("xla")
+    runtime._xla_mark_sharding(tensor, sharding)
+    message = backend.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
+    ours = scatter(backend.local_layout(message, host.shape, range(DEVICE_COUNT)), host)
+    for shard, their_shard in zip(ours, local_shards(tensor), strict=True):
+        require_same_bits("a shard of a short grid", shard, their_shard)
 
 
 def check(case: Case) -> None:
@@ -88,6 +138,12 @@ def check(case: Case) -> None:
     require_same_bits("a tensor from our shards", rebuilt.to("cpu"), host)
 
     text = runtime._get_xla_sharding_spec(tensor)
+    if all(shard.extent == shard.buffer_shape for shard in layout.shards):
+        require_equal("the layout's HLO sharding", backend.hlo_text_of_layout(layout), text)
+    random = Random(repr(case))
+    for count in (1, 4, DEVICE_COUNT):
+        check_sharding_util(tensor, host, random.sample(range(DEVICE_COUNT), count))
+
     inferred = backend.cpu_shards_layout(
         text, [shard.shape for shard in ours], shards_are_all_data=True
     )
@@ -103,4 +159,5 @@ def check(case: Case) -> None:
 
 if __name__ == "__main__":
     xr.use_spmd()
+    check_short_grid()
     cases.run_cases(f"PyTorch/XLA {torch_xla.__version__}", check, FIXED, draw, 40)

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "shardmath/tiling.hpp"
 #include "shardmath/xla.hpp"
@@ -40,6 +41,48 @@ inline sm::Dims some_shape(std::size_t rank, std::size_t seed) {
   return shape;
 }
 
+// The calls that do without the whole layout must agree with it.
+inline void check_local_calls(const sm::Sharding& sharding, const sm::Layout& layout,
+                              std::size_t seed) {
+  const sm::Span<sm::Shard> shards = layout.shards();
+  std::vector<std::int64_t> devices;
+  for (std::size_t i = 0; i < shards.size() && i < 4; ++i) {
+    devices.push_back(shards[(seed + shards.size() - i) % shards.size()].device);
+  }
+  const auto mine = layout.on_devices(devices);
+  const auto local = sm::make_layout(sharding, layout.shape(), sm::HloLayoutOptions{devices});
+  require(mine.ok() && local.ok() && *mine == *local, "local_devices are on_devices");
+  require(layout.shards_on(devices[0]) == std::vector<std::size_t>{seed % shards.size()},
+          "a device's shard is found");
+
+  const auto any = static_cast<std::int64_t>(seed % 3);
+  const sm::HloLayoutOptions only_one{std::vector<std::int64_t>{any}};
+  require(sm::make_layout(sharding, layout.shape(), only_one).ok() != layout.shards_on(any).empty(),
+          "only a device that holds a shard may be local");
+
+  sm::HloLayoutOptions short_grid;
+  short_grid.allow_short_grid = true;
+  sm::Dims longer = layout.shape();
+  sm::Dims padded = shards[0].buffer_shape;
+  if (longer.size() < sm::kMaxRank) {
+    longer.push_back(1);
+    padded.push_back(1);
+  }
+  const auto shard_shape = sm::shard_shape(sharding, longer, short_grid);
+  require(shard_shape.ok() && *shard_shape == padded, "a shard's shape is its buffer's");
+}
+
+inline void check_found_sharding(const sm::Layout& layout) {
+  const auto found = sm::to_hlo_sharding(layout);
+  require(found.ok() == (layout.values() == sm::ShardValues::kReplicas),
+          "a layout of replicas has a sharding");
+  if (!found.ok()) return;
+  const auto shard_count = static_cast<std::int64_t>(layout.shards().size());
+  const auto again = sm::make_layout(*found, layout.shape(),
+                                     found->device_count() > 0 ? kMaxDevices : shard_count);
+  require(again.ok() && *again == layout, "the sharding of a layout gives that layout");
+}
+
 // Holds each device's box against the constexpr arithmetic, which finds it by division.
 inline void check_layout(const sm::Sharding& sharding, std::size_t seed) {
   if (sharding.device_count() > kMaxDevices) return;
@@ -53,7 +96,10 @@ inline void check_layout(const sm::Sharding& sharding, std::size_t seed) {
     must_fail = must_fail || sharding.device_at(position) >= kMaxDevices;
   }
   require(layout.ok() != must_fail, "only a tuple or a device out of range has no layout");
-  if (must_fail || !is_tiled) return;
+  if (must_fail) return;
+  check_local_calls(sharding, *layout, seed);
+  check_found_sharding(*layout);
+  if (!is_tiled) return;
 
   const sm::TileGrid<sm::CeilSplit> grid(shape, sharding.tiles_per_dim());
   const std::int64_t copies = sharding.device_count() / grid.tile_count();

@@ -6,6 +6,7 @@
 #include "layouts.hpp"
 #include "paged.hpp"
 #include "results.hpp"
+#include "sharding_util.hpp"
 #include "transfers.hpp"
 
 NB_MODULE(shardmath_backend, module) {
@@ -17,4 +18,5 @@ NB_MODULE(shardmath_backend, module) {
   backend::bind_all_to_all(module);
   backend::bind_paged(module);
   backend::bind_results(module);
+  backend::bind_sharding_util(module);
 }

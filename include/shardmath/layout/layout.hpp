@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "shardmath/layout/shard.hpp"
 #include "shardmath/values/integer_list.hpp"
@@ -44,6 +45,16 @@ class Layout {
   // The lists of a temporary keep it alive.
   SharedSpan<std::int64_t> shape() &&;
   SharedSpan<Shard> shards() &&;
+
+  // The positions in shards() of those on this device, ascending. There may be none.
+  std::vector<std::size_t> shards_on(std::int64_t device) const;
+
+  // Only these devices' shards, in this order, so that a run takes only their buffers. Each shard
+  // stays as it was, with its replica number, and those of one device keep their order. The shape
+  // is still the whole tensor's, so a gather is kGap unless these devices hold all of it.
+  //
+  // Refuses a negative or repeated id, and a device that holds no shard.
+  Result<Layout> on_devices(const IntegerList& devices) const;
 
   // The same layout with one given placement for each shard, in shards() order: for a notation
   // that names devices only, this says which process each belongs to. Refuses another count, a

@@ -13,6 +13,7 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 // Any number of threads may call parallel_for at once, and so may its tasks. It allocates nothing.
+// Each task goes to the first thread that is free.
 class ThreadExecutor final : public Executor {
  public:
   // The count includes the thread that calls parallel_for, so 0 and 1 both start none. More

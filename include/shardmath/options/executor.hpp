@@ -17,6 +17,7 @@ class Executor {
 
   // Calls task(0) to task(count - 1), each once, on any threads and in any order, and returns when
   // all have. Tasks never wait for each other, so running them one after another is correct too.
+  // A large run has more tasks than concurrency(): give each to whichever thread is free.
   virtual void parallel_for(std::size_t count, FunctionRef<void(std::size_t)> task) = 0;
 };
 

@@ -141,6 +141,38 @@ inline bool operator!=(const Sharding& a, const Sharding& b) { return !(a == b);
 Result<Layout> make_layout(const Sharding& sharding, const IntegerList& shape,
                            std::int64_t device_count);
 
+struct HloLayoutOptions {
+  // Lay out only these devices, in this order. The result is that of Layout::on_devices, and the
+  // other devices cost nothing.
+  std::optional<std::vector<std::int64_t>> local_devices;
+  // PyTorch/XLA's rule: a grid of lower rank than the tensor cuts its first dims, so [2,4] on a
+  // tensor of rank 3 means [2,4,1]. XLA itself refuses such a grid.
+  bool allow_short_grid = false;
+};
+
+// Also refuses a local device that is negative, repeated or not one of the sharding's.
+Result<Layout> make_layout(const Sharding& sharding, const IntegerList& shape,
+                           std::int64_t device_count, const HloLayoutOptions& options);
+
+// The same without a device count. Refuses a sharding that names no devices, such as {replicated},
+// unless there are local_devices.
+Result<Layout> make_layout(const Sharding& sharding, const IntegerList& shape,
+                           const HloLayoutOptions& options = {});
+
+// The shape of every device's buffer, padding included, so local_devices make no difference.
+// Refuses a tuple, and a shape of another rank than the grid.
+Result<Dims> shard_shape(const Sharding& sharding, const IntegerList& shape,
+                         const HloLayoutOptions& options = {});
+
+// The sharding that gives each device the box that it has in `layout`. XLA pads every buffer to
+// shard_shape() and numbers replicas by id, whatever the layout does. One shard is maximal, and
+// whole copies on the devices 0..n-1 are {replicated}.
+//
+// A layout that has no such sharding is kUnsupported, with the reason: other cuts than XLA's, gaps,
+// several boxes on a device, flat ranges, or unequal numbers of replicas. So are partial sums and
+// manual values, whose subgroups a layout does not keep.
+Result<Sharding> to_hlo_sharding(const Layout& layout);
+
 // Reads HLO text such as "{devices=[2,4]<=[8]}", alone or in what it was printed with. The named
 // form, "{mesh['a'=2], [{'a'}]}", gives the grid that XLA converts it to. Metadata is checked and
 // dropped, but for a reduction.

@@ -19,10 +19,14 @@ using WalkPrograms = FunctionRef<void(Runner&)>;
 struct Load {
   std::int64_t size_bytes = 0;
   WorkspaceSize workspace;
+  std::int64_t step_count = 0;  // of the walk, which each part of a shared run makes in full
 
-  void add(std::int64_t more_bytes, const WorkspaceSize& needed, std::int64_t times = 1) {
+  // `steps` counts the bands or the pages' segments that make up those bytes.
+  void add(std::int64_t more_bytes, const WorkspaceSize& needed, std::int64_t times = 1,
+           std::size_t steps = 1) {
     size_bytes = saturating_add(size_bytes, saturating_multiply(more_bytes, times));
     workspace.include(needed);
+    step_count = saturating_add(step_count, saturating_multiply(to_int64(steps), times));
   }
 };
 
@@ -44,14 +48,26 @@ inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, S
   });
 }
 
+// A large run has several parts for each thread, so that a slow core takes fewer and holds nobody
+// up. A part must be long beside the costs of starting it and of its walk.
+inline std::int64_t count_parts(const Engine& engine, const Load& load, const Executor& executor) {
+  constexpr std::size_t kMaxThreads = 1 << 16;
+  constexpr std::int64_t kMaxPartsPerThread = 8;
+  constexpr std::int64_t kLeastTasksPerPart = 4;
+  constexpr std::int64_t kLeastBytesPerStep = 4096;
+  const std::int64_t task_count = load.size_bytes / engine.tuning.task_bytes;
+  const std::int64_t threads = to_int64(smaller(executor.concurrency(), kMaxThreads));
+  if (threads <= 1 || task_count <= threads) return smaller(threads, task_count);
+  const std::int64_t most_parts =
+      smaller(task_count / kLeastTasksPerPart,
+              load.size_bytes / kLeastBytesPerStep / larger<std::int64_t>(load.step_count, 1));
+  return threads * larger<std::int64_t>(smaller(most_parts / threads, kMaxPartsPerThread), 1);
+}
+
 SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& load,
                                               CachePolicy policy, Executor* executor,
                                               WalkPrograms walk) {
-  constexpr std::size_t kMaxTasks = 1 << 16;
-  const std::int64_t count = executor == nullptr
-                                 ? 1
-                                 : smaller(to_int64(smaller(executor->concurrency(), kMaxTasks)),
-                                           load.size_bytes / engine.tuning.task_bytes);
+  const std::int64_t count = executor == nullptr ? 1 : count_parts(engine, load, *executor);
   if (count <= 1 && !load.workspace.is_needed_in_cache && policy.is_cached()) {
     Workspace unused;
     Runner runner(unused, {0, INT64_MAX});
@@ -84,7 +100,9 @@ inline void execute_small(const Program& program, SourceBuffers sources, Span<By
 
 inline void execute(const Program& program, const Binding& binding, CachePolicy policy,
                     Executor* executor) {
-  execute(program.engine, {program.size_bytes, program.workspace}, policy, executor,
+  Load load;
+  load.add(program.size_bytes, program.workspace, 1, program.bands.size());
+  execute(program.engine, load, policy, executor,
           [&](Runner& runner) { runner.run(program, binding); });
 }
 

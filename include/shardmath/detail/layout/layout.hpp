@@ -8,27 +8,11 @@
 #include <utility>
 
 #include "shardmath/detail/layout/layout_data.hpp"
+#include "shardmath/detail/layout/on_devices.hpp"
 #include "shardmath/detail/layout/shard_text.hpp"
 #include "shardmath/detail/support/share.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
-
-namespace detail {
-
-inline Result<void> check_device_assignment(Span<std::int64_t> assignment) {
-  SHARDMATH_TRY(check_shard_count(to_int64(assignment.size())));
-  Vector<std::int64_t> ids(assignment.begin(), assignment.end());
-  sort_ascending(ids.data(), ids.size());
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    if (ids[i] < 0) return invalid("the device assignment holds the negative id ", ids[i]);
-    if (i > 0 && ids[i] == ids[i - 1]) {
-      return invalid("the device assignment lists device ", ids[i], " twice");
-    }
-  }
-  return {};
-}
-
-}  // namespace detail
 
 SHARDMATH_DETAIL_API SharedSpan<std::int64_t> Layout::shape() && {
   return detail::share(shape_, data_);
@@ -53,12 +37,9 @@ SHARDMATH_DETAIL_API Result<Layout> Layout::with_placements(Span<Placement> plac
 
 SHARDMATH_DETAIL_API Result<Layout> Layout::with_device_assignment(
     const IntegerList& assignment) const {
-  SHARDMATH_TRY(detail::check_device_assignment(assignment));
+  SHARDMATH_TRY(detail::check_distinct_devices("the device assignment", assignment));
   detail::Vector<Shard> placed(shards().begin(), shards().end());
-  bool names_processes = false;
-  for (const Shard& shard : placed) {
-    names_processes = names_processes || shard.placement.rank != shard.device;
-  }
+  const bool names_processes = !detail::LayoutAccess::rank_order(*this).ranks_are_devices();
   for (Shard& shard : placed) {
     if (shard.device >= detail::to_int64(assignment.size())) {
       return detail::invalid("the layout names position ", shard.device,

@@ -88,9 +88,10 @@ struct LayoutData {
   // Of a table's row-wise optimizer state: the column at which each of the table's blocks ends.
   Vector<std::int64_t> column_block_ends;
 
-  // A layout that only moves another's shards to other devices has just the shards and their order.
-  // The rest is here.
+  // A layout that only moves another's shards to other devices, or leaves some out, has just the
+  // shards and their order. The rest is in `original`.
   Shared<const LayoutData> original;
+  Shared<const LayoutData> patch_owner;  // null if it has its own patches
 };
 
 struct LayoutAccess {
@@ -103,14 +104,23 @@ struct LayoutAccess {
 
   // The same layout, with shards that differ only in where they are.
   static Layout with_shards(const Layout& layout, Vector<Shard> shards) {
-    auto data = Shared<LayoutData>::make();
-    data->original = layout.data_->original != nullptr ? layout.data_->original : layout.data_;
-    data->rank_order = RankOrder(shards);
-    data->shards = std::move(shards);
+    Shared<LayoutData> data = derive(layout, std::move(shards));
+    const Shared<const LayoutData>& owner = layout.data_->patch_owner;
+    data->patch_owner = owner != nullptr ? owner : layout.data_;
     return wrap(std::move(data));
   }
 
-  static const PatchTable& patches(const Layout& layout) { return original(layout).patches; }
+  // The same layout with only `shards`, whose patches these are.
+  static Layout with_some_shards(const Layout& layout, Vector<Shard> shards, PatchTable patches) {
+    Shared<LayoutData> data = derive(layout, std::move(shards));
+    data->patches = std::move(patches);
+    return wrap(std::move(data));
+  }
+
+  static const PatchTable& patches(const Layout& layout) {
+    const LayoutData& data = *layout.data_;
+    return data.patch_owner != nullptr ? data.patch_owner->patches : data.patches;
+  }
   static bool is_quantized(const Layout& layout) { return original(layout).is_quantized; }
   static Span<Box> compared_scales(const Layout& layout) {
     return original(layout).compared_scales;
@@ -121,6 +131,14 @@ struct LayoutAccess {
   static const RankOrder& rank_order(const Layout& layout) { return layout.data_->rank_order; }
 
  private:
+  static Shared<LayoutData> derive(const Layout& layout, Vector<Shard> shards) {
+    auto data = Shared<LayoutData>::make();
+    data->original = layout.data_->original != nullptr ? layout.data_->original : layout.data_;
+    data->rank_order = RankOrder(shards);
+    data->shards = std::move(shards);
+    return data;
+  }
+
   static const LayoutData& original(const Layout& layout) {
     return layout.data_->original != nullptr ? *layout.data_->original : *layout.data_;
   }

@@ -2,8 +2,10 @@
 // The device at each position of a tile grid, as a list or in XLA's compact iota form.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "shardmath/detail/notations/xla/device_checks.hpp"
@@ -24,6 +26,7 @@ class DeviceOrder {
     DeviceOrder order;
     order.size_ = to_int64(devices.size());
     order.list_.assign(devices.begin(), devices.end());
+    order.index_list();
     return order;
   }
 
@@ -45,6 +48,8 @@ class DeviceOrder {
   bool is_iota() const { return list_.empty(); }
   const IotaAxes& axes() const { return axes_; }
   Span<std::int64_t> list() const { return list_; }
+  // The positions in list(), by ascending id.
+  Span<std::uint32_t> listed_positions() const { return positions_; }
 
   std::int64_t at(std::int64_t position) const {
     if (!is_iota()) return list_[to_size(position)];
@@ -56,31 +61,35 @@ class DeviceOrder {
     return device;
   }
 
-  std::int64_t highest_id() const {
-    std::int64_t highest = size_ - 1;
-    for (const std::int64_t id : list_) highest = larger(highest, id);
-    return highest;
+  // None if the order lacks this device, whose id is not negative.
+  std::optional<std::int64_t> position_of(std::int64_t device) const {
+    if (device > highest_id()) return std::nullopt;
+    if (is_iota()) {
+      std::int64_t position = 0;
+      for (const IotaAxis axis : axes_) {
+        position = position * axis.extent + device / axis.stride % axis.extent;
+      }
+      return position;
+    }
+    const std::uint32_t position = *std::partition_point(
+        positions_.begin(), positions_.end(), [&](std::uint32_t at) { return list_[at] < device; });
+    if (list_[position] != device) return std::nullopt;
+    return position;
   }
 
+  std::int64_t highest_id() const { return is_iota() ? size_ - 1 : list_[positions_.back()]; }
+
   // Lists an iota's devices. For at most kMaxShards.
-  SHARDMATH_DETAIL_NOINLINE void expand() {
-    if (!is_iota()) return;
-    list_.resize(to_size(size_));
-    std::int64_t* const devices = list_.data();
-    std::size_t filled = 1;
-    for (; !axes_.empty(); axes_.pop_back()) {
-      const IotaAxis axis = axes_.back();
-      const std::size_t block = filled;
-      for (const std::size_t end = block * to_size(axis.extent); filled < end; ++filled) {
-        devices[filled] = devices[filled - block] + axis.stride;
-      }
-    }
+  void expand() {
+    fill_list();
+    index_list();
   }
 
   // Takes the numbers for positions in `devices`, and replaces each by the entry there.
   SHARDMATH_DETAIL_NOINLINE void pick_from(Span<std::int64_t> devices) {
-    expand();
+    fill_list();
     for (std::int64_t& entry : list_) entry = devices[to_size(entry)];
+    index_list();
   }
 
   // Transposes the positions, seen as a row-major grid of `dims`.
@@ -89,7 +98,7 @@ class DeviceOrder {
     if (moved.axes_.size() <= 1) return {};
     if (is_iota() && transpose_axes(axes_, dims, permutation)) return {};
     SHARDMATH_TRY(check_shard_count(size_));
-    expand();
+    fill_list();
     moved.pick_from(list_);
     *this = std::move(moved);
     return {};
@@ -99,10 +108,11 @@ class DeviceOrder {
   SHARDMATH_DETAIL_NOINLINE Result<void> sort_groups(std::int64_t group_size) {
     if (is_iota() && (axes_.size() <= 1 || sort_minor_axes(axes_, group_size))) return {};
     SHARDMATH_TRY(check_shard_count(size_));
-    expand();
+    fill_list();
     for (std::int64_t first = 0; first < size_; first += group_size) {
       sort_ascending(list_.data() + first, to_size(group_size));
     }
+    index_list();
     return {};
   }
 
@@ -116,9 +126,27 @@ class DeviceOrder {
   }
 
  private:
+  SHARDMATH_DETAIL_NOINLINE void fill_list() {
+    if (!is_iota()) return;
+    list_.resize(to_size(size_));
+    std::int64_t* const devices = list_.data();
+    std::size_t filled = 1;
+    for (; !axes_.empty(); axes_.pop_back()) {
+      const IotaAxis axis = axes_.back();
+      const std::size_t block = filled;
+      for (const std::size_t end = block * to_size(axis.extent); filled < end; ++filled) {
+        devices[filled] = devices[filled - block] + axis.stride;
+      }
+    }
+  }
+
+  // Follows each change of the list.
+  void index_list() { positions_ = positions_by_device(list_); }
+
   std::int64_t size_ = 1;
   IotaAxes axes_;              // fused; empty for a list
   Vector<std::int64_t> list_;  // empty for an iota
+  Vector<std::uint32_t> positions_;
 };
 
 }  // namespace detail

@@ -85,9 +85,7 @@ SHARDMATH_DETAIL_NOINLINE inline Layout layout_of_order(DimsView shape, DimsView
   const std::int64_t copies = order.size() / element_count(tiles_per_dim);
   IotaSlots odometer(order.axes(), copies);
   const Span<std::int64_t> list = order.list();
-  const Vector<std::uint32_t> positions =
-      order.is_iota() ? Vector<std::uint32_t>() : positions_by_device(list);
-  const std::uint32_t* next_position = positions.data();
+  const std::uint32_t* next_position = order.listed_positions().data();
   const auto next_listed = [&, group = static_cast<std::uint32_t>(copies)] {
     const std::uint32_t position = *next_position++;
     return GridSlot{list[position], position / group, position % group, position % group};

@@ -23,7 +23,7 @@ SHARDMATH_DETAIL_NOINLINE inline Result<DimsView> tiles_for_rank(const Sharding&
   const DimsView tiles = sharding.tiles_per_dim();
   if (tiles.size() == rank) return tiles;
   return invalid("the tile grid ", tiles, " has rank ", tiles.size(), ", but the tensor has rank ",
-                 rank);
+                 rank, tiles.size() < rank ? "; allow_short_grid leaves its last dims uncut" : "");
 }
 
 inline Result<void> check_device_count(const ShardingData& data, std::int64_t device_count) {
