@@ -13,6 +13,7 @@
 #include "shardmath/torch/fused.hpp"
 #include "shardmath/torch/quantized.hpp"
 #include "shardmath/torch/row_router.hpp"
+#include "shardmath/torch/row_state.hpp"
 #include "shardmath/torch/sharded_tensor.hpp"
 
 #ifdef SHARDMATH_DETAIL_WITH_DEFINITIONS
@@ -30,6 +31,7 @@
 #include "shardmath/detail/notations/torch/placement_text.hpp"
 #include "shardmath/detail/notations/torch/quantized.hpp"
 #include "shardmath/detail/notations/torch/row_router.hpp"
+#include "shardmath/detail/notations/torch/row_state.hpp"
 #include "shardmath/detail/notations/torch/shard_metadata_text.hpp"
 #include "shardmath/detail/notations/torch/stacked.hpp"
 #endif

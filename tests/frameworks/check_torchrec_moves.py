@@ -88,12 +88,13 @@ def part_of(weights: torch.Tensor, shard: Any) -> torch.Tensor:
     return weights[row : row + rows, column : column + columns]
 
 
-def move(case: Case, sources: list[torch.Tensor], targets: list[torch.Tensor]) -> None:
-    moves = [
-        (layout_of(t.shape, t.old_ranks), layout_of(t.shape, t.new_ranks), torch.float32.itemsize)
-        for t in case.tables
-    ]
-    plan = backend.AllToAll(moves, dist.get_rank(), WORLD_SIZE, case.max_buffer_bytes)
+def exchange_shards(
+    moves: list[tuple[backend.Layout, backend.Layout, int]],
+    sources: list[torch.Tensor],
+    targets: list[torch.Tensor],
+    max_buffer_bytes: int = 1 << 30,
+) -> None:
+    plan = backend.AllToAll(moves, dist.get_rank(), dist.get_world_size(), max_buffer_bytes)
     send = torch.empty(plan.send_bytes, dtype=torch.uint8)
     receive = torch.empty(plan.receive_bytes, dtype=torch.uint8)
 
@@ -103,6 +104,14 @@ def move(case: Case, sources: list[torch.Tensor], targets: list[torch.Tensor]) -
         )
 
     plan.run(sources, targets, send, receive, exchange)
+
+
+def move(case: Case, sources: list[torch.Tensor], targets: list[torch.Tensor]) -> None:
+    moves = [
+        (layout_of(t.shape, t.old_ranks), layout_of(t.shape, t.new_ranks), torch.float32.itemsize)
+        for t in case.tables
+    ]
+    exchange_shards(moves, sources, targets, case.max_buffer_bytes)
 
 
 def check_lookups(module: torch.nn.Module, weights: list[torch.Tensor]) -> None:

@@ -194,6 +194,8 @@ inline void bind_torch_notations(nb::module_& module) {
   module.def("quantized_layout", [](const sm::Layout& table, std::int64_t bits) {
     return sm::make_quantized_layout(table, bits).value();
   });
+  module.def("row_state_layout",
+             [](const sm::Layout& table) { return sm::make_row_state_layout(table).value(); });
 }
 
 }  // namespace backend
