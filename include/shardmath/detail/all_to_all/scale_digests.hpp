@@ -50,10 +50,17 @@ inline Result<std::int64_t> digest_of(const SharedScales& scales, Holder holder,
   SHARDMATH_TRY(side.describe(holder.shard, addressing));
   const DimsView corner = piece_of(scales.layout, holder).buffer_offset;
   Hasher hasher;
-  for (std::int64_t row = 0; row < scales.box.extent[0]; ++row) {
-    const std::int64_t start = addressing.origin + addressing.offset_along(0, corner[0] + row);
-    for (std::int64_t column = 0; column < scales.box.extent[1]; ++column) {
-      hasher.add(buffer.data()[start + addressing.offset_along(1, corner[1] + column)]);
+  // A stack of tables has several dims of rows.
+  const std::size_t last = corner.size() - 1;
+  const DimsView rows = DimsView(scales.box.extent).subspan(0, last);
+  for (std::int64_t row = 0; row < element_count(rows); ++row) {
+    const Dims index = unflatten_index(row, rows);
+    std::int64_t start = addressing.origin;
+    for (std::size_t dim = 0; dim < last; ++dim) {
+      start += addressing.offset_along(dim, corner[dim] + index[dim]);
+    }
+    for (std::int64_t column = 0; column < scales.box.extent[last]; ++column) {
+      hasher.add(buffer.data()[start + addressing.offset_along(last, corner[last] + column)]);
     }
   }
   return to_int64(hasher.value());

@@ -88,7 +88,11 @@ class LayoutBuilder {
   // For a table's row-wise optimizer state.
   void set_column_block_ends(Span<std::int64_t> ends) { column_block_ends_.append(ends); }
 
-  // Numbers as replicas, in the order they were added, the shards that hold the same pieces.
+  // For shards that already have their numbers: one for each.
+  void set_replicas(Vector<std::int64_t> replicas) { replicas_ = std::move(replicas); }
+
+  // Unless they were set, numbers as replicas, in the order they were added, the shards that hold
+  // the same pieces.
   Result<Layout> build(ShardValues values = ShardValues::kReplicas, bool allow_gaps = false) && {
     SHARDMATH_TRY(status_);
     SHARDMATH_TRY(check_enum("ShardValues", values, ShardValues::kManual));
@@ -103,7 +107,8 @@ class LayoutBuilder {
     make_shards(*data);
     data->patches = make_patch_table(shape_.size(), data->shards);
     SHARDMATH_TRY(check_patches(data->patches, allow_gaps));
-    number_replicas(data->shards);
+    if (replicas_.empty()) number_replicas(data->shards);
+    for (std::size_t i = 0; i < replicas_.size(); ++i) data->shards[i].replica = replicas_[i];
     data->rank_order = RankOrder(data->shards);
     return LayoutAccess::wrap(std::move(data));
   }
@@ -301,6 +306,7 @@ class LayoutBuilder {
   Vector<Entry> entries_;
   Vector<std::int64_t> dims_pool_;
   Vector<FlatRange> flat_ranges_;
+  Vector<std::int64_t> replicas_;
   bool is_quantized_ = false;
   Vector<Box> compared_scales_;
   Vector<std::int64_t> column_block_ends_;
