@@ -61,6 +61,39 @@ TEST_CASE("known fault: table-row-wise shards that the runtime dropped") {
             ErrorCode::kGap, {"[4,8)x[0,4)", "16 of 32"});
 }
 
+static Buffers resharded(const sm::Layout& source, const sm::Layout& target, const Buffers& held) {
+  const sm::ReshardPlan plan = sm::plan_reshard(source, target, sm::Element::bytes(1)).value();
+  Buffers shards;
+  for (std::size_t i = 0; i < target.shards().size(); ++i) {
+    shards.emplace_back(static_cast<std::size_t>(plan.target_bytes(i)), std::uint8_t{0xee});
+  }
+  plan.run(std::vector<sm::ConstBytes>(held.begin(), held.end()),
+           std::vector<sm::Bytes>(shards.begin(), shards.end()))
+      .value();
+  return shards;
+}
+
+TEST_CASE("known fault: fused parts that are cut unevenly") {
+  const sm::FusedPart kv{3, 1, false, {2, 1}};
+  const sm::Layout uneven =
+      sm::make_layout(sm::FusedSharding{2, {{6, 1, false, {4, 2}}, kv, kv}}, {12}).value();
+  const sm::Layout even = sm::make_layout(sm::FusedSharding::qkv(3, 6, 3, 1), {12}).value();
+  const Buffers sources = {{0, 1, 2, 3, 6, 7, 9, 10}, {4, 5, 8, 11}};
+  const Buffers targets = {{0, 1, 6, 9}, {2, 3, 7, 10}, {4, 5, 8, 11}};
+  CHECK(round_trip(uneven) == sources);
+  CHECK(resharded(uneven, even, sources) == targets);
+  CHECK(resharded(even, uneven, targets) == sources);
+}
+
+TEST_CASE("known fault: QKV by group, with fewer KV heads than ranks") {
+  const sm::Layout grouped = sm::make_layout(sm::GroupedQkvSharding{4, 4, 2, 1}, {8}).value();
+  const sm::Layout in_turn = sm::make_layout(sm::FusedSharding::qkv(4, 4, 2, 1), {8}).value();
+  const Buffers sources = {{0, 1}, {10, 20}, {2, 3}, {11, 21}};
+  const Buffers targets = {{0, 10, 20}, {1, 10, 20}, {2, 11, 21}, {3, 11, 21}};
+  CHECK(resharded(grouped, in_turn, sources) == targets);
+  CHECK(resharded(in_turn, grouped, targets) == sources);
+}
+
 TEST_CASE("known fault: the sizes of a 4-bit table's shards") {
   const auto table = sm::make_layout(Embedding::column_wise({0, 1}), {4, 16});
   REQUIRE(holdings(table) == "0:[0,4)x[0,8) 1:[0,4)x[8,16)");
