@@ -62,6 +62,52 @@ TEST_CASE("a bad page table is refused with its entry and position") {
             sm::ErrorCode::kUnsupported, {"dim 0 is paged"});
 }
 
+TEST_CASE("a skipped prefix is left alone, and its table entries are not read") {
+  sm::BufferFormat by_two;
+  by_two.paging = sm::Paging{0, 2, 4};
+  sm::BufferFormat by_three;
+  by_three.paging = sm::Paging{0, 3, 3};
+  const sm::CopyPlan plan = sm::plan_copy({8}, kByte, by_two, by_three).value();
+  const auto moved = [&](const sm::PageTables& tables) {
+    const std::string source = "gh..efcd";
+    std::string target = ".........";
+    plan.with_pages(tables).value().run(source, target).value();
+    return target;
+  };
+  CHECK(moved({{-1, 99, 2, 0}, {-5, 2, 0}, /*extent=*/7, /*skip=*/4}) == "g......ef");
+  CHECK(moved({{-1, 3, 2, 0}, {0, 2, 0}, 7, 3}) == "g.....def");
+  CHECK(moved({{-1, -1, -1}, {-1, -1}, 5, 5}) == ".........");
+
+  constexpr sm::ErrorCode kInvalid = sm::ErrorCode::kInvalidArgument;
+  must_fail(plan.with_pages({{-1, -1, 2, 0}, {0, 2, 1}, 7, 3}), kInvalid, {"-1 at position 1"});
+  must_fail(plan.with_pages({{0, 1, 2, 3}, {1, 2, 2}, 7, 5}), kInvalid,
+            {"page 2 twice, at position 1 and at position 2"});
+  must_fail(plan.with_pages({{0, 1}, {0, 1}, 4, 5}), kInvalid, {"skip is 5", "extent, 4"});
+  must_fail(plan.with_pages({{0, 1}, {0, 1}, 4, -1}), kInvalid, {"skip is -1"});
+}
+
+TEST_CASE("replicas are compared, and a transfer described, only from the skip on") {
+  const sm::Layout copies = sm::make_layout(sm::Sharding::replicated(), {4}, 2).value();
+  sm::GatherOptions options;
+  options.shards.formats.emplace_back().paging = sm::Paging{0, 2, 2};
+  options.check_replicas = true;
+  const sm::GatherPlan plan = sm::plan_gather(copies, kByte, options).value();
+  const std::string first = "cdab";
+  const std::string second = "cda?";
+  std::string host = "....";
+  const sm::GatherPlan request = plan.with_pages({{-1, 0}, {}, 4, 2}).value();
+  request.run({first, second}, host).value();
+  CHECK(host == "..cd");
+  must_fail(plan.with_pages({{1, 0}, {}, 4, 1}).value().run({first, second}, host),
+            sm::ErrorCode::kReplicaMismatch, {"at index [1]"});
+
+  const sm::ReshardPlan rest = kv_plan().with_pages({{-1, 7}, {2}, 6, 5}).value();
+  const sm::Descriptors one = rest.descriptors(rest.transfers()[0]).value();
+  REQUIRE(one.size() == 1);
+  CHECK(Integers{one[0].source_offset_bytes, one[0].target_offset_bytes, one[0].size_bytes,
+                 one[0].count} == Integers{(7 * 4 + 1) * 8, (2 * 6 + 5) * 16, 8, 1});
+}
+
 TEST_CASE("consecutive pages give as few descriptors as a buffer without pages") {
   const sm::Descriptors unpaged = kv_plan(false).descriptors().value();
   const sm::Descriptors paged = kv_plan()

@@ -47,9 +47,12 @@ class PageTable {
 struct PageTables {
   PageTable source;
   PageTable target;
-  // Required. Only this many indices of the paged dim move; the rest of the last page is left
+  // Required. No index of the paged dim from here on moves; the rest of the last page is left
   // alone.
   std::int64_t extent = -1;
+  // Nor does one before this, which is from 0 to `extent`: the target has that prefix already. The
+  // tables still start at index 0, but entries wholly before `skip` are not read.
+  std::int64_t skip = 0;
 };
 
 SHARDMATH_NAMESPACE_END

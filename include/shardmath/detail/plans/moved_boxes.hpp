@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// What a plan moves in one run: its transfers and holes, up to the request's extent if it is paged.
+// What a plan moves in one run: its transfers and holes, cut to the request if it is paged.
 #pragma once
 
 #include <cstddef>

@@ -14,9 +14,14 @@ SHARDMATH_NAMESPACE_BEGIN
 
 namespace detail {
 
+// The position of the first entry that indices [skip, extent) need, or else the end of the entries.
+inline std::size_t first_used_entry(const Paging& paging, std::int64_t skip, std::int64_t extent) {
+  return to_size(skip < extent ? skip / paging.page_extent : ceil_div(extent, paging.page_extent));
+}
+
 // `paging` is null for a side without pages.
 inline Result<void> check_table(const PageTable& table, const Paging* paging, std::int64_t extent,
-                                bool is_target) {
+                                bool is_target, std::int64_t skip = 0) {
   const char* const side = is_target ? "target" : "source";
   if (paging == nullptr) {
     if (table.size() == 0) return {};
@@ -28,7 +33,8 @@ inline Result<void> check_table(const PageTable& table, const Paging* paging, st
                    " in pages of ", paging->page_extent, " needs ", needed);
   }
   Numbering seen;
-  for (std::size_t i = 0; i < to_size(needed); ++i) {
+  const std::size_t start = first_used_entry(*paging, skip, extent);
+  for (std::size_t i = start; i < to_size(needed); ++i) {
     const std::int64_t page = table[i];
     if (page < 0 || page >= paging->page_count) {
       return invalid("the ", side, " table has ", page, " at position ", i,
@@ -36,8 +42,9 @@ inline Result<void> check_table(const PageTable& table, const Paging* paging, st
                      paging->page_count, " pages");
     }
     if (!is_target) continue;
-    const std::size_t first = seen.number_of(
-        to_size(page), [&](std::uint32_t position) { return table[position] == page; });
+    const std::size_t first = start + seen.number_of(to_size(page), [&](std::uint32_t number) {
+      return table[start + number] == page;
+    });
     if (first == i) continue;
     return invalid("the target table names page ", page, " twice, at position ", first,
                    " and at position ", i);

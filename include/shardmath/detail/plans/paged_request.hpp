@@ -123,8 +123,12 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> compile_segment(const PlanData& pl
 // Walks one side's pages.
 class PageCursor {
  public:
-  PageCursor(Span<std::int64_t> table, const Paging* paging, std::int64_t step)
-      : table_(table), extent_(paging != nullptr ? paging->page_extent : INT64_MAX), step_(step) {}
+  PageCursor(Span<std::int64_t> table, const Paging* paging, std::int64_t step, std::int64_t first)
+      : table_(table),
+        extent_(paging != nullptr ? paging->page_extent : INT64_MAX),
+        step_(step),
+        entry_(to_size(first / extent_)),
+        index_(first % extent_) {}
 
   std::int64_t left_in_page() const { return extent_ - index_; }
   PagePlace place() const {
@@ -140,8 +144,8 @@ class PageCursor {
   Span<std::int64_t> table_;
   std::int64_t extent_;
   std::int64_t step_;
-  std::size_t entry_ = 0;
-  std::int64_t index_ = 0;
+  std::size_t entry_;
+  std::int64_t index_;
 };
 
 inline Result<KeptTables> keep_tables(const PlanData& plan, const PageTables& tables) {
@@ -155,16 +159,23 @@ inline Result<KeptTables> keep_tables(const PlanData& plan, const PageTables& ta
     return invalid("the extent is ", tables.extent, ", but the paged dim ", dim,
                    " was planned for ", longest, " indices");
   }
-  SHARDMATH_TRY(check_table(tables.source, plan.source.paging(), tables.extent, false));
-  SHARDMATH_TRY(check_table(tables.target, plan.target.paging(), tables.extent, true));
+  if (tables.skip < 0 || tables.skip > tables.extent) {
+    return invalid("the skip is ", tables.skip, "; it must be from 0 to the extent, ",
+                   tables.extent);
+  }
+  SHARDMATH_TRY(
+      check_table(tables.source, plan.source.paging(), tables.extent, false, tables.skip));
+  SHARDMATH_TRY(check_table(tables.target, plan.target.paging(), tables.extent, true, tables.skip));
+  if (tables.skip == tables.extent) return KeptTables{};
   const auto used_entries = [&](const PageTable& table, const Paging* paging) {
-    Vector<std::int64_t> entries(
-        paging != nullptr ? to_size(ceil_div(tables.extent, paging->page_extent)) : 0);
-    for (std::size_t i = 0; i < entries.size(); ++i) entries[i] = table[i];
+    if (paging == nullptr) return Vector<std::int64_t>();
+    Vector<std::int64_t> entries(to_size(ceil_div(tables.extent, paging->page_extent)));
+    const std::size_t first = first_used_entry(*paging, tables.skip, tables.extent);
+    for (std::size_t i = first; i < entries.size(); ++i) entries[i] = table[i];
     return entries;
   };
   return KeptTables{used_entries(tables.source, plan.source.paging()),
-                    used_entries(tables.target, plan.target.paging()), tables.extent};
+                    used_entries(tables.target, plan.target.paging()), tables.extent, tables.skip};
 }
 
 inline Result<void> make_request(const PlanData& plan, const PageTables& given,
@@ -174,14 +185,14 @@ inline Result<void> make_request(const PlanData& plan, const PageTables& given,
   request.source = measure_pages(plan.source, plan.source_needs);
   request.target = measure_pages(plan.target, plan.target_needs);
 
-  PageCursor source(tables.source, plan.source.paging(), request.source.step);
-  PageCursor target(tables.target, plan.target.paging(), request.target.step);
+  PageCursor source(tables.source, plan.source.paging(), request.source.step, tables.skip);
+  PageCursor target(tables.target, plan.target.paging(), request.target.step, tables.skip);
   struct Kind {
     std::int64_t values[3];
   };
   Vector<Kind> kinds;
   Numbering numbers;
-  for (std::int64_t first = 0; first < tables.extent;) {
+  for (std::int64_t first = tables.skip; first < tables.extent;) {
     const std::int64_t count =
         smaller(tables.extent - first, smaller(source.left_in_page(), target.left_in_page()));
     Segment segment{first, count, source.place(), target.place(), 0};

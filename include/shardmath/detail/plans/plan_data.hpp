@@ -168,16 +168,20 @@ inline void add_holes(PlanData& plan, std::size_t buffer) {
   }
 }
 
-// A request's page tables, checked and copied.
+// A request's page tables, checked and copied. Entries before `skip` are 0, and so is `extent` if
+// nothing moves.
 struct KeptTables {
   Vector<std::int64_t> source;
   Vector<std::int64_t> target;
   std::int64_t extent = 0;
+  std::int64_t skip = 0;
 
   // The part of one of the plan's transfers that the request moves.
   Clip shorten(const PlanData& plan, const Transfer& transfer) const {
     Clip clip(transfer);
-    clip.box.extent[*plan.source.paged_dim] = extent;
+    const std::size_t dim = *plan.source.paged_dim;
+    clip.box.offset[dim] = clip.source_offset[dim] = clip.target_offset[dim] = skip;
+    clip.box.extent[dim] = extent - skip;
     return clip;
   }
 };
