@@ -31,7 +31,7 @@ class HostileCaller {
   explicit HostileCaller(kit::Choices& choices) : choices_(choices) {}
 
   sm::Result<sm::Layout> layout() {
-    switch (choices_.index(10)) {
+    switch (choices_.index(13)) {
       case 0:
         return hlo();
       case 1:
@@ -50,6 +50,12 @@ class HostileCaller {
         return minibatch();
       case 8:
         return boxes();
+      case 9:
+        return grouped_qkv();
+      case 10:
+        return block_cyclic();
+      case 11:
+        return joined();
       default:
         return flat_ranges();
     }
@@ -161,8 +167,33 @@ class HostileCaller {
   sm::Result<sm::Layout> fused() {
     sm::FusedSharding sharding{number(), {}, number()};
     sharding.parts.resize(choices_.index(4));
-    for (sm::FusedPart& part : sharding.parts) part = {number(), number(), choices_.chance(50)};
+    for (sm::FusedPart& part : sharding.parts) {
+      part = {number(), number(), choices_.chance(50)};
+      if (choices_.chance(30)) part.heads_per_rank = numbers();
+    }
     return sm::make_layout(sharding, numbers());
+  }
+
+  sm::Result<sm::Layout> grouped_qkv() {
+    const sm::GroupedQkvSharding sharding{number(), number(), number(), number(), number()};
+    return sm::make_layout(sharding, numbers());
+  }
+
+  sm::Result<sm::Layout> block_cyclic() {
+    const sm::BlockCyclicSharding sharding{numbers(), number()};
+    return sm::make_layout(sharding, about(sharding.block.size()));
+  }
+
+  // Shapes seldom fit by chance, so a part often comes again.
+  sm::Result<sm::Layout> joined() {
+    std::vector<sm::Layout> parts;
+    for (std::size_t left = choices_.index(4); left > 0; --left) {
+      const auto part = !parts.empty() && choices_.chance(70) ? parts.back() : layout();
+      SHARDMATH_TRY(part);
+      parts.push_back(*part);
+    }
+    const std::int64_t dim = number();
+    return choices_.chance(50) ? sm::stack(parts, dim) : sm::concatenate(parts, dim);
   }
 
   sm::Result<sm::Layout> stack() {

@@ -69,12 +69,13 @@ TEST_CASE("a layout of a given shape falls back on boxes if no notation fits") {
 
 TEST_CASE("every notation has a name") {
   std::string names;
-  for (int value = 0; value <= static_cast<int>(kit::Notation::kQuantized); ++value) {
+  for (int value = 0; value <= static_cast<int>(kit::Notation::kBlockCyclic); ++value) {
     names.append(to_string(static_cast<kit::Notation>(value))).push_back(' ');
   }
   CHECK(names ==
-        "hlo op_sharding cpu_shards mesh shardy dtensor boxes fused stack embedding quantized ");
-  CHECK(std::string(kit::to_string(static_cast<kit::Notation>(11))) == "unknown");
+        "hlo op_sharding cpu_shards mesh shardy dtensor boxes fused stack embedding quantized "
+        "concatenated stacked_layouts block_cyclic ");
+  CHECK(std::string(kit::to_string(static_cast<kit::Notation>(14))) == "unknown");
   CHECK(std::string(kit::to_string(static_cast<kit::Notation>(-1))) == "unknown");
 }
 
@@ -113,7 +114,7 @@ TEST_CASE("seeds give the same cases with every compiler") {
     for (const char c : choices.description())
       checksum = checksum * 31 + static_cast<std::uint8_t>(c);
   }
-  CHECK(checksum == 2897439676U);
+  CHECK(checksum == 173121100U);
 }
 
 TEST_CASE("the hard cases are common") {
@@ -156,6 +157,11 @@ TEST_CASE("the hard cases are common") {
                               "_StridedShard",
                               "dim=-1",
                               "repeated",
+                              "cut as",
+                              "groups of QKV",
+                              "concatenated",
+                              "stacked along",
+                              "dealt round",
                               "padded lengths",
                               "and then",
                               "quantized to 2",

@@ -72,7 +72,7 @@ struct ShardBuffers {
     options.padding = sm::Padding::keep();
     for (const std::vector<sm::Bytes>* buffers : {&shard_bytes, &expected_shard_bytes}) {
       kit::reference_scatter(layout, types.source_element(), tensor, *buffers, options,
-                             {{}, pages.source_table, pages.extent});
+                             {{}, pages.source_table, pages.extent, pages.skip});
     }
   }
 

@@ -26,7 +26,7 @@ template <class Plan>
 sm::Result<Plan> with_pages(const sm::Result<Plan>& plan,
                             const std::optional<kit::ReferencePages>& pages) {
   if (!plan.ok() || !pages) return plan;
-  return plan->with_pages({pages->source_table, pages->target_table, pages->extent});
+  return plan->with_pages({pages->source_table, pages->target_table, pages->extent, pages->skip});
 }
 
 inline sm::Result<sm::GatherPlan> gather_plan(

@@ -20,6 +20,7 @@ namespace test {
 inline kit::RandomOptions all_layout_kinds() {
   kit::RandomOptions bounds;
   bounds.allow_holes = bounds.allow_flat_ranges = bounds.allow_cut_overlaps = true;
+  bounds.allow_skips = true;
   return bounds;
 }
 

@@ -28,12 +28,15 @@ enum class Notation {
   kBoxes,
   kFused,  // this and kStack need rank 1 or more
   kStack,
-  kEmbedding,  // this and kQuantized need rank 2
-  kQuantized,  // its layouts do not compare scales
+  kEmbedding,       // this and kQuantized need rank 2
+  kQuantized,       // its layouts do not compare scales
+  kConcatenated,    // this and the rest need rank 1 or more
+  kStackedLayouts,  // by stack(), or else concatenated if every dim is too long
+  kBlockCyclic,
 };
 
 // "hlo", "op_sharding", "cpu_shards", "mesh", "shardy", "dtensor", "boxes", "fused", "stack",
-// "embedding" or "quantized".
+// "embedding", "quantized", "concatenated", "stacked_layouts" or "block_cyclic".
 const char* to_string(Notation notation);
 
 // Bounds that contradict each other or the library's limits fail SHARDMATH_ASSERT.
@@ -52,6 +55,8 @@ struct RandomOptions {
   bool allow_holes = false;
   bool allow_flat_ranges = false;
   bool allow_cut_overlaps = false;
+  // Lets the requests of a paged tensor have a skip.
+  bool allow_skips = false;
 };
 
 // A shape within the bounds. Scalars and shapes with a zero extent each make up a few percent.

@@ -42,6 +42,7 @@ struct PagedTensor {
   std::size_t dim = 0;
   std::optional<Paging> source;
   std::optional<Paging> target;
+  bool allow_skips = false;
 };
 
 // Its rank is 1 or more, and at least one side has a pool.
@@ -55,7 +56,7 @@ BufferFormat random_pool_format(Choices& choices, const IntegerList& shape, Elem
 ShardFormats random_pool_formats(Choices& choices, const Layout& layout, Element element,
                                  const std::optional<Paging>& paging);
 
-// The tables and the extent of one request.
+// The tables, the extent and the skip of one request. Entries wholly before the skip may be -1.
 ReferencePages random_request(Choices& choices, const PagedTensor& paged);
 
 }  // namespace testing

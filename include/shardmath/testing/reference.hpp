@@ -10,8 +10,8 @@
 //   with the last index of data_shape() or of the range.
 // - Holes, the padding nearest to them and empty shards are written by every reshard, and by a
 //   scatter whose window holds the tensor's last element.
-// - If either side has pages, nothing is written from `pages.extent` on in the paged dim, and no
-//   tail, padded end or spare bits.
+// - If either side has pages, nothing is written outside [pages.skip, pages.extent) of the paged
+//   dim, and no tail, padded end or spare bits.
 #pragma once
 
 #include <cstddef>
@@ -34,6 +34,7 @@ struct ReferencePages {
   std::vector<std::int64_t> source_table;
   std::vector<std::int64_t> target_table;
   std::int64_t extent = 0;
+  std::int64_t skip = 0;
 };
 
 // The sizes of the host buffer, of one shard's, and of a buffer of any shape. `element` is that

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "shardmath/detail/testing/random_joined.hpp"
 #include "shardmath/detail/testing/random_torch.hpp"
 #include "shardmath/detail/testing/support.hpp"
 #include "shardmath/testing/random_layouts.hpp"
@@ -24,7 +25,8 @@ inline bool needs_table(Notation notation) {
 
 inline bool fits_rank(Notation notation, std::size_t rank) {
   if (needs_table(notation)) return rank == 2;
-  return rank > 0 || (notation != Notation::kFused && notation != Notation::kStack);
+  return rank > 0 || (notation != Notation::kFused && notation != Notation::kStack &&
+                      notation < Notation::kConcatenated);
 }
 
 // One of the notations asked for that fits some rank in the range, or else kBoxes, which fits all.
@@ -32,7 +34,7 @@ inline Notation random_notation(Choices& choices, Span<Notation> wanted, std::si
                                 std::size_t max_rank) {
   const std::size_t best_rank = smaller(larger<std::size_t>(min_rank, 2), max_rank);
   const std::size_t count =
-      wanted.empty() ? static_cast<std::size_t>(Notation::kQuantized) + 1 : wanted.size();
+      wanted.empty() ? static_cast<std::size_t>(Notation::kBlockCyclic) + 1 : wanted.size();
   std::vector<Notation> fitting;
   for (std::size_t i = 0; i < count; ++i) {
     const Notation notation = wanted.empty() ? static_cast<Notation>(i) : wanted[i];
@@ -76,6 +78,28 @@ inline Layout random_hlo_layout(Choices& choices, Notation notation, DimsView sh
   return *layout_from_cpu_shards(sharding, shard_shapes, device_count, unpadded);
 }
 
+// At times Q, K and V by group, if a dim has room for one.
+inline Layout random_fused_layout(Choices& choices, DimsView shape, const RandomOptions& options) {
+  constexpr std::int64_t kLeastHeads = 3;
+  const std::size_t dim = choices.index(shape.size());
+  const std::int64_t length = shape[dim];
+  if (length < kLeastHeads || !choices.chance(30)) {
+    return *make_layout(random_fused_sharding(choices, shape, options), shape);
+  }
+  GroupedQkvSharding sharding;
+  sharding.dim = to_int64(dim);
+  sharding.world_size = random_divisor(choices, length, options.max_shards);
+  sharding.kv_heads =
+      random_divisor(choices, length, smaller<std::int64_t>(length / kLeastHeads, 8));
+  const std::int64_t group = length / sharding.kv_heads;
+  sharding.head_size =
+      random_divisor(choices, group, smaller<std::int64_t>(group / kLeastHeads, 8));
+  sharding.query_heads = length / sharding.head_size - 2 * sharding.kv_heads;
+  choices.note(concat("dim ", dim, " in ", sharding.kv_heads, " groups of QKV heads of size ",
+                      sharding.head_size, " on ", sharding.world_size, " ranks"));
+  return *make_layout(sharding, shape);
+}
+
 inline Layout random_layout_in(Choices& choices, Notation notation, DimsView shape,
                                const RandomOptions& options) {
   if (options.allow_holes && choices.chance(14)) {
@@ -103,13 +127,19 @@ inline Layout random_layout_in(Choices& choices, Notation notation, DimsView sha
       return *make_layout(random_dtensor_sharding(choices, shape.size(), options), shape,
                           {StridedCut::kNested, MeshOrder::kAsListed});
     case Notation::kFused:
-      return *make_layout(random_fused_sharding(choices, shape, options), shape);
+      return random_fused_layout(choices, shape, options);
     case Notation::kStack:
       return random_stack_layout(choices, shape, options);
     case Notation::kEmbedding:
       return *make_layout(random_embedding_sharding(choices, shape, options), shape);
     case Notation::kQuantized:
       return random_quantized_layout(choices, shape, options);
+    case Notation::kConcatenated:
+      return random_concatenation(choices, shape, options);
+    case Notation::kStackedLayouts:
+      return random_stack_of_layouts(choices, shape, options);
+    case Notation::kBlockCyclic:
+      return random_block_cyclic_layout(choices, shape, options);
     case Notation::kBoxes:
       break;
   }
@@ -119,9 +149,10 @@ inline Layout random_layout_in(Choices& choices, Notation notation, DimsView sha
 }  // namespace detail
 
 SHARDMATH_DETAIL_KIT_API const char* to_string(Notation notation) {
-  static constexpr const char* kNames[] = {"hlo",    "op_sharding", "cpu_shards", "mesh",
-                                           "shardy", "dtensor",     "boxes",      "fused",
-                                           "stack",  "embedding",   "quantized"};
+  static constexpr const char* kNames[] = {
+      "hlo",       "op_sharding",  "cpu_shards",      "mesh",        "shardy",
+      "dtensor",   "boxes",        "fused",           "stack",       "embedding",
+      "quantized", "concatenated", "stacked_layouts", "block_cyclic"};
   return detail::name_among(kNames, notation);
 }
 

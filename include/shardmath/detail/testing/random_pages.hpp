@@ -2,11 +2,13 @@
 // Draws paged formats, their tables, and layouts that can be paged.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "shardmath/detail/testing/draws.hpp"
 #include "shardmath/detail/testing/random_formats.hpp"
 #include "shardmath/detail/testing/random_tiles.hpp"
 #include "shardmath/detail/testing/reference_array.hpp"
@@ -119,6 +121,7 @@ SHARDMATH_DETAIL_KIT_API std::vector<std::int64_t> random_page_table(Choices& ch
 SHARDMATH_DETAIL_KIT_API PagedTensor random_paged_tensor(Choices& choices, RandomOptions options) {
   options.min_rank = detail::larger<std::size_t>(options.min_rank, 1);
   PagedTensor paged;
+  paged.allow_skips = options.allow_skips;
   paged.shape = random_shape(choices, options);
   paged.dim = choices.index(paged.shape.size());
   const std::size_t paged_sides = choices.index(3);
@@ -167,6 +170,15 @@ SHARDMATH_DETAIL_KIT_API ReferencePages random_request(Choices& choices, const P
     pages.source_table = random_page_table(choices, *paged.source, pages.extent, /*is_read=*/true);
   }
   if (paged.target) pages.target_table = random_page_table(choices, *paged.target, pages.extent);
+  if (!paged.allow_skips || !choices.chance(40)) return pages;
+
+  pages.skip = choices.integer(0, pages.extent);
+  choices.note(detail::concat("but for the first ", pages.skip));
+  if (!detail::random_flag(choices, "whose pages are -1", 50)) return pages;
+  if (paged.source)
+    std::fill_n(pages.source_table.begin(), pages.skip / paged.source->page_extent, -1);
+  if (paged.target)
+    std::fill_n(pages.target_table.begin(), pages.skip / paged.target->page_extent, -1);
   return pages;
 }
 

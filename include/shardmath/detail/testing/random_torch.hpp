@@ -97,6 +97,11 @@ inline EmbeddingSharding random_column_wise(Choices& choices, DimsView shape, st
 
 // A part that takes at most `room` indices, which is positive.
 inline FusedPart random_fused_part(Choices& choices, std::int64_t world_size, std::int64_t room) {
+  if (choices.chance(25)) {
+    const std::int64_t heads = choices.size(1, room);
+    const std::int64_t head_size = choices.size(1, room / heads);
+    return {heads, head_size, false, random_partition(choices, heads, world_size)};
+  }
   const bool is_shared = room >= world_size && choices.chance(65);
   const std::int64_t heads = is_shared ? world_size * choices.size(1, room / world_size)
                                        : random_divisor(choices, world_size, room);
@@ -215,6 +220,8 @@ SHARDMATH_DETAIL_KIT_API FusedSharding random_fused_sharding(Choices& choices,
   for (const FusedPart& part : sharding.parts) {
     detail::append_item(parts, detail::concat(part.head_count, "x", part.head_size,
                                               part.may_repeat ? " repeated" : ""));
+    if (!part.heads_per_rank.empty())
+      parts += detail::concat(" cut as ", DimsView(part.heads_per_rank));
   }
   choices.note(detail::concat("fused dim ", sharding.dim, " on ", sharding.world_size,
                               " ranks, heads x size: ", parts));

@@ -162,14 +162,14 @@ class Array {
     return start + bit_in_block(index);
   }
 
-  // Of a paged buffer, only the slots of the pages that hold the first `extent` indices, and none
+  // Of a paged buffer, only the slots of the pages that hold indices [skip, extent), and none
   // that is a page's tail or its padding along the paged dim.
-  void for_each_slot(Span<std::int64_t> table, std::int64_t extent,
+  void for_each_slot(Span<std::int64_t> table, std::int64_t skip, std::int64_t extent,
                      FunctionRef<void(const Slot&)> visit) const {
     if (!paging_) return flat_ ? for_each_flat_slot(*flat_, visit) : for_each_slot_of_block(visit);
     const std::size_t dim = to_size(paging_->dim);
     const std::int64_t page_extent = paging_->page_extent;
-    for (std::int64_t page = 0; page * page_extent < extent; ++page) {
+    for (std::int64_t page = skip / page_extent; page * page_extent < extent; ++page) {
       for_each_slot_of_block([&](Slot slot) {
         if (slot.kind == Slot::Kind::kTrailing || slot.index[dim] >= page_extent) return;
         slot.index[dim] += page * page_extent;

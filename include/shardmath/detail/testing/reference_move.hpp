@@ -62,7 +62,7 @@ SHARDMATH_DETAIL_KIT_API Holding holding_of_shard(const Shard& shard, Element el
 }
 
 SHARDMATH_DETAIL_KIT_API bool Move::is_out_of_reach(const Slot& slot, const Array& array) const {
-  return slot.kind == Slot::Kind::kTrailing ||
+  return slot.kind == Slot::Kind::kTrailing || slot.index[paged_dim_] < pages_.skip ||
          slot.index[paged_dim_] >= smaller(pages_.extent, array.shape()[paged_dim_]);
 }
 
@@ -98,7 +98,9 @@ SHARDMATH_DETAIL_KIT_API void Move::read(const Holding& holding, ConstBytes buff
       }
       SourceSlot* const source = source_of(global);
       if (source == nullptr || source->buffer != nullptr) continue;
-      if (is_paged_ && global[paged_dim_] >= pages_.extent) continue;
+      if (is_paged_ && (global[paged_dim_] < pages_.skip || global[paged_dim_] >= pages_.extent)) {
+        continue;
+      }
       SHARDMATH_ASSERT(buffer.size() >= holding.array.size_bytes());
       *source = {buffer.data(), holding.array.first_bit(local, pages_.source_table),
                  holding.array.slot_bits()};
@@ -113,7 +115,7 @@ SHARDMATH_DETAIL_KIT_API void Move::write(const Holding& holding, Bytes buffer, 
     SHARDMATH_ASSERT(buffer.size() >= array.size_bytes());
     return TargetSlot{buffer.data(), first_bit, size_bits};
   };
-  array.for_each_slot(pages_.target_table, pages_.extent, [&](const Slot& slot) {
+  array.for_each_slot(pages_.target_table, pages_.skip, pages_.extent, [&](const Slot& slot) {
     if (is_paged_ && is_out_of_reach(slot, array)) return;
     Dims nearest = holding.last_index;
     bool is_data = slot.kind == Slot::Kind::kIndexed;
