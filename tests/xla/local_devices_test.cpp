@@ -6,6 +6,7 @@
 
 #include "shardmath/plans.hpp"
 #include "shardmath/testing.hpp"
+#include "shardmath/torch.hpp"
 #include "support/property.hpp"
 #include "xla/support.hpp"
 
@@ -65,6 +66,22 @@ TEST_CASE("a device's shards are found whatever its rank") {
     CHECK(each.shards_on(0).empty());
     CHECK(holdings(each.on_devices({2, 7}).value()) == "2/0 [1,2); 7/0 [0,1); 7/0 [2,3)");
   }
+}
+
+TEST_CASE("some devices of a quantized table still compare their scales") {
+  // Two rows of two bytes of codes and four of scale and bias. Devices 0 and 1 have the first row.
+  const sm::Layout table = hlo_layout("{devices=[2,2]<=[4]}", {2, 2}, 4);
+  const sm::Layout mine = sm::make_quantized_layout(table, 8)->on_devices({1, 0}).value();
+  sm::GatherOptions options;
+  options.allow_missing = true;
+  const sm::GatherPlan plan = plan_gather(mine, sm::Element::bytes(1), options).value();
+  const std::vector<char> left = {5, 6, 7, 8, 1};
+  std::vector<char> right = {5, 6, 7, 8, 2};
+  std::vector<char> host(12);
+  plan.run({right, left}, host).value();
+  CHECK(host == std::vector<char>{1, 2, 5, 6, 7, 8, 0, 0, 0, 0, 0, 0});
+  right[0] = 9;
+  must_fail(plan.run({right, left}, host), Code::kReplicaMismatch);
 }
 
 // The reference runs on the whole layout, so it owes nothing to on_devices.
