@@ -68,6 +68,17 @@ TEST_CASE("a device's shards are found whatever its rank") {
   }
 }
 
+TEST_CASE("a joined layout's shards come device by device") {
+  const sm::Layout cut = hlo_layout("{devices=[4]<=[4]}", {8}, 4);
+  const sm::Layout copied = hlo_layout("{replicated}", {3}, 4);
+  const sm::Layout mine = sm::concatenate({cut, copied}, 0)->on_devices({3, 1}).value();
+  CHECK(holdings(mine) == "3/0 [6,8); 3/3 [8,11); 1/0 [2,4); 1/1 [8,11)");
+  const sm::Layout joined_later =
+      sm::concatenate({cut.on_devices({3, 1}).value(), copied.on_devices({1, 3}).value()}, 0)
+          .value();
+  CHECK(joined_later.on_devices({3, 1}).value() == mine);
+}
+
 TEST_CASE("some devices of a quantized table still compare their scales") {
   // Two rows of two bytes of codes and four of scale and bias. Devices 0 and 1 have the first row.
   const sm::Layout table = hlo_layout("{devices=[2,2]<=[4]}", {2, 2}, 4);
