@@ -109,14 +109,18 @@ inline bool has_right_size(std::size_t size_bytes, const BufferNeed& need) {
          (need.may_be_larger && holds_bytes(size_bytes, need.size_bytes));
 }
 
+SHARDMATH_DETAIL_COLD inline Error read_only_error(std::string_view what) {
+  return fail(ErrorCode::kBufferMismatch, what,
+              " would be written, but is a DLPack tensor that was exported read-only or as a "
+              "copy; export a writable tensor");
+}
+
 // For a buffer that has the wrong size, or has marks. `what` names it.
 SHARDMATH_DETAIL_COLD inline Result<void> check_closely(ConstBytes given, const BufferNeed& need,
                                                         const Side& side,
                                                         FunctionRef<std::string()> what) {
   if (side.is_written() && BytesAccess::is_read_only(given)) {
-    return fail(ErrorCode::kBufferMismatch, what(),
-                " would be written, but is a DLPack tensor that was exported read-only or as a "
-                "copy; export a writable tensor");
+    return read_only_error(what());
   }
   Addressing planned;
   if (side.describe(need.buffer, planned).ok() &&
