@@ -48,6 +48,7 @@ GROUPS = {
         f"{BENCHMARKS}device_bench --benchmark_filter='^(blocking|async_gather/4G).*/(grid|cw64)'"
     ),
     "routing": Group(f"{BENCHMARKS}routing_bench"),
+    "rows": Group(f"{BENCHMARKS}rows_bench"),
     "sweep": Group(copy_bench("^(sweep|packed)/"), runs_by_default=False),
     "threads": Group(copy_bench("^two_threads/"), runs_by_default=False),
     "mpi": Group(f"mpirun -n 1 {BENCHMARKS}mpi/mpi_pack_bench", runs_by_default=False),

@@ -93,6 +93,8 @@ OTHERS: list[Job] = [
         "async_gather/4GBps/.*",
         {"the transfer alone": "x_transfer"},
     ),
+    ("Gather 200,000 rows by id", "rows/.*/gather", {"a row loop": "x_row_loop"}),
+    ("Scatter them", "rows/.*/scatter", {"a row loop": "x_row_loop"}),
     (
         "Route embedding ids",
         "route/.*",
