@@ -19,49 +19,15 @@ class BandFinder {
       : program_(program), copies_(program.list.copies), most_strips_(most_strips) {}
 
   void find() {
-    Vector<Line> singles;
-    singles.reserve(copies_.size());
-    for (std::uint32_t i = 0; i < copies_.size(); ++i) add_line(singles, i, i, &Copy::target);
-    sort_lines(singles);
-    Vector<Line> lines;
-    lines.reserve(singles.size());
-    for (std::uint32_t i = 0; i < singles.size(); ++i) {
-      const std::uint32_t copy = singles[i].leader;
-      if (i > 0 && has_room(lines.back(), singles[i], most_strips_) &&
-          follows(singles[i - 1].leader, copy, &Copy::target, &Loop::target_stride)) {
-        add(lines.back(), singles[i]);
-      } else {
-        add_line(lines, copy, i, &Copy::source);
-      }
+    Vector<std::uint32_t> order = in_target_order();
+    link_lines(order);
+    // The list's own order is often that of the sources, which makes their sort one pass.
+    order.clear();
+    for (std::uint32_t copy = 0; copy < copies_.size(); ++copy) {
+      if (links_[copy].is_leader) order.push_back(copy);
     }
-    sort_lines(lines);
-
-    program_.strips.reserve(copies_.size());
-    program_.bands.reserve(smaller<std::size_t>(lines.size(), kFewStrips));
-    Line band = {};
-    std::uint32_t last_read = 0;
-    for (const Line& line : lines) {
-      const bool joins = !program_.bands.empty() &&
-                         has_room(band, line, smaller(most_strips_, kMaxSeams)) &&
-                         follows(last_read, line.leader, &Copy::source, &Loop::source_stride);
-      if (joins) {
-        add(band, line);
-      } else {
-        band = line;
-        program_.bands.emplace_back().first_strip =
-            static_cast<std::uint32_t>(program_.strips.size());
-      }
-      program_.bands.back().strip_count = static_cast<std::uint8_t>(band.count);
-      for (std::uint32_t i = 0; i < line.count; ++i) {
-        const std::uint32_t copy = singles[line.first + i].leader;
-        const bool is_next = (joins || i > 0) &&
-                             follows(last_read, copy, &Copy::source, &Loop::source_stride) &&
-                             copies_[copy].source.offset != copies_[last_read].source.offset;
-        program_.strips.emplace_back() = {
-            copy, is_next, i > 0, program_.engine.kernels->find_move(copies_[copy].target_run())};
-        if (i == 0 || copies_[copy].source.element_stride > 0) last_read = copy;
-      }
-    }
+    sort_copies(order, &Copy::source);
+    join_lines(order);
   }
 
  private:
@@ -70,32 +36,106 @@ class BandFinder {
   static constexpr std::int64_t kWideBytes = 256;
 
   struct Line {
-    std::int64_t offset;  // of the leader, on the side that it is sorted by
-    std::uint32_t buffer;
-    std::uint32_t leader;
-    std::uint32_t first;  // among the copies in the target's order
     std::uint32_t count;
     std::int64_t width_bytes;  // of its short runs, in scratch
   };
 
-  void add_line(Vector<Line>& lines, std::uint32_t index, std::uint32_t place,
-                CopyEnd Copy::*side) const {
-    const Copy& copy = copies_[index];
-    const std::int64_t bytes = copy.run_elements * scratch_element_bytes(copy);
-    Line& line = lines.emplace_back();
-    line.offset = (copy.*side).offset;
-    line.buffer = (copy.*side).element_stride > 0 ? (copy.*side).buffer : UINT32_MAX;
-    line.leader = index;
-    line.first = place;
-    line.count = 1;
-    line.width_bytes =
-        bytes < program_.engine.tuning.long_run_bytes ? bytes : kWideBytes / kFewStrips;
+  // A copy's place in its line.
+  struct Link {
+    std::uint32_t next;  // itself if it is the last
+    bool is_leader;
+  };
+
+  Vector<std::uint32_t> in_target_order() const {
+    Vector<std::uint32_t> order(copies_.size());
+    std::uint32_t last_buffer = 0;
+    bool buffers_ascend = true;
+    for (std::uint32_t copy = 0; copy < copies_.size(); ++copy) {
+      order[copy] = copy;
+      buffers_ascend = buffers_ascend && copies_[copy].target.buffer >= last_buffer;
+      last_buffer = larger(last_buffer, copies_[copy].target.buffer);
+    }
+    // Where many copies take turns at a few buffers, a counting sort by buffer does most of it.
+    if (!buffers_ascend && last_buffer < copies_.size() / 2) {
+      Vector<std::uint32_t> starts(last_buffer + 2);
+      for (const Copy& copy : copies_) ++starts[copy.target.buffer + 1];
+      for (std::uint32_t i = 0; i < last_buffer; ++i) starts[i + 1] += starts[i];
+      for (std::uint32_t copy = 0; copy < copies_.size(); ++copy) {
+        order[starts[copies_[copy].target.buffer]++] = copy;
+      }
+    }
+    sort_copies(order, &Copy::target);
+    return order;
   }
 
-  static void sort_lines(Vector<Line>& lines) {
-    sort_by(lines.data(), lines.size(), [](const Line& a, const Line& b) {
-      return a.buffer != b.buffer ? a.buffer < b.buffer : a.offset < b.offset;
+  // A fill has no source, and comes last.
+  void sort_copies(Vector<std::uint32_t>& order, CopyEnd Copy::*side) const {
+    sort_by(order.data(), order.size(), [copies = copies_, side](std::uint32_t a, std::uint32_t b) {
+      const CopyEnd& x = copies[a].*side;
+      const CopyEnd& y = copies[b].*side;
+      const std::uint32_t x_buffer = x.element_stride > 0 ? x.buffer : UINT32_MAX;
+      const std::uint32_t y_buffer = y.element_stride > 0 ? y.buffer : UINT32_MAX;
+      return x_buffer != y_buffer ? x_buffer < y_buffer : x.offset < y.offset;
     });
+  }
+
+  void link_lines(Span<std::uint32_t> order) {
+    Link* const links = links_.extend(order.size());
+    Line line = {};
+    for (std::size_t i = 0; i < order.size(); ++i) {
+      const std::uint32_t copy = order[i];
+      const Line single = line_of(copy);
+      const bool joins = i > 0 &&
+                         follows(order[i - 1], copy, &Copy::target, &Loop::target_stride) &&
+                         has_room(line, single, most_strips_);
+      links[copy] = {copy, !joins};
+      if (joins) {
+        links[order[i - 1]].next = copy;
+        add(line, single);
+      } else {
+        line = single;
+      }
+    }
+  }
+
+  void join_lines(Span<std::uint32_t> leaders) {
+    program_.strips.reserve(copies_.size());
+    program_.bands.reserve(smaller<std::size_t>(leaders.size(), kFewStrips));
+    Line band = {};
+    std::uint32_t last_read = 0;
+    for (const std::uint32_t leader : leaders) {
+      Line line = line_of(leader);
+      for (std::uint32_t copy = leader; links_[copy].next != copy; copy = links_[copy].next) {
+        add(line, line_of(links_[copy].next));
+      }
+      const bool joins = !program_.bands.empty() &&
+                         has_room(band, line, smaller(most_strips_, kMaxSeams)) &&
+                         follows(last_read, leader, &Copy::source, &Loop::source_stride);
+      if (joins) {
+        add(band, line);
+      } else {
+        band = line;
+        program_.bands.emplace_back().first_strip =
+            static_cast<std::uint32_t>(program_.strips.size());
+      }
+      program_.bands.back().strip_count = static_cast<std::uint8_t>(band.count);
+      for (std::uint32_t i = 0, copy = leader; i < line.count; ++i, copy = links_[copy].next) {
+        const bool reads_beside =
+            i > 0 ? follows(last_read, copy, &Copy::source, &Loop::source_stride) : joins;
+        const bool is_next =
+            reads_beside && copies_[copy].source.offset != copies_[last_read].source.offset;
+        program_.strips.emplace_back() = {
+            copy, is_next, i > 0, program_.engine.kernels->find_move(copies_[copy].target_run())};
+        if (i == 0 || copies_[copy].source.element_stride > 0) last_read = copy;
+      }
+    }
+  }
+
+  // The line of one copy alone.
+  Line line_of(std::uint32_t index) const {
+    const Copy& copy = copies_[index];
+    const std::int64_t bytes = copy.run_elements * scratch_element_bytes(copy);
+    return {1, bytes < program_.engine.tuning.long_run_bytes ? bytes : kWideBytes / kFewStrips};
   }
 
   static void add(Line& line, const Line& more) {
@@ -135,6 +175,7 @@ class BandFinder {
   Program& program_;
   Span<Copy> copies_;
   std::size_t most_strips_;
+  Vector<Link> links_;  // by copy
 };
 
 }  // namespace detail

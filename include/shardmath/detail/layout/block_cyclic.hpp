@@ -57,9 +57,11 @@ class BlockDealer {
   Result<void> deal() {
     // All is reserved in full, because the shards point into it.
     std::int64_t hole_count = 0;
-    for_each_device([&](std::size_t device, BoxView, DimsView data_shape) {
-      for_each_hole(device, data_shape, [&](BoxView) { ++hole_count; });
-    });
+    if (has_short_blocks()) {
+      for_each_device([&](std::size_t device, BoxView, DimsView data_shape) {
+        for_each_hole(device, data_shape, [&](BoxView) { ++hole_count; });
+      });
+    }
     SHARDMATH_TRY(check_box_count(to_int64(blocks_.size()) + hole_count));
     const std::size_t holding = smaller(devices_, blocks_.size());
     data_.dims_pool.reserve((slots_of(0) + 3 * holding + 2 * to_size(hole_count)) * rank());
@@ -84,6 +86,10 @@ class BlockDealer {
 
  private:
   std::size_t rank() const { return block_.size(); }
+  // The last block is short in every dim in which any is.
+  bool has_short_blocks() const {
+    return blocks_.size() > 0 && blocks_[blocks_.size() - 1].extent != block_;
+  }
   std::size_t slots_of(std::size_t device) const {
     return (blocks_.size() + devices_ - 1 - device) / devices_;
   }
@@ -113,6 +119,7 @@ class BlockDealer {
   // A short block leaves one hole for each dim in which it does not fill its slot.
   template <class Visit>
   void for_each_hole(std::size_t device, DimsView data_shape, Visit visit) const {
+    if (!has_short_blocks()) return;
     for (std::size_t slot = 0, slots = slots_of(device); slot < slots; ++slot) {
       const DimsView extent = block_in(device, slot).extent;
       if (extent == block_) continue;

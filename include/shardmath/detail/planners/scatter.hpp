@@ -25,6 +25,9 @@ inline void choose_writes(PlanData& plan, const ScatterOptions& options) {
   const Layout& layout = plan.target.layout();
   const Span<Shard> shards = layout.shards();
   const AddressableDevices addressable(options);
+  if (!options.window && !options.addressable_devices) {
+    plan.transfers.reserve(LayoutAccess::patches(layout).holders.size());
+  }
   Matcher(plan.source.layout(), layout).walk_readers(0, [&](Holder reader) {
     if (addressable.contain(shards[reader.shard]))
       add_match(plan.transfers, plan, {kHostPiece, reader});

@@ -305,20 +305,41 @@ SHARDMATH_DETAIL_COLD inline Result<void> need_empty_buffers(PlanData& plan,
   return plan.source_needs.add(lowering.source, 0);
 }
 
+// Lists each buffer of a side once, however many transfers take turns at it.
+class NeedLister {
+ public:
+  NeedLister(BufferNeeds& needs, AddressingCache& buffers, std::size_t transfer_count)
+      : needs_(needs), buffers_(buffers) {
+    const std::size_t buffer_count = buffers.side().buffer_count();
+    needs.reserve(smaller(transfer_count, buffer_count));
+    if (buffer_count > 1 && transfer_count > 2 * buffer_count) is_listed_.resize(buffer_count);
+  }
+
+  Result<void> add(std::size_t buffer) {
+    if (!is_listed_.empty() && std::exchange(is_listed_[buffer], true)) return {};
+    return needs_.add(buffers_, buffer);
+  }
+
+ private:
+  BufferNeeds& needs_;
+  AddressingCache& buffers_;
+  Vector<bool> is_listed_;  // empty where there are too few repeats to pay for it
+};
+
 // Checks the format of each buffer that a run touches, and compiles the transfers.
 SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
   const std::size_t count = plan.transfers.size();
   const bool is_compiled = !plan.is_paged() && !plan.compares;
   TransferLowering lowering(plan);
   if (is_compiled) lowering.builder.reserve(count);
-  plan.source_needs.reserve(smaller(count, plan.source.buffer_count()));
-  plan.target_needs.reserve(smaller(count, plan.target.buffer_count()));
+  NeedLister sources(plan.source_needs, lowering.source, count);
+  NeedLister targets(plan.target_needs, lowering.target, count);
   for (std::size_t i = 0; i < count + plan.holes.size(); ++i) {
     const Transfer transfer = i < count ? plan.transfers[i] : plan.holes[i - count];
     if (i < count) {
-      SHARDMATH_TRY(plan.source_needs.add(lowering.source, transfer.source_shard));
+      SHARDMATH_TRY(sources.add(transfer.source_shard));
     }
-    SHARDMATH_TRY(plan.target_needs.add(lowering.target, transfer.target_shard));
+    SHARDMATH_TRY(targets.add(transfer.target_shard));
     if (plan.is_paged()) SHARDMATH_TRY(check_uncut(plan, transfer));
     if (!is_compiled) continue;
     if (i >= count) {
