@@ -14,6 +14,12 @@ namespace {
 
 namespace kit = sm::testing;
 
+TEST_CASE("a gather of an empty tensor needs no buffer for a flat range that is all padding") {
+  const sm::Layout layout = sm::layout_from_flat_ranges({0, 1}, {{0, {0, 0, 1}}}).value();
+  const std::vector<sm::ConstBytes> none(1);
+  CHECK(sm::plan_gather(layout, sm::Element::bytes(1)).value().run(none, {}).ok());
+}
+
 TEST_CASE("every stretch of a tensor is a few boxes, in order") {
   const sm::Dims shape = GENERATE(sm::Dims{}, sm::Dims{4}, sm::Dims{3, 2, 3}, sm::Dims{2, 1, 3, 1});
   const std::int64_t count = sm::element_count(shape);

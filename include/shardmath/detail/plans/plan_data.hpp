@@ -302,6 +302,9 @@ SHARDMATH_DETAIL_COLD inline Result<void> need_empty_buffers(PlanData& plan,
   }
   const bool is_lone = plan.source.buffer_count() == 1;
   if (!is_lone || element_count(plan.source.buffer_shape(0)) > 0) return {};
+  // A flat shard's buffer_shape does not tell its size.
+  const std::optional<FlatRange> flat = plan.source.layout().shards()[0].flat_range();
+  if (flat && flat->padded_extent > 0 && plan.source.is_padded()) return {};
   return plan.source_needs.add(lowering.source, 0);
 }
 
