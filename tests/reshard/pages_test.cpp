@@ -108,6 +108,21 @@ TEST_CASE("replicas are compared, and a transfer described, only from the skip o
                  one[0].count} == Integers{(7 * 4 + 1) * 8, (2 * 6 + 5) * 16, 8, 1});
 }
 
+TEST_CASE("an all-to-all sends and counts nothing of a skipped prefix") {
+  sm::TensorMove move{grid(1, 2, {8, 2}), grid(1, 1, {8, 2}), kFloat};
+  move.skip = 5;
+  must_fail(sm::plan_all_to_all({move}, 0, 2), sm::ErrorCode::kInvalidArgument,
+            {"no format has paging"});
+  move.target_formats.formats.emplace_back().paging = sm::Paging{0, 4, 2};
+  move.target_pages = {-1, 0};
+  const sm::RankTraffic receiver = sm::plan_all_to_all({move}, 0, 2).value().traffic();
+  const sm::RankTraffic sender = sm::plan_all_to_all({move}, 1, 2).value().traffic();
+  CHECK(Integers{receiver.kept_bytes, receiver.received_bytes, sender.sent_bytes} ==
+        Integers{12, 12, 12});
+  move.skip = 9;
+  must_fail(sm::plan_all_to_all({move}, 0, 2), sm::ErrorCode::kInvalidArgument, {"skip is 9"});
+}
+
 TEST_CASE("consecutive pages give as few descriptors as a buffer without pages") {
   const sm::Descriptors unpaged = kv_plan(false).descriptors().value();
   const sm::Descriptors paged = kv_plan()

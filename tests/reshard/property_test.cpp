@@ -213,7 +213,6 @@ TEST_CASE("an all-to-all between pools moves the pages that a paged reshard does
   must_hold(300, [](Choices& choices) {
     kit::RandomOptions bounds = all_layout_kinds();
     bounds.max_elements = 512;
-    bounds.allow_skips = false;
     const kit::PagedTensor paged = kit::random_paged_tensor(choices, bounds);
     kit::ReferencePages pages = kit::random_request(choices, paged);
     if (pages.extent != paged.shape[paged.dim]) return sm::Result<void>();
@@ -231,6 +230,7 @@ TEST_CASE("an all-to-all between pools moves the pages that a paged reshard does
         kit::random_pool_formats(choices, move.target, types.target_element(), paged.target);
     move.source_pages = pages.source_table;
     move.target_pages = pages.target_table;
+    move.skip = pages.skip;
     sm::AllToAllOptions options;
     options.max_buffer_bytes = choices.pick({1 << 20, 200});
 

@@ -33,9 +33,12 @@ struct TensorMove {
   // With it, `element` is the source's. The narrower type travels, or the source's if they are as
   // wide.
   std::optional<Conversion> conversion = {};
-  // The tables of formats that have pages, also a rank's own business. All of the paged dim moves.
+  // The tables of formats that have pages, also a rank's own business.
   std::vector<std::int64_t> source_pages = {};
   std::vector<std::int64_t> target_pages = {};
+  // The paged dim moves from this index to its end; see PageTables::skip. Unless it is 0, every
+  // rank must give the same one, and formats that have pages along the same dim.
+  std::int64_t skip = 0;
 };
 
 enum class WireOrder {

@@ -66,6 +66,10 @@ inline Result<void> check_torchrec_table(const TensorMove& table, const TensorMo
                 shape[0], " rows of ", wire_element(table).size(), " bytes differ from tensor 0's ",
                 first.source.shape()[0], " rows of ", wire_element(first).size(), " bytes");
   }
+  if (table.skip != 0) {
+    return fail(ErrorCode::kUnsupported,
+                "TorchRec's wire order moves whole tables, but the skip is ", table.skip);
+  }
   if (granule_bytes(table, WireOrder::kTorchRec) == kOverflow) {
     return fail(ErrorCode::kLimitExceeded, "a column takes more than 2^62 bytes");
   }

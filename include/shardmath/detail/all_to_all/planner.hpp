@@ -78,14 +78,39 @@ class AllToAllPlanner {
   static Result<void> take_tables(const TensorMove& move, Move& added) {
     const PlanData& plan = added.plan;
     if (!plan.is_paged()) {
+      if (move.skip != 0) return invalid("the skip is ", move.skip, ", but no format has paging");
       SHARDMATH_TRY(check_table(move.source_pages, nullptr, 0, /*is_target=*/false));
       return check_table(move.target_pages, nullptr, 0, /*is_target=*/true);
     }
     const std::int64_t extent = plan.source.shape()[*plan.source.paged_dim];
-    SHARDMATH_ASSIGN_OR_RETURN(added.tables,
-                               keep_tables(plan, {move.source_pages, move.target_pages, extent}));
+    SHARDMATH_ASSIGN_OR_RETURN(
+        added.tables, keep_tables(plan, {move.source_pages, move.target_pages, extent, move.skip}));
     added.sources.set_table(added.tables.source);
     added.targets.set_table(added.tables.target);
+    return {};
+  }
+
+  // Takes what a paged tensor skips out of its transfers, and out of the traffic.
+  Result<void> leave_out_prefix(const Move& move, Element element, TransferList& transfers) {
+    const PlanData& plan = move.plan;
+    TransferList rests(transfers.rank());
+    for (std::size_t i = 0; i < transfers.size(); ++i) {
+      const Transfer whole = transfers[i];
+      SHARDMATH_TRY(check_uncut(plan, whole));
+      const Clip rest = move.tables.shorten(plan, whole);
+      if (!rest.box.empty()) rests.add(rest);
+      const bool is_sender =
+          plan.source.layout().shards()[whole.source_shard].placement.rank == rank_;
+      const bool is_receiver =
+          plan.target.layout().shards()[whole.target_shard].placement.rank == rank_;
+      RankTraffic& own = traffic_[0];
+      std::int64_t& total = !is_sender    ? own.received_bytes
+                            : is_receiver ? own.kept_bytes
+                                          : own.sent_bytes;
+      total -= element.bytes_for(element_count(whole.box.extent)) -
+               element.bytes_for(element_count(rest.box.extent));
+    }
+    transfers = std::move(rests);
     return {};
   }
 
@@ -116,10 +141,10 @@ class AllToAllPlanner {
       SHARDMATH_TRY(check_uncut(tensor, tensor.holes[i]));
     }
     const std::int64_t granule = granule_bytes(move, options_.wire_order);
-    for (const TransferList* list : {&tensor.transfers, &tensor.outgoing}) {
+    for (TransferList* list : {&tensor.transfers, &tensor.outgoing}) {
+      if (tensor.is_paged()) SHARDMATH_TRY(leave_out_prefix(added, element, *list));
       for (std::size_t i = 0; i < list->size(); ++i) {
         const Transfer transfer = (*list)[i];
-        if (tensor.is_paged()) SHARDMATH_TRY(check_uncut(tensor, transfer));
         const std::int64_t from = move.source.shards()[transfer.source_shard].placement.rank;
         const std::int64_t to = move.target.shards()[transfer.target_shard].placement.rank;
         const std::int64_t bytes = element.bytes_for(element_count(transfer.box.extent));
@@ -283,6 +308,7 @@ class AllToAllPlanner {
       for (std::size_t i = 0; i < plan.holes.size(); ++i) {
         const Clip hole =
             plan.is_paged() ? move.tables.shorten(plan, plan.holes[i]) : Clip(plan.holes[i]);
+        if (plan.is_paged() && move.tables.extent == 0) break;
         local_stage(enter(tensor), /*prefers_pack=*/false)
             .add_padding_of(target_of(tensor, hole), hole.box, /*is_hole=*/true);
       }

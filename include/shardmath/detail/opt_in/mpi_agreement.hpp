@@ -94,6 +94,15 @@ inline std::int64_t hash_conversion(const TensorMove& tensor) {
   return to_int64(hasher.value());
 }
 
+inline std::int64_t hash_skip(const TensorMove& tensor) {
+  std::int64_t paged_dim = -1;
+  for (const ShardFormats* side : {&tensor.source_formats, &tensor.target_formats}) {
+    if (tensor.skip == 0 || side->formats.empty() || !side->formats[0].paging) continue;
+    paged_dim = side->formats[0].paging->dim;
+  }
+  return to_int64(Hasher().add(tensor.skip).add(paged_dim).value());
+}
+
 // A hash of all that the ranks must agree on, if they do.
 inline Result<std::int64_t> agree_on_inputs(MPI_Comm communicator, Span<TensorMove> tensors,
                                             const AllToAllOptions& options) {
@@ -106,13 +115,14 @@ inline Result<std::int64_t> agree_on_inputs(MPI_Comm communicator, Span<TensorMo
 
   std::vector<std::int64_t> hashes;
   for (const TensorMove& tensor : tensors) {
-    hashes.insert(hashes.end(),
-                  {to_int64(tensor.source.hash()), to_int64(tensor.target.hash()),
-                   to_int64(std::hash<Element>()(tensor.element)), hash_conversion(tensor)});
+    hashes.insert(hashes.end(), {to_int64(tensor.source.hash()), to_int64(tensor.target.hash()),
+                                 to_int64(std::hash<Element>()(tensor.element)),
+                                 hash_conversion(tensor), hash_skip(tensor)});
   }
   SHARDMATH_TRY(check_same_everywhere(communicator, hashes, [](std::size_t i) {
-    const char* const names[] = {"source layout", "target layout", "element size", "conversion"};
-    return concat("the ", names[i % 4], " of tensor ", i / 4);
+    const char* const names[] = {"source layout", "target layout", "element size", "conversion",
+                                 "skip or its dim"};
+    return concat("the ", names[i % 5], " of tensor ", i / 5);
   }));
   return to_int64(Hasher().add(settings).add(hashes).value());
 }
