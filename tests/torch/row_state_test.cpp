@@ -117,6 +117,8 @@ TEST_CASE("row state does not move to other column blocks") {
   const auto uneven = row_state_of(Embedding::column_wise_sizes({32, 96}), {6, 128}).value();
   const auto even = row_state_of(Embedding::column_wise({0, 1}), {6, 128}).value();
   REQUIRE(uneven.shape() == even.shape());
+  CHECK(uneven != even);
+  CHECK(uneven.hash() != even.hash());
   refused(uneven, even, {"[32,128]", "[64,128]", "no exact state"});
   refused(even.with_device_assignment({3, 2}).value(), uneven, {"[32,128]", "[64,128]"});
   refused(even, row_state_of(Embedding::row_wise(2), {6, 128}).value(), {"[64,128]", "[128]"});

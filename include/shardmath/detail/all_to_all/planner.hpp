@@ -200,7 +200,7 @@ class AllToAllPlanner {
         if (builder->list().copies.empty()) continue;
         Program& program = stage->programs.emplace_back();
         compile(program, builder->take(), move.plan.engine);
-        stage->load.add(program.size_bytes, program.workspace);
+        stage->load.add(program.size_bytes, program.workspace, 1, program.bands.size());
       }
     }
     in_round_.clear();

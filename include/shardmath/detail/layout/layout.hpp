@@ -54,6 +54,7 @@ SHARDMATH_DETAIL_API Result<Layout> Layout::with_device_assignment(
 SHARDMATH_DETAIL_API std::size_t Layout::hash() const {
   detail::Hasher hasher;
   hasher.add(shape()).add(values()).add(detail::LayoutAccess::compared_scales(*this).size());
+  hasher.add(detail::LayoutAccess::column_block_ends(*this));
   for (const Shard& shard : shards()) {
     hasher.add(shard.device).add(shard.replica).add(shard.buffer_shape).add(shard.placement.rank);
     hasher.add(shard.placement.device_type).add(shard.placement.device_index);
@@ -69,7 +70,8 @@ SHARDMATH_DETAIL_API std::size_t Layout::hash() const {
 SHARDMATH_DETAIL_API bool operator==(const Layout& a, const Layout& b) {
   if (a.shards().size() != b.shards().size()) return false;
   if (a.shape() != b.shape() || a.values() != b.values()) return false;
-  if (detail::LayoutAccess::compared_scales(a) != detail::LayoutAccess::compared_scales(b)) {
+  if (detail::LayoutAccess::compared_scales(a) != detail::LayoutAccess::compared_scales(b) ||
+      detail::LayoutAccess::column_block_ends(a) != detail::LayoutAccess::column_block_ends(b)) {
     return false;
   }
   if (a.shards().data() == b.shards().data()) return true;

@@ -18,7 +18,8 @@ inline Load load_of(Span<Member> members) {
     const PagedRequest* const pages = member.pages.get();
     const Program& program = member.plan->program;
     load.add(pages != nullptr ? pages->size_bytes : program.size_bytes,
-             pages != nullptr ? pages->workspace : program.workspace, to_int64(member.repeats));
+             pages != nullptr ? pages->workspace : program.workspace, to_int64(member.repeats),
+             pages != nullptr ? pages->segments.size() : program.bands.size());
   }
   return load;
 }

@@ -99,7 +99,8 @@ inline Result<void> check_shard_invariants(const Shard& shard, DimsView shape) {
 }
 
 // Shards that hold the same pieces have the replica numbers 0 to n-1, each once.
-inline Result<void> check_replica_number(Span<Shard> shards, const Shard& shard) {
+// Some devices of a layout keep their numbers, and so may lack the lower ones.
+inline Result<void> check_replica_number(Span<Shard> shards, const Shard& shard, bool may_be_part) {
   std::int64_t copies = 0;
   std::int64_t namesakes = 0;
   for (const Shard& other : shards) {
@@ -107,7 +108,7 @@ inline Result<void> check_replica_number(Span<Shard> shards, const Shard& shard)
     ++copies;
     if (other.replica == shard.replica) ++namesakes;
   }
-  if (namesakes == 1 && shard.replica < copies) return {};
+  if (namesakes == 1 && (may_be_part || shard.replica < copies)) return {};
   return invalid(namesakes, " of its ", copies, " copies have its replica number ", shard.replica);
 }
 
@@ -123,7 +124,7 @@ SHARDMATH_DETAIL_KIT_API Result<void> check_invariants(const IntegerList& shape,
     const Shard& shard = shards[i];
     Result<void> checked = detail::check_shard_invariants(shard, dims);
     if (checked.ok() && values == ShardValues::kReplicas && shard.piece_count() > 0) {
-      checked = detail::check_replica_number(shards, shard);
+      checked = detail::check_replica_number(shards, shard, options.allow_gaps);
     }
     if (!checked.ok()) {
       return detail::fail(checked.error().code(), "shard ", i, ": ", checked.error().message());
