@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: Apache-2.0
+// The parts of the module. Each is defined in the file of its name.
+#pragma once
+
+#include "values.hpp"
+
+namespace native {
+
+void bind_layouts(nb::module_& module);
+
+}  // namespace native
