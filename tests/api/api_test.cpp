@@ -1134,6 +1134,50 @@ TEST_CASE("API: the types of numbers, fill sources and owners") {
   CHECK((from[1] == 900 && sources[1] == sm::kFillShard && targets[1] == 1));
 }
 
+TEST_CASE("API: a backend's own devices and threads") {
+  const sm::Sharding sharding = sm::parse_hlo_sharding("{devices=[2,4]<=[8]}").value();
+  const sm::Layout layout = sm::make_layout(sharding, {4, 8}).value();
+  sm::HloLayoutOptions options;
+  options.local_devices = std::vector<std::int64_t>{6, 4};
+  CHECK(layout.on_devices({6, 4}).value() == sm::make_layout(sharding, {4, 8}, 8, options).value());
+  CHECK(layout.shards_on(6) == std::vector<std::size_t>{6});
+  CHECK(sm::to_hlo_sharding(layout).value() == sharding);
+  options.allow_short_grid = true;
+  CHECK(sm::shard_shape(sharding, {4, 8, 3}, options).value() == sm::Dims{2, 2, 3});
+
+  sm::LoopExecutor threads(2, [](std::int64_t count, sm::LoopBody body) { body(0, count); });
+  std::size_t sum = 0;
+  threads.parallel_for(4, [&](std::size_t task) { sum += task; });
+  CHECK(sum == 6);
+}
+
+TEST_CASE("API: joined tensors") {
+  const sm::Layout cores = sm::make_layout(sm::BlockCyclicSharding{{2, 2}, 4}, {5, 3}).value();
+  CHECK(cores.shards()[0].buffer_shape == sm::DimsView{4, 2});
+  CHECK(sm::concatenate({cores, cores}, 0).value().shape() == sm::DimsView{10, 3});
+  CHECK(sm::stack({cores, cores}, 0).value().shape() == sm::DimsView{2, 5, 3});
+  const sm::GroupedQkvSharding qkv{/*world_size=*/2, /*query_heads=*/4, /*kv_heads=*/2};
+  CHECK(sm::make_layout(qkv, {8, 1}).value().shards()[0].piece_count() == 3);
+  CHECK(sm::FusedPart().heads_per_rank.empty());
+  CHECK(sm::PageTables{{}, {}, /*extent=*/4, /*skip=*/1}.skip == 1);
+}
+
+TEST_CASE("API: rows by id, and their optimizer state") {
+  const sm::Layout table = sm::make_layout(sm::EmbeddingSharding::row_wise(2), {4, 1}).value();
+  CHECK(sm::make_row_state_layout(table).value().shape() == sm::DimsView{4});
+  const sm::RowPlan plan = sm::plan_rows(table, sm::DType::kF32, sm::RowPlanOptions{}).value();
+  CHECK((plan.row_bytes() == 4 && plan.shard_bytes(0) == 8));
+  std::vector<float> top(2), bottom(2), host = {7};
+  const std::vector<std::int32_t> narrow = {3};
+  const sm::IdList ids = narrow;
+  CHECK(plan.scatter(ids, host, {top, bottom}).ok());
+  CHECK(plan.gather({2}, {top, bottom}, host).ok());
+  CHECK((bottom[1] == 7 && host[0] == 0));
+  const sm::ShardRows rows = plan.route_gather(ids).value()[0];
+  CHECK((rows.shard == 1 && rows.piece == 0 && rows.local_rows[0] == 1 && rows.positions[0] == 0));
+  CHECK(plan.route_scatter(ids).value().size() == 1);
+}
+
 TEST_CASE("API: the testing kit's whole cases") {
   kit::Choices choices(1);
   const kit::RandomReshard job = kit::random_reshard(choices);

@@ -19,6 +19,7 @@ namespace {
 // A thread for each index, as a fixed schedule has.
 void on_own_threads(std::int64_t count, sm::LoopBody body) {
   std::vector<std::thread> threads;
+  threads.reserve(static_cast<std::size_t>(count));
   for (std::int64_t i = 0; i < count; ++i) threads.emplace_back([=] { body(i); });
   for (std::thread& thread : threads) thread.join();
 }

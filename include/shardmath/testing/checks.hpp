@@ -17,7 +17,7 @@ namespace testing {
 Result<void> check_same_bytes(std::string_view what, ConstBytes actual, ConstBytes expected);
 
 struct InvariantOptions {
-  // Accept shards that leave part of the tensor out.
+  // Accept shards that leave out part of the tensor, or some of its replicas.
   bool allow_gaps = false;
 };
 

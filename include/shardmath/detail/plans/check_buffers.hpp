@@ -32,6 +32,19 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_unwritten(const PlanData& plan,
                  ". If that is meant, leave the targets empty");
 }
 
+// The side's buffers start at `first`.
+SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_side(
+    const PlanData& plan, bool is_target, SourceBuffers buffers, std::size_t first) {
+  if (is_target && !plan.why_no_targets.empty()) return check_unwritten(plan, buffers, first);
+  const Side& side = plan.side(is_target);
+  for (const BufferNeed& need : plan.needs(is_target)) {
+    const ConstBytes given = buffers[first + need.buffer];
+    if (is_plainly_right(given, need)) continue;
+    SHARDMATH_TRY(check_closely(given, need, side, [&] { return side.name(need.buffer); }));
+  }
+  return {};
+}
+
 // A buffer that the plans do not touch may be empty.
 SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_buffers(
     Span<Member> members, SourceBuffers buffers, bool is_target) {
@@ -47,15 +60,8 @@ SHARDMATH_DETAIL_COLD SHARDMATH_DETAIL_NOINLINE inline Result<void> check_buffer
   Result<void> result;
   for_each_tensor(members, [&](const Tensor& tensor) {
     if (!result.ok()) return;
-    const PlanData& plan = *members[tensor.member].plan;
-    const Side& side = plan.side(is_target);
-    const std::size_t first = tensor.first_buffer(is_target);
-    for (const BufferNeed& need : plan.needs(is_target)) {
-      const ConstBytes given = buffers[first + need.buffer];
-      if (is_plainly_right(given, need) || !result.ok()) continue;
-      result = check_closely(given, need, side, [&] { return side.name(need.buffer); });
-    }
-    if (is_target && !plan.why_no_targets.empty()) result = check_unwritten(plan, buffers, first);
+    result = check_side(*members[tensor.member].plan, is_target, buffers,
+                        tensor.first_buffer(is_target));
     if (!result.ok()) result = about_tensor(members, tensor.number, result.error());
   });
   return result;

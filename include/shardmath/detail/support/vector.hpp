@@ -47,8 +47,8 @@ class VectorStorage {
   // For small items, which often come one by one.
   static constexpr std::size_t kLeastCapacity = 8;
 
-  // Most lists stay empty, and the test is cheaper than the call.
-  void release() {
+  // Most lists stay empty, and then need no call to the allocator.
+  SHARDMATH_DETAIL_NOINLINE void release() noexcept {
     if (items_ != nullptr) ::operator delete(items_);
   }
 
