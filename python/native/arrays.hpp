@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <shardmath/layout.hpp>
 #include <string>
+#include <vector>
 
 #include "values.hpp"
 
@@ -15,8 +17,7 @@ namespace native {
 struct ElementType {
   const char* name;  // as NumPy, ml_dtypes and PyTorch spell it
   std::int64_t size_bytes;
-  std::optional<sm::DType> convertible;
-  std::uint8_t dlpack_code;
+  std::optional<sm::DType> convertible = {};
 
   sm::Element element() const { return sm::Element::bytes(size_bytes); }
 };
@@ -26,6 +27,12 @@ const ElementType& element_type_of(nb::handle dtype);
 
 enum class Library { kNumpy, kTorch, kJax };
 enum class Access { kRead, kWrite };
+
+// "numpy", "torch" or "jax".
+const char* to_string(Library library);
+
+// The module shardmath._arrays, which knows the libraries' own rules.
+nb::handle array_rules();
 
 // What errors call an array: "out", or with a position "shards[3]".
 struct ArrayName {
@@ -52,5 +59,19 @@ struct Array {
 // Raises TypeError for what is not an array. Refuses memory that is not the CPU's, values that are
 // not simply their bytes, and for kWrite an array that must not change.
 Array borrow(nb::handle array, Access access, const ArrayName& name);
+
+// The arrays of a layout's shards. One that was given as None has no type and no bytes.
+struct ShardArrays {
+  std::vector<Array> arrays;
+  sm::ShardFormats formats;
+  std::vector<sm::Bytes> buffers;
+  // That of all the arrays, or null if there are none.
+  const ElementType* type = nullptr;
+};
+
+// Takes one array or None for each shard. All have one type, and either all have their buffer_shape
+// or all their data_shape(). They may lack dims of extent 1, such as the one that stack() adds.
+ShardArrays borrow_shards(nb::handle arrays, const sm::Layout& layout, Access access,
+                          const char* argument);
 
 }  // namespace native

@@ -6,6 +6,8 @@
 
 namespace native {
 
+void bind_copies(nb::module_& module);
 void bind_layouts(nb::module_& module);
+void bind_transfers(nb::module_& module);
 
 }  // namespace native

@@ -27,5 +27,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(native::translate_error);
   native::bind_layouts(module);
+  native::bind_copies(module);
+  native::bind_transfers(module);
   native::bind_all_to_all(module);
 }

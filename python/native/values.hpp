@@ -27,8 +27,16 @@ template <class... Values>
   throw sm::Exception(sm::Error(code, nb::str(message).format(values...).c_str()));
 }
 
+// For a static: the object is never released, since that would be after the interpreter has ended.
+inline nb::handle kept_forever(nb::object object) { return object.release(); }
+
 inline nb::tuple to_tuple(sm::DimsView dims) {
-  return nb::tuple(nb::cast(Integers(dims.begin(), dims.end())));
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(dims.size())));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (std::size_t dim = 0; dim < dims.size(); ++dim) {
+    PyTuple_SetItem(tuple.ptr(), static_cast<Py_ssize_t>(dim), nb::int_(dims[dim]).release().ptr());
+  }
+  return tuple;
 }
 
 // The index that selects a box of an array.

@@ -5,7 +5,20 @@ from pathlib import Path
 
 from ._error import Error
 from ._frameworks import layout_of, to_host
-from ._native import Layout, Piece, Shard, concatenate, stack
+from ._native import (
+    Layout,
+    Piece,
+    Shard,
+    Transfer,
+    concatenate,
+    gather,
+    gather_rows,
+    reshard,
+    scatter,
+    scatter_rows,
+    stack,
+    transfers,
+)
 from .distributed import move_tensors
 
 __all__ = [
@@ -13,12 +26,19 @@ __all__ = [
     "Layout",
     "Piece",
     "Shard",
+    "Transfer",
     "concatenate",
+    "gather",
+    "gather_rows",
     "get_include",
     "layout_of",
     "move_tensors",
+    "reshard",
+    "scatter",
+    "scatter_rows",
     "stack",
     "to_host",
+    "transfers",
 ]
 
 

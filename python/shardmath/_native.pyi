@@ -2,8 +2,12 @@
 """The extension that python/native builds. Bad input raises shardmath.Error."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
+# A NumPy, PyTorch or JAX array on the CPU, with any strides. It is never copied.
+_Array: TypeAlias = Any
+# A list or a tuple, in the order of Layout.shards. None stands for a shard that is not needed.
+_Shards: TypeAlias = Sequence[_Array | None]
 _Integers: TypeAlias = Sequence[int]
 _Dims: TypeAlias = tuple[int, ...]
 _Slices: TypeAlias = tuple[slice, ...]
@@ -155,3 +159,77 @@ def concatenate(layouts: Sequence[Layout], dim: int = 0) -> Layout:
 
 def stack(layouts: Sequence[Layout], dim: int = 0) -> Layout:
     """The same along a new dim, which each shard gains with an extent of 1."""
+
+def gather(
+    layout: Layout,
+    shards: _Shards,
+    *,
+    out: _Array | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
+) -> _Array:
+    """The whole tensor: `out`, or a new array of the shards' library.
+
+    The shards all have their buffer_shape, or all their data_shape. `dtype` converts in the same
+    pass. `threads` is the most to use, by default one for each of the process's cores.
+    """
+
+def scatter(
+    layout: Layout,
+    array: _Array,
+    *,
+    out: _Shards | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
+) -> list[_Array]:
+    """One array for each shard: `out`, or new ones of their buffer_shape. Padding is zero."""
+
+def reshard(
+    source: Layout,
+    target: Layout,
+    shards: _Shards,
+    *,
+    out: _Shards | None = None,
+    dtype: Any = None,
+    threads: int | None = None,
+) -> list[_Array]:
+    """What a gather and then a scatter give, without the whole tensor in between."""
+
+def gather_rows(
+    layout: Layout,
+    ids: _Array | _Integers,
+    shards: _Shards,
+    *,
+    out: _Array | None = None,
+    threads: int | None = None,
+) -> _Array:
+    """`tensor[ids]`, for a vector of int32 or int64 with none negative. `out` is contiguous."""
+
+def scatter_rows(
+    layout: Layout,
+    ids: _Array | _Integers,
+    rows: _Array,
+    shards: _Shards,
+    *,
+    threads: int | None = None,
+) -> None:
+    """`tensor[ids] = rows`, in every replica. Of equal ids the last wins. `rows` is contiguous."""
+
+@final
+class Transfer:
+    """`targets[target_shard][target_slices] = sources[source_shard][source_slices]`"""
+
+    @property
+    def source_shard(self) -> int: ...
+    @property
+    def target_shard(self) -> int: ...
+    @property
+    def source_slices(self) -> _Slices: ...
+    @property
+    def target_slices(self) -> _Slices: ...
+
+def transfers(source: Layout | None, target: Layout | None = None) -> list[Transfer]:
+    """The copies of a reshard, without padding. None is the whole tensor, as a list of one."""
+
+def plan_counts() -> tuple[int, int]:
+    """For tests: how many plans gather, scatter and reshard have made, and how many are kept."""
