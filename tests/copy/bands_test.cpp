@@ -120,6 +120,30 @@ TEST_CASE("runs of whole lanes match the reference") {
   });
 }
 
+TEST_CASE("columns are streamed from registers to a target at each lane of a line") {
+  constexpr std::size_t kRowCount = 1024;
+  sm::Tuning tuning;
+  tuning.block_bytes = 64;
+  tuning.streams_transposed_columns = true;
+  sm::GatherOptions options;
+  options.copy.tuning = tuning;
+  options.copy.streaming = sm::Streaming::kAlways;
+  for (const std::size_t width : {1U, 16U}) {
+    const sm::Layout layout = columns(kRowCount, repeated(8, static_cast<std::int64_t>(width)), 0);
+    const sm::GatherPlan plan = sm::plan_gather(layout, sm::DType::kU32, options).value();
+    std::vector<std::vector<std::uint32_t>> shards(8);
+    std::vector<std::uint32_t> expected(kRowCount * 8 * width);
+    for (std::uint32_t i = 0; i < expected.size(); ++i)
+      shards[i / width % 8].push_back(expected[i] = i);
+    const std::vector<sm::ConstBytes> sources(shards.begin(), shards.end());
+    for (std::size_t start = 0; start < 16; ++start) {
+      std::vector<std::uint32_t> host(expected.size() + 16);
+      plan.run(sources, {host.data() + start, plan.host_bytes()}).value();
+      CHECK(std::equal(expected.begin(), expected.end(), host.data() + start));
+    }
+  }
+}
+
 TEST_CASE("long column shards are streamed from registers or in rounds, also in tasks") {
   if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
   sm::ThreadExecutor executor(3);

@@ -43,13 +43,11 @@ SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
     const TileGrid<CeilSplit>& grid, std::size_t copies, ShardValues values) {
   const std::size_t tile_count = to_size(grid.tile_count());
 
-  auto data = Shared<LayoutData>::make();
-  data->shape = grid.shape();
+  Shared<LayoutData> data = new_layout_data(grid.shape(), boxes_of(grid));
   data->values = values;
   data->grid_buffer_shape = grid.padded_shape();
 
   PatchTable& patches = data->patches;
-  patches.index = BoxIndex::of_ordered(boxes_of(grid));
   patches.holders.resize(tile_count * copies);
   patches.holders_each = copies;
 

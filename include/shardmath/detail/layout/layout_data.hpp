@@ -94,6 +94,15 @@ struct LayoutData {
   Shared<const LayoutData> patch_owner;  // null if it has its own patches
 };
 
+// The start of a layout whose patches are already lined up.
+SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> new_layout_data(DimsView shape,
+                                                                    BoxList patches) {
+  auto data = Shared<LayoutData>::make();
+  data->shape = shape;
+  data->patches.index = BoxIndex::of_ordered(std::move(patches));
+  return data;
+}
+
 struct LayoutAccess {
   static Layout wrap(Shared<const LayoutData> data) {
     const LayoutData& original = data->original != nullptr ? *data->original : *data;

@@ -13,13 +13,11 @@ namespace detail {
 
 // One shard, on device 0, which holds `box` with no padding. The caller has checked both.
 SHARDMATH_DETAIL_NOINLINE inline Layout one_shard_layout(DimsView shape, BoxView box) {
-  auto data = Shared<LayoutData>::make();
-  data->shape = shape;
   BoxList boxes(shape.size());
   boxes.reserve(1);
   boxes.push_back(box);
+  Shared<LayoutData> data = new_layout_data(shape, std::move(boxes));
   PatchTable& patches = data->patches;
-  patches.index = BoxIndex::of_ordered(std::move(boxes));
   patches.holders.push_back({0, 0});
   data->shards.push_back(ShardAccess::make(0, {}, patches.box(0), patches.box(0).extent));
   return LayoutAccess::wrap(std::move(data));
