@@ -41,6 +41,16 @@ FRESH: list[Job] = [
     ),
     ("Gather, peers advised", "peers/fresh_advised/.*", {"the fastest": "x_fastest_peer"}),
     (
+        "Gather from Python, on one core",
+        "python/one_core/.*",
+        {"`torch.cat`": "vs_torch_cat", "NumPy": "vs_numpy"},
+    ),
+    (
+        "The same on all cores",
+        "python/all_cores/.*",
+        {"`torch.cat`": "vs_torch_cat", "NumPy": "vs_numpy"},
+    ),
+    (
         "KV cache from PyTorch/XLA, after the fetch",
         "kv_cache/after_fetch",
         {"`torch.cat`": "vs_torch_cat", "advised `torch.cat`": "vs_torch_cat_huge_pages"},
@@ -80,6 +90,7 @@ OTHERS: list[Job] = [
         "peers/small/.*/from_text",
         {"`torch.cat`": "x_torch.cat"},
     ),
+    ("Gather 64x64 from Python", "python/small/.*", {"`torch.cat`": "vs_torch_cat"}),
     ("Parse and lay out 65,536 devices", "peers/layout/.*", {"JAX": "x_JAX"}),
     (
         "Column-major shards of 7200x9000, cut 3x2",
@@ -95,6 +106,16 @@ OTHERS: list[Job] = [
     ),
     ("Gather 200,000 rows by id", "rows/.*/gather", {"a row loop": "x_row_loop"}),
     ("Scatter them", "rows/.*/scatter", {"a row loop": "x_row_loop"}),
+    (
+        "Both from Python",
+        "python/rows/.*",
+        {"torch": "vs_torch", "torch, with ids routed beforehand": "vs_torch_routed"},
+    ),
+    (
+        "FSDP2 to fused tensor parallelism in bf16, on 4 ranks",
+        "weight_sync/.*",
+        {"`full_tensor()` and slicing": "vs_full_tensor"},
+    ),
     (
         "Route embedding ids",
         "route/.*",
