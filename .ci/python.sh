@@ -22,6 +22,23 @@ need_environment() {
   "$uv" pip sync -q --python "$folder/bin/python" ".ci/requirements/$1.txt"
 }
 
+# Prints the path of a Python 3.12: the machine's own, or else one that micromamba installs from
+# conda-forge. Prints nothing if the machine has neither program.
+find_python_3_12() {
+  local python
+  if python=$(command -v python3.12) && "$python" -V &>/dev/null; then
+    echo "$python"
+    return
+  fi
+  python=$environments/python3.12/bin/python
+  if [[ ! -x $python ]]; then
+    command -v micromamba >/dev/null || return 0
+    micromamba create -q -y -p "$environments/python3.12" --override-channels -c conda-forge \
+      python=3.12 >&2 || return
+  fi
+  echo "$python"
+}
+
 # Builds the nanobind project in the first folder into the second, once for all environments of
 # one Python. A third argument names another Python.
 build_extension() {

@@ -22,6 +22,17 @@ def require_equal(what: str, ours: object, theirs: object) -> None:
         raise MismatchError(f"{what}: shardmath has {ours!r:.2000}, but expected {theirs!r:.2000}")
 
 
+def require_refusal(call: Callable[[], object], words: str, kind: type = ValueError) -> None:
+    """The call must raise an exception of this kind, with these words in its message."""
+    try:
+        call()
+    except Exception as error:
+        if isinstance(error, kind) and words in str(error):
+            return
+        raise
+    raise MismatchError(f"expected a refusal that says {words!r}")
+
+
 def run_cases(
     name: str,
     check: Callable[[Case], None],

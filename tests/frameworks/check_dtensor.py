@@ -2,31 +2,34 @@
 """DTensor on eight gloo ranks, made in each of the ways that users make one."""
 
 import functools
+import inspect
 import logging
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
-import shardmath_backend as backend
+import native_checks
+import shardmath
 import torch
 import torch.distributed as dist
-from shardmath_backend import MeshOrder, StridedCut
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import Placement, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.distributed.tensor.placement_types import _StridedShard
 
 import cases
-from cases import MismatchError, Shape, require_equal
+from cases import MismatchError, Shape, require_equal, require_refusal
 from ranks import run_on_ranks
 from tensors import gather, random_bits, require_same_bits, scatter
 
+Cut = Literal["nested", "flat", "fsdp"]
+Order = Literal["as_listed", "ascending_rank"]
+
 WORLD_SIZE = 8
 IS_OLD = torch.__version__.startswith("2.9.")
-DISTRIBUTE_CUT = StridedCut.FLAT if IS_OLD else StridedCut.NESTED
+DISTRIBUTE_CUT: Cut = "flat" if IS_OLD else "nested"
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,16 @@ def mesh_of(mesh_shape: Shape, ranks: Shape) -> DeviceMesh:
     return DeviceMesh("cpu", torch.tensor(ranks).reshape(mesh_shape))
 
 
-def sharding_of(tensor: Any, placements: str = "") -> backend.DTensorSharding:
+def printed_layout(tensor: Any, text: str, **rules: Any) -> shardmath.Layout:
+    """With the placements that the C++ library reads in this text."""
     mesh = tensor.device_mesh
     ranks = mesh.mesh.flatten().tolist()
-    shape, printed_ranks, is_assumed = backend.device_mesh(repr(tensor))
+    shape, printed_ranks, is_assumed = native_checks.device_mesh(repr(tensor))
     require_equal("the mesh's shape", shape, list(mesh.shape))
     if ranks == sorted(ranks) or not is_assumed:
         require_equal("the mesh's ranks", printed_ranks, ranks)
-    return backend.DTensorSharding(mesh.shape, ranks, placements or repr(tensor))
+    placements = native_checks.dtensor_placements(text)
+    return shardmath.Layout.from_dtensor(tensor.shape, mesh.shape, ranks, placements, **rules)
 
 
 def locals_of(tensor: Any) -> list[torch.Tensor]:
@@ -88,24 +93,42 @@ def locals_of(tensor: Any) -> list[torch.Tensor]:
     return every_local
 
 
-def unless_ambiguous(find_layout: Callable[[], backend.Layout]) -> list[backend.Layout]:
+def unless_ambiguous(tensor: Any, **rules: Any) -> list[shardmath.Layout]:
     try:
-        return [find_layout()]
-    except ValueError as error:
+        return [printed_layout(tensor, repr(tensor), **rules)]
+    except shardmath.Error as error:
         if "ambiguous" not in str(error):
             raise
     return []
 
 
-def compare(tensor: Any, host: torch.Tensor, cut: StridedCut, order: MeshOrder) -> None:
-    sharding, theirs = sharding_of(tensor), locals_of(tensor)
+def live_layout(tensor: Any, rules: dict[str, Any]) -> shardmath.Layout:
+    """Gives layout_of only the keywords that it asks for. All ranks must be asked the same."""
+    asked = {}
+    try:
+        layout = shardmath.layout_of(tensor)
+    except shardmath.Error as error:
+        asked = {name: rule for name, rule in rules.items() if f'{name}="{rule}"' in str(error)}
+        if not asked:
+            raise
+        layout = shardmath.layout_of(tensor, **asked)
+    outcomes: list[Any] = [None] * WORLD_SIZE
+    dist.all_gather_object(outcomes, (asked, hash(layout)))
+    require_equal("each rank's keywords and layout", outcomes, outcomes[:1] * WORLD_SIZE)
+    return layout
+
+
+def compare(tensor: Any, host: torch.Tensor, cut: Cut, order: Order) -> None:
+    rules: dict[str, Any] = {"strided_cut": cut, "mesh_order": order}
+    theirs = locals_of(tensor)
     layouts = [
-        sharding.layout(host.shape, cut, order),
-        sharding_of(tensor, str(tensor._spec)).layout(host.shape, cut, order),
+        shardmath.layout_of(tensor, **rules),
+        live_layout(tensor, rules),
+        printed_layout(tensor, repr(tensor), **rules),
+        printed_layout(tensor, str(tensor._spec), **rules),
+        *unless_ambiguous(tensor),
+        *unless_ambiguous(tensor, local_shapes=dict(enumerate(local.shape for local in theirs))),
     ]
-    shapes = [local.shape for local in theirs]
-    layouts += unless_ambiguous(lambda: sharding.layout(host.shape))
-    layouts += unless_ambiguous(lambda: sharding.fitted_layout(host.shape, shapes))
     rank = dist.get_rank()
     for layout in layouts:
         require_same_bits("the local tensor", scatter(layout, host)[rank], theirs[rank])
@@ -116,7 +139,7 @@ def check_local_split(case: Case) -> None:
     host = random_bits(case.shape, case.dtype)
     mesh = mesh_of(case.mesh_shape, case.ranks)
     tensor = distribute_tensor(host, mesh, case.placements, src_data_rank=None)
-    compare(tensor, host, DISTRIBUTE_CUT, MeshOrder.AS_LISTED)
+    compare(tensor, host, DISTRIBUTE_CUT, "as_listed")
 
 
 REVERSED = tuple(reversed(range(WORLD_SIZE)))
@@ -148,9 +171,9 @@ def counting(shape: Shape) -> torch.Tensor:
 
 def check_default_arguments(case: Case) -> None:
     host, mesh = counting(case.shape), mesh_of(case.mesh_shape, case.ranks)
-    sharding = backend.DTensorSharding(case.mesh_shape, case.ranks, repr(case.placements))
+    placements = native_checks.dtensor_placements(repr(case.placements))
     try:
-        sharding.layout(case.shape, DISTRIBUTE_CUT, MeshOrder.ASCENDING_RANK)
+        shardmath.Layout.from_dtensor(case.shape, case.mesh_shape, case.ranks, placements, mesh_order="ascending_rank")
     except ValueError as error:
         # In other cases, ranks may post collectives of different sizes.
         if case in PLAIN or all(extent % WORLD_SIZE == 0 for extent in case.shape):
@@ -160,7 +183,7 @@ def check_default_arguments(case: Case) -> None:
                 raise MismatchError("refused, but PyTorch lost no data") from error
         return
     tensor = distribute_tensor(host.clone(), mesh, case.placements)
-    compare(tensor, host, DISTRIBUTE_CUT, MeshOrder.ASCENDING_RANK)
+    compare(tensor, host, DISTRIBUTE_CUT, "ascending_rank")
 
 
 def check_redistribute(case: Case) -> None:
@@ -170,7 +193,7 @@ def check_redistribute(case: Case) -> None:
     for start in starts:
         before = distribute_tensor(host.clone(), mesh, [start] * mesh.ndim)
         after = before.redistribute(mesh, case.placements)
-        compare(after, host, DISTRIBUTE_CUT, MeshOrder.AS_LISTED)
+        compare(after, host, DISTRIBUTE_CUT, "as_listed")
 
 
 def check_cut_order(rows: int) -> None:
@@ -183,8 +206,9 @@ def check_cut_order(rows: int) -> None:
     order = (ShardOrderEntry(0, tuple(Random(rows).sample(range(3), 3))),)
     spec = DTensorSpec(mesh, (Shard(0),) * 3, copies._spec.tensor_meta, shard_order=order)
     theirs = redistribute_local_tensor(host, copies._spec, spec)
-    for text in [str(spec), repr(spec)]:
-        layout = sharding_of(copies, text).layout(host.shape)
+    layouts = {text: printed_layout(copies, text) for text in [str(spec), repr(spec)]}
+    layouts["layout_of"] = shardmath.layout_of(DTensor(theirs, spec, requires_grad=False))
+    for text, layout in layouts.items():
         require_same_bits(text, scatter(layout, host)[dist.get_rank()], theirs)
 
 
@@ -216,7 +240,46 @@ def check_fully_shard(layer: Layer) -> None:
     style = ColwiseParallel() if layer.by_columns else RowwiseParallel()
     parallelize_module(module, mesh["tp"], style)
     fully_shard(module, mesh=mesh[mesh.mesh_dim_names[:-1]])
-    compare(module.weight, host, StridedCut.FSDP, MeshOrder.AS_LISTED)
+    compare(module.weight, host, "fsdp", "as_listed")
+    if layer in LAYERS:  # their local shapes settle the rule
+        told = shardmath.layout_of(module.weight, strided_cut="fsdp")
+        require_equal("the layout with no keyword", shardmath.layout_of(module.weight), told)
+
+
+MISSPELLED: dict[str, Any] = {"strided_cut": "fsdp2"}
+
+
+def check_questions_and_refusals() -> None:
+    host, mesh = counting((8, 4)), mesh_of((8,), ORDERS[0])
+    partial = DTensor.from_local(host, mesh, [Partial()])
+    require_refusal(lambda: shardmath.layout_of(partial), "is partial over mesh dim 0")
+    rows = distribute_tensor(host, mesh, [Shard(0)])
+    require_refusal(lambda: shardmath.to_host(rows), "other processes", TypeError)
+    require_refusal(lambda: shardmath.layout_of(host), "not a torch.Tensor", TypeError)
+    require_refusal(lambda: shardmath.layout_of(rows, **MISSPELLED), "must be one of")
+    misfit = DTensor.from_local(host, mesh, [Shard(0)], shape=host.shape, stride=host.stride())
+    require_refusal(lambda: shardmath.layout_of(misfit), "but has one of shape (8, 4)")
+    backwards = distribute_tensor(host, mesh_of((8,), REVERSED), [Shard(0)])
+    require_refusal(lambda: shardmath.layout_of(backwards), 'mesh_order="ascending_rank"')
+
+
+def check_one_rank_alone() -> None:
+    """These calls must not wait for the other ranks, and ranks outside a mesh can make them."""
+    host = counting((7, 3))
+    uneven = distribute_tensor(host, mesh_of((2, 4), ORDERS[0]), [Shard(0), Shard(0)])
+    on_two = distribute_tensor(host, mesh_of((2,), (2, 5)), [Shard(0)])
+    if dist.get_rank() == 3:
+        extents = [shard.extent[0] for shard in shardmath.layout_of(uneven).shards]
+        require_equal("nested extents", extents, [1, 1, 1, 1, 1, 1, 1, 0])
+    boxes = [(shard.device, shard.extent) for shard in shardmath.layout_of(on_two).shards]
+    require_equal("a mesh of two ranks", boxes, [(2, (4, 3)), (5, (3, 3))])
+
+
+def check_preserved_order() -> None:
+    host = counting((15, 2))
+    mesh = DeviceMesh("cpu", torch.tensor(REVERSED), preserve_rank_order=True)
+    tensor = distribute_tensor(host, mesh, [Shard(0)])
+    require_same_bits("gather", gather(shardmath.layout_of(tensor), locals_of(tensor)), host)
 
 
 def check_on_rank() -> None:
@@ -224,6 +287,10 @@ def check_on_rank() -> None:
         name = f"DTensor {torch.__version__}, {way}"
         cases.run_cases(name, *arguments, quiet=dist.get_rank() != 0)
 
+    check_questions_and_refusals()
+    check_one_rank_alone()
+    if "preserve_rank_order" in inspect.signature(DeviceMesh).parameters:
+        check_preserved_order()
     run("fully_shard", check_fully_shard, LAYERS, draw_layer, 40)
     run("default arguments", check_default_arguments, PLAIN, draw_plain, 60)
     run("redistribute", check_redistribute, PLAIN, draw_plain, 30)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
 
-import shardmath_backend as backend
+import shardmath
 import torch
-from shardmath_backend import RowIds, RowRouter
+from native_checks import RowIds, RowRouter
 from torchrec.distributed.sharding.rw_sharding import _get_bucketize_row_pos
 
 import cases
@@ -78,7 +78,7 @@ def bucketize(case: Case, ids: torch.Tensor, kind: RowIds) -> tuple[torch.Tensor
 
 
 def check(case: Case) -> None:
-    layout = backend.embedding_layout(case.text(), (case.rows, 4))
+    layout = shardmath.Layout.from_embedding(case.text(), (case.rows, 4))
     edges = torch.tensor([*(shard.offset[0] for shard in layout.shards), case.rows])
     near_edges = (edges[:, None] + torch.arange(-20, 21)).flatten()
     any_ids = random_bits([500], torch.int64)
@@ -102,14 +102,14 @@ def compare(case: Case, ids: torch.Tensor, kind: RowIds) -> None:
     if case.sizes and kind == RowIds.WRAPPED and looks_even(case):
         return
     last = case.world_size - 1
-    table = backend.embedding_layout(case.text(), (case.rows, 4), range(last, -1, -1))
+    table = shardmath.Layout.from_embedding(case.text(), (case.rows, 4), ranks=range(last, -1, -1))
     reversed_ranks = torch.where(ranks < 0, ranks, last - ranks)
     router = RowRouter.of_layout(table, kind, case.bucket_count)
     require_routes(router, ids, reversed_ranks, local_rows)
 
 
 def looks_even(case: Case) -> bool:
-    even = backend.embedding_layout(f"row_wise({case.world_size})", (case.rows, 4))
+    even = shardmath.Layout.from_embedding(f"row_wise({case.world_size})", (case.rows, 4))
     return case.sizes == tuple(shard.extent[0] for shard in even.shards)
 
 

@@ -2,17 +2,19 @@
 """JAX on 12 CPU devices, of which a mesh may use any."""
 
 import math
+import sys
 from dataclasses import dataclass
 from random import Random
 from typing import Any
 
 import jax
 import numpy as np
-import shardmath_backend as backend
+import native_checks
+import shardmath
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import cases
-from cases import Shape, require_equal
+from cases import Shape, require_equal, require_refusal
 
 DEVICE_COUNT = 12
 DTYPES = ["uint8", "bfloat16", "float32", "complex64"]
@@ -55,31 +57,26 @@ def random_bits(shape: Shape, dtype: str, salt: int = 0) -> Any:
     return np.frombuffer(bytearray(raw), dtype).reshape(shape)
 
 
-def as_integers(array: Any) -> Any:
-    """The same memory. NumPy cannot lend out an array of bfloat16."""
-    return array.view(f"u{array.itemsize}")
-
-
-def layouts_of(array: jax.Array) -> dict[str, backend.Layout]:
+def layouts_of(array: jax.Array) -> dict[str, shardmath.Layout]:
     """From each notation that JAX writes. All of them name a device by its place in the mesh."""
     sharding, shape = array.sharding, array.shape
     hlo = sharding._to_xla_hlo_sharding(array.ndim)
     message = hlo.to_proto().SerializeToString()
     lowered = jax.jit(lambda _: None, keep_unused=True).lower(array)
     return {
-        "NamedSharding": backend.named_layout(repr(sharding), shape, range(sharding.num_devices)),
-        "HLO text": backend.hlo_layout(str(hlo), shape, sharding.num_devices),
-        "OpSharding": backend.op_sharding_layout(message, shape, sharding.num_devices),
-        "Shardy in a module": backend.shardy_layout(lowered.as_text(debug_info=True), shape),
-        "Shardy in HLO": backend.shardy_layout(lowered.as_text("hlo"), shape),
-        "an HLO module": backend.hlo_layout(lowered.as_text("hlo"), shape, sharding.num_devices),
+        "NamedSharding": native_checks.named_layout(repr(sharding), shape, range(sharding.num_devices)),
+        "HLO text": shardmath.Layout.from_hlo(str(hlo), shape, sharding.num_devices),
+        "OpSharding": shardmath.Layout.from_op_sharding(message, shape, sharding.num_devices),
+        "Shardy in a module": native_checks.shardy_layout(lowered.as_text(debug_info=True), shape),
+        "Shardy in HLO": native_checks.shardy_layout(lowered.as_text("hlo"), shape),
+        "an HLO module": shardmath.Layout.from_hlo(lowered.as_text("hlo"), shape, sharding.num_devices),
     }
 
 
 def check_device_order(array: jax.Array, device_ids: list[int]) -> None:
     """The printed sharding gives real devices only with their ids, unless nothing is cut."""
     text = repr(array.sharding)
-    layout = backend.named_layout(text, array.shape, device_ids)
+    layout = native_checks.named_layout(text, array.shape, device_ids)
     require_equal(
         "each device's offset",
         {shard.device: shard.offset for shard in layout.shards},
@@ -87,10 +84,52 @@ def check_device_order(array: jax.Array, device_ids: list[int]) -> None:
     )
     needs_ids = False
     try:
-        backend.named_layout(text, array.shape)
+        native_checks.named_layout(text, array.shape)
     except ValueError as error:
         needs_ids = "with_device_ids" in str(error)
     require_equal("whether it needs ids", needs_ids, not array.is_fully_replicated)
+
+
+def require_same_array(what: str, ours: Any, theirs: Any) -> None:
+    require_equal(what, (type(ours), ours.shape, ours.dtype), (np.ndarray, theirs.shape, theirs.dtype))
+    require_equal(what, ours.tobytes(), theirs.tobytes())
+
+
+def check_live(array: jax.Array, host: Any) -> None:
+    require_equal(
+        "layout_of: each shard's device, offset, extent and replica",
+        [(s.device, s.offset, s.extent, s.replica) for s in shardmath.layout_of(array).shards],
+        [
+            (s.device.id, tuple(part.start or 0 for part in s.index), s.data.shape, s.replica_id)
+            for s in array.global_shards
+        ],
+    )
+    require_same_array("to_host", shardmath.to_host(array), host)
+    out = random_bits(host.shape[::-1], host.dtype, salt=1).T
+    require_equal("to_host gives `out`", shardmath.to_host(array, out=out) is out, True)
+    require_same_array("to_host into a strided array", out, host)
+
+
+def check_other_arrays() -> None:
+    host = np.linspace(-3, 3, 24, dtype=np.float32).reshape(4, 6)
+    single = jax.device_put(host, jax.devices()[5])
+    check_live(single, host)
+    shardmath.to_host(single).fill(0)
+    require_same_array("the array, after a write to its copy", np.asarray(single), host)
+
+    mesh = Mesh(np.array(jax.devices()[:4]).reshape(2, 2), ("x", "y"))
+    array = jax.device_put(host, NamedSharding(mesh, PartitionSpec("y", "x")))
+    check_live(jax.jit(lambda x: x.T * 2)(array), host.T * 2)
+    check_live(array > 0, host > 0)
+    for name in ("int4", "float8_e4m3fn"):
+        check_live(array.astype(name), np.asarray(array.astype(name)))
+    narrow = shardmath.to_host(array, dtype=jax.numpy.bfloat16)
+    require_same_array("to_host as bf16", narrow, host.astype(jax.numpy.bfloat16))
+
+    require_refusal(lambda: jax.jit(shardmath.to_host)(array), "traced", TypeError)
+    require_refusal(lambda: shardmath.to_host(jax.random.key(0)), "key_data", TypeError)
+    require_refusal(lambda: shardmath.to_host(array, out=np.empty((6, 4), np.float32)), "shape")
+    require_equal("whether torch was imported", "torch" in sys.modules, False)
 
 
 def check(case: Case) -> None:
@@ -103,6 +142,7 @@ def check(case: Case) -> None:
     by_device = {shard.device: shard for shard in array.addressable_shards}
     theirs = [by_device[device] for device in devices]
     check_device_order(array, [device.id for device in devices])
+    check_live(array, host)
 
     for notation, layout in layouts_of(array).items():
         assigned = layout.with_device_assignment([device.id for device in mesh.devices.flat])
@@ -116,11 +156,11 @@ def check(case: Case) -> None:
             )
 
         gathered = random_bits(case.shape, case.dtype, salt=1)
-        backend.gather(layout, [shard.data for shard in theirs], as_integers(gathered))
+        shardmath.gather(layout, [shard.data for shard in theirs], out=gathered)
         require_equal(f"{notation}: gather", gathered.tobytes(), np.asarray(array).tobytes())
 
         ours = [random_bits(shard.buffer_shape, case.dtype, salt=1) for shard in layout.shards]
-        backend.scatter(layout, as_integers(host), [as_integers(shard) for shard in ours])
+        shardmath.scatter(layout, host, out=ours)
         placed = jax.device_put(ours, devices)
         rebuilt = jax.make_array_from_single_device_arrays(case.shape, sharding, placed)
         require_equal(f"{notation}: scatter", np.asarray(rebuilt).tobytes(), host.tobytes())
@@ -131,4 +171,5 @@ def check(case: Case) -> None:
 
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", DEVICE_COUNT)
+    check_other_arrays()
     cases.run_cases(f"JAX {jax.__version__}", check, FIXED, draw, 200)

@@ -8,12 +8,13 @@ from typing import Any
 
 import jax
 import numpy as np
-import shardmath_backend as backend
+import native_checks
+import shardmath
 from jax._src.lib import xla_client
 from jax.sharding import NamedSharding, PartitionSpec, UnreducedKind
 
 import cases
-from cases import require_equal
+from cases import require_equal, require_refusal
 
 HloSharding = xla_client.HloSharding
 Part = tuple[int, int, int, str]  # an axis, a pre-size, a size, and their text
@@ -97,11 +98,11 @@ def sharding_of(message: bytes) -> Any:
 
 def check(text: str) -> None:
     named = HloSharding.from_string(text)
-    theirs = backend.rewritten_op_sharding(bytes_of(named.v3_to_v2_sharding()))
+    theirs = native_checks.rewritten_op_sharding(bytes_of(named.v3_to_v2_sharding()))
     ours = {
-        "our text": backend.op_sharding_of_text(text),
-        "XLA's text": backend.op_sharding_of_text(str(named)),
-        "XLA's bytes": backend.rewritten_op_sharding(bytes_of(named)),
+        "our text": native_checks.op_sharding_of_text(text),
+        "XLA's text": native_checks.op_sharding_of_text(str(named)),
+        "XLA's bytes": native_checks.rewritten_op_sharding(bytes_of(named)),
     }
     for source, message in ours.items():
         require_equal(f"from {source}", sharding_of(message), sharding_of(theirs))
@@ -113,13 +114,23 @@ def check_reduction(kind: Any) -> None:
         sharding = NamedSharding(mesh, PartitionSpec(*dims, unreduced=axes, unreduced_kind=kind))
         theirs = sharding._to_xla_hlo_sharding(1)
         for message in [
-            backend.rewritten_op_sharding(bytes_of(theirs)),
-            backend.op_sharding_of_text(theirs.to_string(True)),
-            backend.op_sharding_of_named(repr(sharding), 1),
+            native_checks.rewritten_op_sharding(bytes_of(theirs)),
+            native_checks.op_sharding_of_text(theirs.to_string(True)),
+            native_checks.op_sharding_of_named(repr(sharding), 1),
         ]:
             require_equal(repr(sharding), sharding_of(message), theirs)
             if kind != UnreducedKind.sum:  # which is the default, so we write no metadata
                 require_equal(repr(sharding), message, bytes_of(theirs))
+
+
+def check_unreduced_array() -> None:
+    mesh = jax.make_mesh((2,), ("x",))
+    left = jax.device_put(np.ones((4, 6)), NamedSharding(mesh, PartitionSpec(None, "x")))
+    right = jax.device_put(np.ones((6, 4)), NamedSharding(mesh, PartitionSpec("x", None)))
+    with jax.set_mesh(mesh):
+        terms = jax.numpy.dot(left, right, out_sharding=PartitionSpec(None, None, unreduced={"x"}))
+    require_refusal(lambda: shardmath.layout_of(terms), "unreduced over the mesh axes ['x']")
+    require_refusal(lambda: shardmath.to_host(terms), "unreduced over the mesh axes ['x']")
 
 
 def check_compiled_program(devices: cases.Shape) -> None:
@@ -130,7 +141,7 @@ def check_compiled_program(devices: cases.Shape) -> None:
     executable = compiled.runtime_executable()
     message = executable.hlo_modules()[0].spmd_output_sharding.SerializeToString()
     require_equal("the first field's number", message[0] >> 3, 14)
-    layout = backend.op_sharding_layout(message, array.shape, 4)
+    layout = shardmath.Layout.from_op_sharding(message, array.shape, 4)
     assigned = layout.with_device_assignment([device.id for device in executable.local_devices()])
     require_equal(
         "each device's offset",
@@ -143,6 +154,7 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 6)
     name = f"jaxlib {jax.__version__}"
     cases.run_cases(f"{name}, named form", check, FIXED, draw, 2000)
+    check_unreduced_array()
     kinds = list(UnreducedKind)
     orders: list[cases.Shape] = [(3, 1, 2, 0)]
     cases.run_cases(f"{name}, reductions", check_reduction, kinds, lambda _: kinds[0], 0)

@@ -14,7 +14,6 @@ from random import Random
 from typing import Any
 
 import numpy as np
-import shardmath_backend as backend
 from nixl_cu13._api import nixl_agent, nixl_agent_config
 
 from cases import SEED, MismatchError, require_equal, run_cases
@@ -81,7 +80,7 @@ def finish(reader: Any, owner: Any, transfer: Any) -> None:
     reader.release_xfer_handle(transfer)
 
 
-def read_strided(descriptors: backend.Descriptors, source: Ranks, target: Ranks, rank: int) -> None:
+def read_strided(descriptors: native_checks.Descriptors, source: Ranks, target: Ranks, rank: int) -> None:
     reader, rows = target.agents[rank], descriptors.strided()
     require_equal("the target ranks", set(rows[:, 4].tolist()), {rank})
     for shard in np.unique(rows[:, 1]):
@@ -99,7 +98,7 @@ def read_strided(descriptors: backend.Descriptors, source: Ranks, target: Ranks,
         reader.release_dlist_handle(remote_list)
 
 
-def read_flat(descriptors: backend.Descriptors, source: Ranks, target: Ranks, rank: int) -> None:
+def read_flat(descriptors: native_checks.Descriptors, source: Ranks, target: Ranks, rank: int) -> None:
     reader = target.agents[rank]
     rows = np.empty((3, descriptors.flat_size(FLAT_LIMIT_BYTES)), np.uint64)
     descriptors.flatten(source.bases, target.bases, rows, FLAT_LIMIT_BYTES)

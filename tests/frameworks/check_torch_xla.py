@@ -1,26 +1,26 @@
 # SPDX-License-Identifier: Apache-2.0
 """PyTorch/XLA in SPMD mode, on CPU_NUM_DEVICES=8 devices."""
 
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from random import Random
+from unittest import mock
 
-import shardmath_backend as backend
+import native_checks
+import shardmath
 import torch
 import torch_xla
 import torch_xla.distributed.spmd as xs
 import torch_xla.runtime as xr
 
 import cases
-from cases import Shape, require_equal
+from cases import Shape, require_equal, require_refusal
 from tensors import gather, random_bits, require_same_bits, scatter
 
 DEVICE_COUNT = 8
 DTYPES = [torch.uint8, torch.bfloat16, torch.float32, torch.int32, torch.int64]
 runtime = torch_xla._XLAC
-
-
-def layout_of(tensor: torch.Tensor) -> backend.Layout:
-    return backend.hlo_layout(runtime._get_xla_sharding_spec(tensor), tensor.shape, DEVICE_COUNT)
 
 
 def local_shards(tensor: torch.Tensor) -> list[torch.Tensor]:
@@ -56,7 +56,7 @@ def draw(random: Random) -> Case:
     return Case(shape, mesh_shape, spec, random.choice(DTYPES), devices)
 
 
-def check_boxes(layout: backend.Layout, tensor: torch.Tensor) -> None:
+def check_boxes(layout: shardmath.Layout, tensor: torch.Tensor) -> None:
     reported = runtime._get_local_shard_replica_and_indices([tensor])[0]
     for shard in layout.shards:
         replica, index = reported[shard.device]
@@ -68,11 +68,11 @@ def check_boxes(layout: backend.Layout, tensor: torch.Tensor) -> None:
 
 def check_sharding_util(tensor: torch.Tensor, host: torch.Tensor, devices: list[int]) -> None:
     """examples/torch_xla/sharding_util.hpp, as a host that has only these devices."""
-    message = backend.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
+    message = native_checks.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
     every_shard = local_shards(tensor)
     theirs = [every_shard[device] for device in devices]
-    require_equal("the shard shape", backend.shard_shape(message, host.shape), theirs[0].shape)
-    local = backend.local_layout(message, host.shape, devices)
+    require_equal("the shard shape", native_checks.shard_shape(message, host.shape), theirs[0].shape)
+    local = native_checks.local_layout(message, host.shape, devices)
     require_equal("the local devices", [shard.device for shard in local.shards], devices)
     check_boxes(local, tensor)
 
@@ -82,8 +82,8 @@ def check_sharding_util(tensor: torch.Tensor, host: torch.Tensor, devices: list[
         ours.append(random_bits(shape, host.dtype, salt=999))
         return ours[-1]
 
-    backend.shard_tensor(local, host, True, allocate)
-    backend.shard_tensor(local, host, False, allocate)
+    native_checks.shard_tensor(local, host, True, allocate)
+    native_checks.shard_tensor(local, host, False, allocate)
     reported = runtime._get_local_shard_replica_and_indices([tensor])[0]
     indices = [reported[device][1] for device in devices]
     indices = [index if index is Ellipsis else tuple(index) for index in indices]
@@ -96,7 +96,7 @@ def check_sharding_util(tensor: torch.Tensor, host: torch.Tensor, devices: list[
         is_held[index] = True
     back = random_bits(host.shape, host.dtype, salt=999)
     fallbacks = []
-    backend.local_to_host(
+    native_checks.local_to_host(
         local, theirs, back, lambda: fallbacks.append(back.copy_(tensor.to("cpu")))
     )
     require_equal("the fallbacks", len(fallbacks), 0 if is_held.all() else 1)
@@ -109,10 +109,53 @@ def check_short_grid() -> None:
     sharding = xs.Mesh([3, 1, 2, 0, 4, 5, 7, 6], (2, 4)).get_op_sharding((0, 1))
     tensor = host.to("xla")
     runtime._xla_mark_sharding(tensor, sharding)
-    message = backend.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
-    ours = scatter(backend.local_layout(message, host.shape, range(DEVICE_COUNT)), host)
+    message = native_checks.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
+    ours = scatter(native_checks.local_layout(message, host.shape, range(DEVICE_COUNT)), host)
     for shard, their_shard in zip(ours, local_shards(tensor), strict=True):
         require_same_bits("a shard of a short grid", shard, their_shard)
+    require_same_bits("to_host of a short grid", shardmath.to_host(tensor), host)
+
+
+def check_to_host() -> None:
+    host, mesh = torch.arange(70.0).reshape(10, 7) / 3, xs.Mesh(range(DEVICE_COUNT), (4, 2))
+    wrapped = xs.mark_sharding(host.to("xla"), mesh, (0, 1))
+    tensor = wrapped.global_tensor
+    require_equal("the wrapper's layout", shardmath.layout_of(wrapped), shardmath.layout_of(tensor))
+    weight = torch.nn.Parameter(host.to("xla"))
+    xs.mark_sharding(weight, mesh, (1, None))
+    for name, (given, expected) in {
+        "an XLAShardedTensor": (wrapped, host),
+        "a parameter": (weight, host),
+        "a tensor with no sharding": (host.to("xla"), host),
+        "a view": (tensor.T[1:], host.T[1:]),
+        "a mask": (tensor > 5, host > 5),
+        "a scalar": (tensor.max(), host.max()),
+    }.items():
+        require_same_bits(name, shardmath.to_host(given), expected)
+
+    out = torch.zeros(7, 10).T
+    require_equal("to_host gives `out`", shardmath.to_host(tensor, out=out) is out, True)
+    require_same_bits("to_host into a strided tensor", out, host)
+    require_same_bits("as bf16", shardmath.to_host(tensor, dtype=torch.bfloat16), host.bfloat16())
+    tensor[2].fill_(-1)
+    host[2].fill_(-1)
+    require_same_bits("after a write through a view", shardmath.to_host(tensor), host)
+
+    even = xs.mark_sharding(torch.ones(8, 4).to("xla"), mesh, (0, 1)).global_tensor
+    manual = xs.enable_manual_sharding(even, (0, 1), mesh=mesh)
+    require_refusal(lambda: shardmath.to_host(manual), "disable_manual_sharding")
+
+    # CPU devices are all in one process, so the runtime's list of local ones is cut short.
+    first_host = runtime._xla_get_runtime_devices()[:4]
+    with mock.patch.object(runtime, "_xla_get_runtime_devices", return_value=first_host):
+        require_refusal(lambda: shardmath.to_host(tensor), "not fully addressable")
+
+
+def check_without_spmd() -> None:
+    host = torch.arange(6.0).reshape(2, 3)
+    tensor = host.to("xla:3") + 1
+    require_equal("devices", [shard.device for shard in shardmath.layout_of(tensor).shards], [3])
+    require_same_bits("to_host without SPMD", shardmath.to_host(tensor), host + 1)
 
 
 def check(case: Case) -> None:
@@ -125,10 +168,11 @@ def check(case: Case) -> None:
     tensor = host.to("xla")
     xs.mark_sharding(tensor, mesh, spec)
 
-    layout = layout_of(tensor)
+    layout = shardmath.layout_of(tensor)
     theirs = local_shards(tensor)
     check_boxes(layout, tensor)
     require_same_bits("gather beside .to('cpu')", gather(layout, theirs), tensor.to("cpu"))
+    require_same_bits("to_host", shardmath.to_host(tensor), host)
 
     ours = scatter(layout, host)
     for device, (shard, their_shard) in enumerate(zip(ours, theirs, strict=True)):
@@ -139,12 +183,12 @@ def check(case: Case) -> None:
 
     text = runtime._get_xla_sharding_spec(tensor)
     if all(shard.extent == shard.buffer_shape for shard in layout.shards):
-        require_equal("the layout's HLO sharding", backend.hlo_text_of_layout(layout), text)
+        require_equal("the layout's HLO sharding", native_checks.hlo_text_of_layout(layout), text)
     random = Random(repr(case))
     for count in (1, 4, DEVICE_COUNT):
         check_sharding_util(tensor, host, random.sample(range(DEVICE_COUNT), count))
 
-    inferred = backend.cpu_shards_layout(
+    inferred = native_checks.cpu_shards_layout(
         text, [shard.shape for shard in ours], shards_are_all_data=True
     )
     shapeless = runtime._global_tensor_from_cpu_shards(ours, sharding)
@@ -152,12 +196,15 @@ def check(case: Case) -> None:
 
     # A result's sharding is the compiler's choice, and its padding is whatever the program left.
     result = tensor + 1
-    torch_xla.sync(wait=True)
-    assembled = gather(layout_of(result), local_shards(result))
+    require_same_bits("to_host of a pending result", shardmath.to_host(result), result.to("cpu"))
+    assembled = gather(shardmath.layout_of(result), local_shards(result))
     require_same_bits("gather of a computed result", assembled, result.to("cpu"))
 
 
 if __name__ == "__main__":
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        process.submit(check_without_spmd).result()
     xr.use_spmd()
     check_short_grid()
+    check_to_host()
     cases.run_cases(f"PyTorch/XLA {torch_xla.__version__}", check, FIXED, draw, 40)

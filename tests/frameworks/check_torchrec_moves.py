@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import shardmath_backend as backend
+import shardmath
 import torch
 import torch.distributed as dist
 import torchrec
@@ -55,9 +55,9 @@ def draw(random: Random) -> Case:
     return Case(tables, random.choice([4096, 1 << 30]))
 
 
-def layout_of(shape: Shape, ranks: Shape) -> backend.Layout:
+def layout_of(shape: Shape, ranks: Shape) -> shardmath.Layout:
     text = f"column_wise({list(ranks)})" if ranks else f"row_wise({WORLD_SIZE})"
-    return backend.embedding_layout(text, shape)
+    return shardmath.Layout.from_embedding(text, shape)
 
 
 def shard_module(shapes: list[Shape], ranks_by_table: list[Shape]) -> torch.nn.Module:
@@ -89,12 +89,12 @@ def part_of(weights: torch.Tensor, shard: Any) -> torch.Tensor:
 
 
 def exchange_shards(
-    moves: list[tuple[backend.Layout, backend.Layout, int]],
+    moves: list[tuple[shardmath.Layout, shardmath.Layout, int]],
     sources: list[torch.Tensor],
     targets: list[torch.Tensor],
     max_buffer_bytes: int = 1 << 30,
 ) -> None:
-    plan = backend.AllToAll(moves, dist.get_rank(), dist.get_world_size(), max_buffer_bytes)
+    plan = native_checks.AllToAll(moves, dist.get_rank(), dist.get_world_size(), max_buffer_bytes)
     send = torch.empty(plan.send_bytes, dtype=torch.uint8)
     receive = torch.empty(plan.receive_bytes, dtype=torch.uint8)
 

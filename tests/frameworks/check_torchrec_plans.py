@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import shardmath_backend as backend
+import native_checks
+import shardmath
 import torch
 import torchrec
 from torchrec.distributed import sharding_plan as helpers
@@ -36,14 +37,14 @@ class Case:
     world_size: int = 8
     device_type: str = "cuda"  # only named in the plan
 
-    def layout(self, ranks: list[int] | None = None) -> backend.Layout:
+    def layout(self, ranks: list[int] | None = None) -> shardmath.Layout:
         text = f"{self.kind}({', '.join(map(str, self.arguments))})"
-        return backend.embedding_layout(
+        return native_checks.embedding_layout(
             text, self.shape, ranks or [], self.device_type, self.local_size
         )
 
 
-def require_same_plan(layout: backend.Layout, plan: ParameterSharding) -> None:
+def require_same_plan(layout: shardmath.Layout, plan: ParameterSharding) -> None:
     require_equal("ranks", [shard.device for shard in layout.shards], plan.ranks)
     if plan.sharding_spec is None:  # data-parallel
         require_equal("extents", {shard.extent for shard in layout.shards}, {layout.shape})
@@ -55,10 +56,10 @@ def require_same_plan(layout: backend.Layout, plan: ParameterSharding) -> None:
     )
 
 
-def require_same_placements(layout: backend.Layout, plan: ParameterSharding) -> None:
+def require_same_placements(layout: shardmath.Layout, plan: ParameterSharding) -> None:
     if plan.sharding_spec is not None:
         theirs = [str(shard.placement) for shard in plan.sharding_spec.shards]
-        require_equal("placements", [shard.placement for shard in layout.shards], theirs)
+        require_equal("placements", native_checks.placements(layout), theirs)
 
 
 # Each of our kinds as a call of TorchRec's helpers.
@@ -136,9 +137,9 @@ def check_helper(case: Case) -> None:
     if case.kind != "row_wise_sizes":  # whose placements are the caller's own
         require_same_placements(case.layout(), plan)
     sizes = {"local_size": case.local_size, "world_size": case.world_size}
-    require_same_plan(backend.embedding_layout(spelling, case.shape, (), "cpu", **sizes), plan)
+    require_same_plan(native_checks.embedding_layout(spelling, case.shape, (), "cpu", **sizes), plan)
     if plan.sharding_spec is not None:
-        printed = backend.shard_metadata_layout(repr(plan), case.shape)
+        printed = native_checks.shard_metadata_layout(repr(plan), case.shape)
         require_same_plan(printed, plan)
         require_same_placements(printed, plan)
 
@@ -171,8 +172,8 @@ def check_devices(call: str) -> None:
         device_type="cuda",
     )["t0"]
     for layout in [
-        backend.embedding_layout(call, shape, device_type="cuda", local_size=4),
-        backend.shard_metadata_layout(repr(plan), shape),
+        native_checks.embedding_layout(call, shape, device_type="cuda", local_size=4),
+        native_checks.shard_metadata_layout(repr(plan), shape),
     ]:
         require_same_plan(layout, plan)
         require_same_placements(layout, plan)

@@ -4,7 +4,7 @@
 from dataclasses import dataclass
 from random import Random
 
-import shardmath_backend as backend
+import shardmath
 import torch
 from torchrec.distributed import sharding_plan as helpers
 from torchrec.distributed.global_settings import set_propogate_device
@@ -75,8 +75,8 @@ def check(case: Case) -> None:
     weights = torch.randn(case.rows, case.columns, generator=generator)
     host = torch.ops.fbgemm.FloatOrHalfToFusedNBitRowwiseQuantizedSBHalf(weights, case.bits)
     text = f"column_wise({list(case.ranks)})" if case.ranks else f"row_wise({WORLD_SIZE})"
-    table = backend.embedding_layout(text, weights.shape)
-    layout = backend.quantized_layout(table, case.bits)
+    table = shardmath.Layout.from_embedding(text, weights.shape)
+    layout = table.quantized(case.bits)
 
     by_offset = their_shards(case, weights)
     theirs = [by_offset[shard.offset] for shard in table.shards]

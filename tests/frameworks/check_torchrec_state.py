@@ -6,7 +6,8 @@ import os
 from dataclasses import dataclass
 from random import Random
 
-import shardmath_backend as backend
+import native_checks
+import shardmath
 import torch
 import torch.distributed as dist
 import torchrec
@@ -41,8 +42,8 @@ class Table:
     call: str  # of one of TorchRec's helpers
     sharding_type: str | None = None  # for the one type that has no helper
 
-    def layout(self) -> backend.Layout:
-        return backend.embedding_layout(self.call, self.shape, (), "cpu", LOCAL_SIZE, WORLD_SIZE)
+    def layout(self) -> shardmath.Layout:
+        return native_checks.embedding_layout(self.call, self.shape, (), "cpu", LOCAL_SIZE, WORLD_SIZE)
 
 
 class Model:
@@ -62,15 +63,18 @@ class Model:
         environment = ShardingEnv.from_process_group(dist.group.WORLD)
         self.module = sharder.shard(tables, plan, environment, torch.device("cpu"))
         self.layout = table.layout()
-        self.state_layout = backend.row_state_layout(self.layout)
+        self.state_layout = self.layout.row_state()
 
     def sharded_state(self) -> ShardedTensor | None:
         """None on a rank that has no part of the table."""
         state = self.module.fused_optimizer.state_dict()["state"]
         return state.get("embedding_bags.t0.weight", {}).get("t0.momentum1")
 
+    def sharded_weights(self) -> ShardedTensor:
+        return self.module.state_dict()["embedding_bags.t0.weight"]
+
     def weights(self) -> list[torch.Tensor]:
-        return local_tensors(self.module.state_dict()["embedding_bags.t0.weight"])
+        return local_tensors(self.sharded_weights())
 
     def state(self) -> list[torch.Tensor]:
         return local_tensors(self.sharded_state())
@@ -92,7 +96,7 @@ def local_tensors(sharded: ShardedTensor | None) -> list[torch.Tensor]:
     return [] if sharded is None else [shard.tensor.detach() for shard in sharded.local_shards()]
 
 
-def whole(layout: backend.Layout, local: list[torch.Tensor]) -> torch.Tensor:
+def whole(layout: shardmath.Layout, local: list[torch.Tensor]) -> torch.Tensor:
     """Joined by slicing and an all-reduce, with none of our copies."""
     result = torch.zeros(layout.shape)
     mine = [shard for shard in layout.shards if shard.device == dist.get_rank()]
@@ -146,11 +150,16 @@ EVERY_TYPE = [
 checked_types: set[str] = set()
 
 
+def boxes_of(layout: shardmath.Layout) -> list[tuple[int, Shape, Shape]]:
+    return [(shard.device, shard.offset, shard.extent) for shard in layout.shards]
+
+
 def check_metadata(table: Table) -> None:
     model = Model(table)
     checked_types.add(model.sharding_type)
     layout = model.state_layout
-    ours = [(list(shard.offset), list(shard.extent), shard.placement) for shard in layout.shards]
+    placed = zip(layout.shards, native_checks.placements(layout), strict=True)
+    ours = [(list(shard.offset), list(shard.extent), placement) for shard, placement in placed]
     if model.sharding_type == "data_parallel":  # a plain parameter, whose state has no metadata
         (weight,) = model.module.parameters()
         state = RowWiseAdagrad([weight]).state[weight]["sum"]
@@ -165,6 +174,8 @@ def check_metadata(table: Table) -> None:
     require_equal("shape", layout.shape, tuple(metadata.size))
     theirs = [(s.shard_offsets, s.shard_sizes, str(s.placement)) for s in metadata.shards_metadata]
     require_equal("offsets, extents and placements", ours, theirs)
+    for live, described in [(model.sharded_state(), layout), (model.sharded_weights(), model.layout)]:
+        require_equal("layout_of", boxes_of(shardmath.layout_of(live)), boxes_of(described))
 
 
 MOVES = [
@@ -207,9 +218,9 @@ OTHER_BLOCKS = [
 
 
 def check_refusal(tables: tuple[Table, Table]) -> None:
-    old, new = (backend.row_state_layout(table.layout()) for table in tables)
+    old, new = (table.layout().row_state() for table in tables)
     try:
-        backend.AllToAll([(old, new, torch.float32.itemsize)], dist.get_rank(), WORLD_SIZE, 1 << 30)
+        native_checks.AllToAll([(old, new, torch.float32.itemsize)], dist.get_rank(), WORLD_SIZE, 1 << 30)
     except ValueError as error:
         if "column blocks" in str(error):
             return

@@ -8,7 +8,6 @@ from random import Random
 from typing import Any
 from unittest import mock
 
-import shardmath_backend as backend
 import torch
 import torch.distributed as dist
 from torchrec.distributed import sharding_plan as helpers
@@ -69,7 +68,7 @@ def check(case: Case) -> None:
     moves = [
         (layout_of(t.shape, t.old_ranks), layout_of(t.shape, t.new_ranks), 4) for t in case.tables
     ]
-    plan = backend.AllToAll(moves, dist.get_rank(), WORLD_SIZE, 1 << 30, backend.WireOrder.TORCHREC)
+    plan = native_checks.TorchRecAllToAll(moves, dist.get_rank(), WORLD_SIZE)
     send = torch.empty(plan.send_bytes // 4)
     targets = [torch.empty(target.shape) for target in their_targets]
 

@@ -12,13 +12,13 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import shardmath_backend as backend
+import shardmath
 import torch
 import torch_xla
 import torch_xla.distributed.spmd as xs
 import torch_xla.runtime as xr
 
-from check_torch_xla import DEVICE_COUNT, layout_of, local_shards
+from check_torch_xla import DEVICE_COUNT, local_shards
 from huge_pages import advised_memory
 from tensors import require_same_bits
 
@@ -36,15 +36,15 @@ def by_advised_cat(cache: torch.Tensor, shards: list[torch.Tensor]) -> torch.Ten
 
 
 def by_shardmath(cache: torch.Tensor, shards: list[torch.Tensor]) -> torch.Tensor:
-    host = torch.from_numpy(backend.allocate(cache.nbytes)).view(cache.dtype).view(cache.shape)
-    backend.gather(layout_of(cache), shards, host)
-    return host
+    return shardmath.gather(shardmath.layout_of(cache), shards, threads=1)
 
 
-ALL_GATHER, OURS = '`.to("cpu")`', "fetch the shards, shardmath"
+ALL_GATHER, TO_HOST = '`.to("cpu")`', "`shardmath.to_host`"
+OURS = "fetch the shards, shardmath"
 CAT, ADVISED_CAT = "fetch the shards, `torch.cat`", "fetch the shards, `torch.cat` into huge pages"
 METHODS: dict[str, tuple[Fetch, Join]] = {
     ALL_GATHER: (lambda cache: [cache.to("cpu")], lambda _cache, whole: whole[0]),
+    TO_HOST: (lambda cache: [shardmath.to_host(cache)], lambda _cache, whole: whole[0]),
     CAT: (local_shards, by_cat),
     ADVISED_CAT: (local_shards, by_advised_cat),
     OURS: (local_shards, by_shardmath),
@@ -66,7 +66,8 @@ def memory_mib(field: str) -> float:
 
 def measure(method: str, shape: tuple[int, ...], later_calls: int) -> Cost:
     fetch, join = METHODS[method]
-    torch.set_num_threads(1)  # for torch.cat, as for shardmath; XLA keeps its own threads
+    if method not in (ALL_GATHER, TO_HOST):  # those two have all the cores, as they come
+        torch.set_num_threads(1)  # for torch.cat, as for shardmath; XLA keeps its own threads
     xr.use_spmd()
     values = torch.empty(shape, dtype=torch.bfloat16).uniform_(1, 1000)
     cache = values.to("xla")
@@ -110,12 +111,16 @@ def main() -> None:
         # A process each, so that no method finds another's compiled program or freed memory.
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
             cost = costs[name] = process.submit(measure, name, shape, later_calls=3).result()
-        join = "" if name == ALL_GATHER else f"{cost.join_seconds:.3f}"
+        join = "" if name in (ALL_GATHER, TO_HOST) else f"{cost.join_seconds:.3f}"
         times = f"{cost.first_seconds:.2f} | {cost.later_seconds:.2f} | {join}"
         print(f"| {name} | {times} | {cost.peak_mib:.0f} |")
     for figure, peer in [("vs_torch_cat", CAT), ("vs_torch_cat_huge_pages", ADVISED_CAT)]:
         ratio = costs[peer].join_seconds / costs[OURS].join_seconds
         print(f"kv_cache/after_fetch\t{figure}\t{ratio:.3g}")
+    if ALL_GATHER in costs:
+        ours, theirs = costs[TO_HOST], costs[ALL_GATHER]
+        print(f"kv_cache/to_host\tvs_to_cpu\t{theirs.later_seconds / ours.later_seconds:.3g}")
+        print(f"kv_cache/to_host\tmemory_vs_to_cpu\t{theirs.peak_mib / ours.peak_mib:.3g}")
 
 
 if __name__ == "__main__":

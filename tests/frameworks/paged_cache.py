@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import shardmath_backend as backend
+import native_checks
 
 ELEMENT = np.dtype("uint16")  # the bits of a bf16
 
@@ -60,8 +60,8 @@ class Cache:
         position, place = np.divmod(np.arange(self.tokens), self.deployment.page_tokens)
         return self.table[position], place
 
-    def describe(self, first_rank: int, most_tokens: int) -> backend.Pools:
-        return backend.Pools(
+    def describe(self, first_rank: int, most_tokens: int) -> native_checks.Pools:
+        return native_checks.Pools(
             (most_tokens, self.model.heads, self.model.head_size),
             first_rank,
             self.deployment.ranks,
@@ -71,10 +71,10 @@ class Cache:
         )
 
 
-def plan_move(source: Cache, target: Cache, target_rank: int | None = None) -> backend.Batch:
+def plan_move(source: Cache, target: Cache, target_rank: int | None = None) -> native_checks.Batch:
     """For any request of these deployments. The target's ranks are numbered after the source's."""
     most_tokens, first = 2**17, source.deployment.ranks
-    return backend.plan_pools(
+    return native_checks.plan_pools(
         source.describe(0, most_tokens),
         target.describe(first, most_tokens),
         ELEMENT.itemsize,

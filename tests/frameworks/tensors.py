@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Gather and scatter for PyTorch's tensors, and ways to make and compare them."""
+"""Gather and scatter into PyTorch tensors of noise, and ways to make and compare them."""
 
 import math
 from collections.abc import Sequence
 
-import shardmath_backend as backend
+import shardmath
 import torch
 
 from cases import SEED, require_equal
@@ -18,16 +18,16 @@ def random_bits(shape: Sequence[int], dtype: torch.dtype, salt: int = 0) -> torc
     return raw.view(dtype)[: math.prod(shape)].clone().reshape(tuple(shape))
 
 
-def gather(layout: backend.Layout, shards: Sequence[torch.Tensor]) -> torch.Tensor:
+def gather(layout: shardmath.Layout, shards: Sequence[torch.Tensor]) -> torch.Tensor:
     # Noise, so that a byte which is not written shows.
     host = random_bits(layout.shape, shards[0].dtype, salt=999)
-    backend.gather(layout, shards, host)
+    shardmath.gather(layout, shards, out=host)
     return host
 
 
-def scatter(layout: backend.Layout, host: torch.Tensor) -> list[torch.Tensor]:
+def scatter(layout: shardmath.Layout, host: torch.Tensor) -> list[torch.Tensor]:
     shards = [random_bits(shard.buffer_shape, host.dtype, salt=999) for shard in layout.shards]
-    backend.scatter(layout, host, shards)
+    shardmath.scatter(layout, host, out=shards)
     return shards
 
 

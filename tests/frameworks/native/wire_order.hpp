@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Moves tables between ranks. shardmath packs and unpacks, and the caller's function transports.
+// An all-to-all in TorchRec's wire order, whose buffers the caller can look at.
 #pragma once
 
 #include <nanobind/stl/tuple.h>
@@ -12,17 +12,17 @@
 
 #include "convert.hpp"
 
-namespace backend {
+namespace checks {
 
-class AllToAll {
+class TorchRecAllToAll {
  public:
   // A table's old layout, its new one, and the bytes of an element.
   using Move = std::tuple<sm::Layout, sm::Layout, std::int64_t>;
 
-  AllToAll(const std::vector<Move>& moves, std::int64_t rank, std::int64_t world_size,
-           std::int64_t max_buffer_bytes, sm::WireOrder wire_order)
+  TorchRecAllToAll(const std::vector<Move>& moves, std::int64_t rank, std::int64_t world_size)
       : moves_(to_tensor_moves(moves)),
-        plan_(sm::plan_all_to_all(moves_, rank, world_size, {max_buffer_bytes, wire_order, {}})
+        plan_(sm::plan_all_to_all(moves_, rank, world_size,
+                                  {kMaxBufferBytes, sm::WireOrder::kTorchRec, {}})
                   .value()) {}
 
   const sm::AllToAllPlan& plan() const { return plan_; }
@@ -47,6 +47,8 @@ class AllToAll {
   }
 
  private:
+  static constexpr std::int64_t kMaxBufferBytes = 1 << 30;
+
   static std::vector<sm::TensorMove> to_tensor_moves(const std::vector<Move>& moves) {
     std::vector<sm::TensorMove> tensors;
     tensors.reserve(moves.size());
@@ -73,22 +75,16 @@ class AllToAll {
   sm::AllToAllPlan plan_;
 };
 
-inline void bind_all_to_all(nb::module_& module) {
+inline void bind_wire_order(nb::module_& module) {
   using nb::arg;
   using Int = std::int64_t;
-  nb::enum_<sm::WireOrder>(module, "WireOrder")
-      .value("ROW_MAJOR", sm::WireOrder::kRowMajor)
-      .value("TORCHREC", sm::WireOrder::kTorchRec);
-  nb::class_<AllToAll>(module, "AllToAll")
-      .def(nb::init<const std::vector<AllToAll::Move>&, Int, Int, Int, sm::WireOrder>(),
-           arg("moves"), arg("rank"), arg("world_size"), arg("max_buffer_bytes"),
-           arg("wire_order") = sm::WireOrder::kRowMajor)
+  nb::class_<TorchRecAllToAll>(module, "TorchRecAllToAll")
+      .def(nb::init<const std::vector<TorchRecAllToAll::Move>&, Int, Int>(), arg("moves"),
+           arg("rank"), arg("world_size"))
       .def_prop_ro("send_bytes",
-                   [](const AllToAll& self) { return self.plan().send_buffer_bytes(); })
-      .def_prop_ro("receive_bytes",
-                   [](const AllToAll& self) { return self.plan().receive_buffer_bytes(); })
-      .def("run", &AllToAll::run, arg("sources").noconvert(), arg("targets").noconvert(),
+                   [](const TorchRecAllToAll& self) { return self.plan().send_buffer_bytes(); })
+      .def("run", &TorchRecAllToAll::run, arg("sources").noconvert(), arg("targets").noconvert(),
            arg("send").noconvert(), arg("receive").noconvert(), arg("exchange"));
 }
 
-}  // namespace backend
+}  // namespace checks

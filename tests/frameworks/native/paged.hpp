@@ -14,7 +14,7 @@
 
 #include "convert.hpp"
 
-namespace backend {
+namespace checks {
 
 using Table = nb::ndarray<const std::int32_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Bases = nb::ndarray<const std::uint64_t, nb::c_contig, nb::device::cpu>;
@@ -128,4 +128,4 @@ inline void bind_paged(nb::module_& module) {
              arg("tensor_count"), arg("rank") = nb::none());
 }
 
-}  // namespace backend
+}  // namespace checks

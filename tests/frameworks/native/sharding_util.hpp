@@ -2,13 +2,13 @@
 // The example for PyTorch/XLA, bound so that it can be checked against the real one.
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
-#include "../../torch_xla/sharding_util.hpp"
+#include "../../../examples/torch_xla/sharding_util.hpp"
 #include "convert.hpp"
-#include "transfers.hpp"
 
-namespace backend {
+namespace checks {
 
 inline void bind_sharding_util(nb::module_& module) {
   using nb::arg;
@@ -37,7 +37,12 @@ inline void bind_sharding_util(nb::module_& module) {
       [](const sm::Layout& local, const std::vector<Source>& shards, const Target& host,
          const nb::callable& fall_back) {
         const sm::Element element = element_of(host);
-        const auto sources = shard_buffers<sm::ConstBytes>(local, shards, element);
+        check_array_count(shards.size(), local.shards().size());
+        std::vector<sm::ConstBytes> sources;
+        sources.reserve(shards.size());
+        for (std::size_t i = 0; i < shards.size(); ++i) {
+          sources.push_back(bytes_of(shards[i], local.shards()[i].buffer_shape, element));
+        }
         sharding_util::to_host(local, element, sources, bytes_of(host, local.shape(), element),
                                [&] {
                                  fall_back();
@@ -51,4 +56,4 @@ inline void bind_sharding_util(nb::module_& module) {
   });
 }
 
-}  // namespace backend
+}  // namespace checks

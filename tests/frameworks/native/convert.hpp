@@ -10,7 +10,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <shardmath/values.hpp>
 #include <stdexcept>
 #include <string>
@@ -20,7 +19,7 @@
 namespace nb = nanobind;
 namespace sm = shardmath;
 
-namespace backend {
+namespace checks {
 
 using Integers = std::vector<std::int64_t>;
 
@@ -28,17 +27,6 @@ using Integers = std::vector<std::int64_t>;
 // array that would have to be copied is refused.
 using Source = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Target = nb::ndarray<nb::c_contig, nb::device::cpu>;
-
-// What Result::value() throws becomes a ValueError.
-inline void translate_errors() {
-  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const sm::Exception& error) {
-      PyErr_SetString(PyExc_ValueError, error.what());
-    }
-  });
-}
 
 inline nb::tuple to_tuple(sm::DimsView dims) {
   return nb::tuple(nb::cast(Integers(dims.begin(), dims.end())));
@@ -68,4 +56,4 @@ auto bytes_of(const Array& array, sm::DimsView shape, sm::Element element) {
   return Bytes(array.data(), array.nbytes());
 }
 
-}  // namespace backend
+}  // namespace checks

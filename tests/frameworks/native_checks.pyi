@@ -1,29 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The extension that backend/ builds. Bad input raises ValueError with shardmath's message."""
+"""The extension that native/ builds: what the live checks need beyond the package."""
 
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, TypeAlias
 
+from shardmath import Layout
+
 # A row-major NumPy, PyTorch or JAX array on the CPU. It is never copied.
 _Array: TypeAlias = object
 _Integers: TypeAlias = Sequence[int]
 
-class Shard:
-    device: int
-    replica: int
-    placement: str
-    offset: tuple[int, ...]
-    extent: tuple[int, ...]
-    buffer_shape: tuple[int, ...]
-
-class Layout:
-    shape: tuple[int, ...]
-    shards: list[Shard]
-    def with_device_assignment(self, devices: _Integers, /) -> Layout: ...
-
-def hlo_layout(text: str, shape: _Integers, device_count: int, /) -> Layout: ...
-def op_sharding_layout(message: bytes, shape: _Integers, device_count: int, /) -> Layout: ...
 def named_layout(text: str, shape: _Integers, device_ids: _Integers = ()) -> Layout: ...
 def shardy_layout(text: str, shape: _Integers, /) -> Layout: ...
 def cpu_shards_layout(
@@ -35,21 +22,8 @@ def rewritten_op_sharding(message: bytes, /) -> bytes: ...
 def device_mesh(text: str, /) -> tuple[list[int], list[int], bool]:
     """The shape, the ranks, and whether those are only assumed."""
 
-class StridedCut(Enum):
-    NESTED = 0
-    FLAT = 1
-    FSDP = 2
-
-class MeshOrder(Enum):
-    AS_LISTED = 0
-    ASCENDING_RANK = 1
-
-class DTensorSharding:
-    def __init__(self, mesh_shape: _Integers, ranks: _Integers, placements: str, /) -> None: ...
-    def layout(
-        self, shape: _Integers, cut: StridedCut | None = None, order: MeshOrder | None = None
-    ) -> Layout: ...
-    def fitted_layout(self, shape: _Integers, shapes_by_rank: Sequence[_Integers], /) -> Layout: ...
+def dtensor_placements(text: str, /) -> list[Any]:
+    """In the form that Layout.from_dtensor takes."""
 
 class RowIds(Enum):
     BOUNDED = 0
@@ -72,27 +46,28 @@ def embedding_layout(
     local_size: int = 0,
     world_size: int = 0,
 ) -> Layout: ...
-def quantized_layout(table: Layout, bits: int, /) -> Layout: ...
-def row_state_layout(table: Layout, /) -> Layout: ...
-def gather(layout: Layout, shards: Sequence[_Array], host: _Array) -> None: ...
-def scatter(layout: Layout, host: _Array, shards: Sequence[_Array]) -> None: ...
+def placements(layout: Layout, /) -> list[str]:
+    """Each shard's, such as "rank:1/cuda:0"."""
 
-class WireOrder(Enum):
-    ROW_MAJOR = 0
-    TORCHREC = 1
+def shard_shape(message: bytes, shape: _Integers, /) -> tuple[int, ...]: ...
+def local_layout(message: bytes, shape: _Integers, devices: _Integers, /) -> Layout: ...
+def shard_tensor(
+    local: Layout, host: _Array, padded: bool, allocate: Callable[[tuple[int, ...]], _Array]
+) -> None: ...
+def local_to_host(
+    local: Layout, shards: Sequence[_Array], host: _Array, fall_back: Callable[[], object]
+) -> None: ...
+def hlo_text_of_layout(layout: Layout, /) -> str: ...
 
-class AllToAll:
+class TorchRecAllToAll:
     """One rank's part. A move is a table's old layout, its new one, and an element's bytes."""
 
     send_bytes: int
-    receive_bytes: int
     def __init__(
         self,
         moves: Sequence[tuple[Layout, Layout, int]],
         rank: int,
-        world_size: int,
-        max_buffer_bytes: int,
-        wire_order: WireOrder = ...,
+        world_size: int
     ) -> None: ...
     def run(
         self,
@@ -103,9 +78,6 @@ class AllToAll:
         exchange: Callable[[list[int], list[int]], object],
     ) -> None:
         """Calls `exchange` with the counts to send to each rank and to receive from each."""
-
-def allocate(size_bytes: int, /) -> Any:
-    """A NumPy array of zero bytes that owns a PageBuffer."""
 
 class Pools:
     """One deployment's KV cache of [tokens, heads, head size], cut by head and paged by token."""
