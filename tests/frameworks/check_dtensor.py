@@ -15,7 +15,14 @@ import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor import (
+    DTensor,
+    Partial,
+    Placement,
+    Replicate,
+    Shard,
+    distribute_tensor,
+)
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.distributed.tensor.placement_types import _StridedShard
 
@@ -173,7 +180,9 @@ def check_default_arguments(case: Case) -> None:
     host, mesh = counting(case.shape), mesh_of(case.mesh_shape, case.ranks)
     placements = native_checks.dtensor_placements(repr(case.placements))
     try:
-        shardmath.Layout.from_dtensor(case.shape, case.mesh_shape, case.ranks, placements, mesh_order="ascending_rank")
+        shardmath.Layout.from_dtensor(
+            case.shape, case.mesh_shape, case.ranks, placements, mesh_order="ascending_rank"
+        )
     except ValueError as error:
         # In other cases, ranks may post collectives of different sizes.
         if case in PLAIN or all(extent % WORLD_SIZE == 0 for extent in case.shape):

@@ -64,12 +64,16 @@ def layouts_of(array: jax.Array) -> dict[str, shardmath.Layout]:
     message = hlo.to_proto().SerializeToString()
     lowered = jax.jit(lambda _: None, keep_unused=True).lower(array)
     return {
-        "NamedSharding": native_checks.named_layout(repr(sharding), shape, range(sharding.num_devices)),
+        "NamedSharding": native_checks.named_layout(
+            repr(sharding), shape, range(sharding.num_devices)
+        ),
         "HLO text": shardmath.Layout.from_hlo(str(hlo), shape, sharding.num_devices),
         "OpSharding": shardmath.Layout.from_op_sharding(message, shape, sharding.num_devices),
         "Shardy in a module": native_checks.shardy_layout(lowered.as_text(debug_info=True), shape),
         "Shardy in HLO": native_checks.shardy_layout(lowered.as_text("hlo"), shape),
-        "an HLO module": shardmath.Layout.from_hlo(lowered.as_text("hlo"), shape, sharding.num_devices),
+        "an HLO module": shardmath.Layout.from_hlo(
+            lowered.as_text("hlo"), shape, sharding.num_devices
+        ),
     }
 
 
@@ -91,19 +95,21 @@ def check_device_order(array: jax.Array, device_ids: list[int]) -> None:
 
 
 def require_same_array(what: str, ours: Any, theirs: Any) -> None:
-    require_equal(what, (type(ours), ours.shape, ours.dtype), (np.ndarray, theirs.shape, theirs.dtype))
+    require_equal(
+        what, (type(ours), ours.shape, ours.dtype), (np.ndarray, theirs.shape, theirs.dtype)
+    )
     require_equal(what, ours.tobytes(), theirs.tobytes())
 
 
 def check_live(array: jax.Array, host: Any) -> None:
+    ours, theirs = shardmath.layout_of(array).shards, array.global_shards
     require_equal(
-        "layout_of: each shard's device, offset, extent and replica",
-        [(s.device, s.offset, s.extent, s.replica) for s in shardmath.layout_of(array).shards],
-        [
-            (s.device.id, tuple(part.start or 0 for part in s.index), s.data.shape, s.replica_id)
-            for s in array.global_shards
-        ],
+        "layout_of: each shard's device, offset and extent",
+        [(s.device, s.offset, s.extent) for s in ours],
+        [(s.device.id, tuple(part.start or 0 for part in s.index), s.data.shape) for s in theirs],
     )
+    if array.size:  # empty boxes are not replicas of each other
+        require_equal("replicas", [s.replica for s in ours], [s.replica_id for s in theirs])
     require_same_array("to_host", shardmath.to_host(array), host)
     out = random_bits(host.shape[::-1], host.dtype, salt=1).T
     require_equal("to_host gives `out`", shardmath.to_host(array, out=out) is out, True)

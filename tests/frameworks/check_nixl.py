@@ -13,6 +13,7 @@ from importlib.metadata import version
 from random import Random
 from typing import Any
 
+import native_checks
 import numpy as np
 from nixl_cu13._api import nixl_agent, nixl_agent_config
 
@@ -80,7 +81,9 @@ def finish(reader: Any, owner: Any, transfer: Any) -> None:
     reader.release_xfer_handle(transfer)
 
 
-def read_strided(descriptors: native_checks.Descriptors, source: Ranks, target: Ranks, rank: int) -> None:
+def read_strided(
+    descriptors: native_checks.Descriptors, source: Ranks, target: Ranks, rank: int
+) -> None:
     reader, rows = target.agents[rank], descriptors.strided()
     require_equal("the target ranks", set(rows[:, 4].tolist()), {rank})
     for shard in np.unique(rows[:, 1]):
@@ -98,7 +101,9 @@ def read_strided(descriptors: native_checks.Descriptors, source: Ranks, target: 
         reader.release_dlist_handle(remote_list)
 
 
-def read_flat(descriptors: native_checks.Descriptors, source: Ranks, target: Ranks, rank: int) -> None:
+def read_flat(
+    descriptors: native_checks.Descriptors, source: Ranks, target: Ranks, rank: int
+) -> None:
     reader = target.agents[rank]
     rows = np.empty((3, descriptors.flat_size(FLAT_LIMIT_BYTES)), np.uint64)
     descriptors.flatten(source.bases, target.bases, rows, FLAT_LIMIT_BYTES)

@@ -71,7 +71,9 @@ def check_sharding_util(tensor: torch.Tensor, host: torch.Tensor, devices: list[
     message = native_checks.op_sharding_of_text(runtime._get_xla_sharding_spec(tensor))
     every_shard = local_shards(tensor)
     theirs = [every_shard[device] for device in devices]
-    require_equal("the shard shape", native_checks.shard_shape(message, host.shape), theirs[0].shape)
+    require_equal(
+        "the shard shape", native_checks.shard_shape(message, host.shape), theirs[0].shape
+    )
     local = native_checks.local_layout(message, host.shape, devices)
     require_equal("the local devices", [shard.device for shard in local.shards], devices)
     check_boxes(local, tensor)
@@ -145,10 +147,13 @@ def check_to_host() -> None:
     manual = xs.enable_manual_sharding(even, (0, 1), mesh=mesh)
     require_refusal(lambda: shardmath.to_host(manual), "disable_manual_sharding")
 
+    tensor = xs.mark_sharding(host.to("xla"), mesh, (0, 1))
     # CPU devices are all in one process, so the runtime's list of local ones is cut short.
     first_host = runtime._xla_get_runtime_devices()[:4]
     with mock.patch.object(runtime, "_xla_get_runtime_devices", return_value=first_host):
         require_refusal(lambda: shardmath.to_host(tensor), "not fully addressable")
+        by_columns = xs.mark_sharding(host.to("xla"), mesh, (None, 1))
+        require_same_bits("from local replicas", shardmath.to_host(by_columns), host)
 
 
 def check_without_spmd() -> None:

@@ -14,7 +14,7 @@ from torchrec.distributed.embeddingbag import EmbeddingBagCollectionSharder
 from torchrec.distributed.types import ShardingEnv
 
 import cases
-from cases import Shape
+from cases import Shape, require_equal
 from check_torchrec_plans import tables_of
 from ranks import run_on_ranks
 from tensors import require_same_bits
@@ -88,32 +88,6 @@ def part_of(weights: torch.Tensor, shard: Any) -> torch.Tensor:
     return weights[row : row + rows, column : column + columns]
 
 
-def exchange_shards(
-    moves: list[tuple[shardmath.Layout, shardmath.Layout, int]],
-    sources: list[torch.Tensor],
-    targets: list[torch.Tensor],
-    max_buffer_bytes: int = 1 << 30,
-) -> None:
-    plan = native_checks.AllToAll(moves, dist.get_rank(), dist.get_world_size(), max_buffer_bytes)
-    send = torch.empty(plan.send_bytes, dtype=torch.uint8)
-    receive = torch.empty(plan.receive_bytes, dtype=torch.uint8)
-
-    def exchange(send_counts: list[int], receive_counts: list[int]) -> None:
-        dist.all_to_all_single(
-            receive[: sum(receive_counts)], send[: sum(send_counts)], receive_counts, send_counts
-        )
-
-    plan.run(sources, targets, send, receive, exchange)
-
-
-def move(case: Case, sources: list[torch.Tensor], targets: list[torch.Tensor]) -> None:
-    moves = [
-        (layout_of(t.shape, t.old_ranks), layout_of(t.shape, t.new_ranks), torch.float32.itemsize)
-        for t in case.tables
-    ]
-    exchange_shards(moves, sources, targets, case.max_buffer_bytes)
-
-
 def check_lookups(module: torch.nn.Module, weights: list[torch.Tensor]) -> None:
     """Bags of one id each, so that a lookup gives a row as it is."""
     names = [f"t{i}" for i in range(len(weights))]
@@ -135,9 +109,11 @@ def check(case: Case) -> None:
     for table, shard in old_shards:
         shard.tensor.copy_(part_of(weights[table], shard))
 
-    move(
-        case, [s.tensor.detach() for _, s in old_shards], [s.tensor.detach() for _, s in new_shards]
-    )
+    for table, name in zip(case.tables, old.state_dict(), strict=True):
+        for module, ranks in [(old, table.old_ranks), (new, table.new_ranks)]:
+            live = shardmath.layout_of(module.state_dict()[name])
+            require_equal(f"layout_of {name}", live, layout_of(table.shape, ranks))
+    shardmath.move_tensors(old.state_dict(), new.state_dict(), max_buffer_bytes=case.max_buffer_bytes)
 
     for table, shard in new_shards:
         require_same_bits(

@@ -137,7 +137,9 @@ def check_helper(case: Case) -> None:
     if case.kind != "row_wise_sizes":  # whose placements are the caller's own
         require_same_placements(case.layout(), plan)
     sizes = {"local_size": case.local_size, "world_size": case.world_size}
-    require_same_plan(native_checks.embedding_layout(spelling, case.shape, (), "cpu", **sizes), plan)
+    require_same_plan(
+        native_checks.embedding_layout(spelling, case.shape, (), "cpu", **sizes), plan
+    )
     if plan.sharding_spec is not None:
         printed = native_checks.shard_metadata_layout(repr(plan), case.shape)
         require_same_plan(printed, plan)

@@ -18,8 +18,7 @@ from torchrec.optim.apply_optimizer_in_backward import apply_optimizer_in_backwa
 from torchrec.optim.rowwise_adagrad import RowWiseAdagrad
 
 import cases
-from cases import MismatchError, Shape, require_equal
-from check_torchrec_moves import exchange_shards
+from cases import MismatchError, Shape, require_equal, require_refusal
 from check_torchrec_plans import tables_of
 from ranks import run_on_ranks
 from tensors import require_same_bits
@@ -43,7 +42,9 @@ class Table:
     sharding_type: str | None = None  # for the one type that has no helper
 
     def layout(self) -> shardmath.Layout:
-        return native_checks.embedding_layout(self.call, self.shape, (), "cpu", LOCAL_SIZE, WORLD_SIZE)
+        return native_checks.embedding_layout(
+            self.call, self.shape, (), "cpu", LOCAL_SIZE, WORLD_SIZE
+        )
 
 
 class Model:
@@ -78,6 +79,9 @@ class Model:
 
     def state(self) -> list[torch.Tensor]:
         return local_tensors(self.sharded_state())
+
+    def held(self) -> dict[str, tuple[shardmath.Layout, list[torch.Tensor]]]:
+        return {"weights": (self.layout, self.weights()), "state": (self.state_layout, self.state())}
 
     def train(self, step: int) -> None:
         """No row is looked up twice, so no sum depends on the order of the ranks."""
@@ -174,7 +178,10 @@ def check_metadata(table: Table) -> None:
     require_equal("shape", layout.shape, tuple(metadata.size))
     theirs = [(s.shard_offsets, s.shard_sizes, str(s.placement)) for s in metadata.shards_metadata]
     require_equal("offsets, extents and placements", ours, theirs)
-    for live, described in [(model.sharded_state(), layout), (model.sharded_weights(), model.layout)]:
+    for live, described in [
+        (model.sharded_state(), layout),
+        (model.sharded_weights(), model.layout),
+    ]:
         require_equal("layout_of", boxes_of(shardmath.layout_of(live)), boxes_of(described))
 
 
@@ -192,10 +199,8 @@ def check_training(tables: tuple[Table, Table]) -> None:
     old, new, stateless = Model(tables[0]), Model(tables[1]), Model(tables[1])
     old.train(step=0)
     old.train(step=1)
-    weights = (old.layout, new.layout, torch.float32.itemsize)
-    state = (old.state_layout, new.state_layout, torch.float32.itemsize)
-    exchange_shards([weights, state], old.weights() + old.state(), new.weights() + new.state())
-    exchange_shards([weights], old.weights(), stateless.weights())
+    shardmath.move_tensors(old.held(), new.held())
+    shardmath.move_tensors({"weights": old.held()["weights"]}, {"weights": stateless.held()["weights"]})
 
     for model in (old, new, stateless):
         model.train(step=2)
@@ -218,14 +223,8 @@ OTHER_BLOCKS = [
 
 
 def check_refusal(tables: tuple[Table, Table]) -> None:
-    old, new = (table.layout().row_state() for table in tables)
-    try:
-        native_checks.AllToAll([(old, new, torch.float32.itemsize)], dist.get_rank(), WORLD_SIZE, 1 << 30)
-    except ValueError as error:
-        if "column blocks" in str(error):
-            return
-        raise
-    raise MismatchError("a move of the state to other column blocks was planned")
+    old, new = (Model(table).held() for table in tables)
+    require_refusal(lambda: shardmath.move_tensors(old, new), "column blocks")
 
 
 def check_on_rank() -> None:

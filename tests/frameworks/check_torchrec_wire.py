@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 from unittest import mock
 
+import native_checks
 import torch
 import torch.distributed as dist
 from torchrec.distributed import sharding_plan as helpers

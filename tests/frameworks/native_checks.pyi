@@ -64,10 +64,7 @@ class TorchRecAllToAll:
 
     send_bytes: int
     def __init__(
-        self,
-        moves: Sequence[tuple[Layout, Layout, int]],
-        rank: int,
-        world_size: int
+        self, moves: Sequence[tuple[Layout, Layout, int]], rank: int, world_size: int
     ) -> None: ...
     def run(
         self,
