@@ -7,10 +7,10 @@ from random import Random
 
 import shardmath
 import torch
-from native_checks import RowIds, RowRouter
 from torchrec.distributed.sharding.rw_sharding import _get_bucketize_row_pos
 
 import cases
+from native_checks import RowIds, RowRouter
 from tensors import random_bits
 
 

@@ -13,10 +13,10 @@ from importlib.metadata import version
 from random import Random
 from typing import Any
 
-import native_checks
 import numpy as np
 from nixl_cu13._api import nixl_agent, nixl_agent_config
 
+import native_checks
 from cases import SEED, MismatchError, require_equal, run_cases
 from paged_cache import (
     Cache,

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from random import Random
 from unittest import mock
 
-import native_checks
 import shardmath
 import torch
 import torch_xla
@@ -15,6 +14,7 @@ import torch_xla.distributed.spmd as xs
 import torch_xla.runtime as xr
 
 import cases
+import native_checks
 from cases import Shape, require_equal, require_refusal
 from tensors import gather, random_bits, require_same_bits, scatter
 

@@ -9,12 +9,13 @@ import shardmath
 import torch
 import torch.distributed as dist
 import torchrec
+from torch.distributed.device_mesh import init_device_mesh
 from torchrec.distributed import sharding_plan as helpers
 from torchrec.distributed.embeddingbag import EmbeddingBagCollectionSharder
 from torchrec.distributed.types import ShardingEnv
 
 import cases
-from cases import Shape, require_equal
+from cases import Shape, require_equal, require_refusal
 from check_torchrec_plans import tables_of
 from ranks import run_on_ranks
 from tensors import require_same_bits
@@ -60,7 +61,9 @@ def layout_of(shape: Shape, ranks: Shape) -> shardmath.Layout:
     return shardmath.Layout.from_embedding(text, shape)
 
 
-def shard_module(shapes: list[Shape], ranks_by_table: list[Shape]) -> torch.nn.Module:
+def shard_module(
+    shapes: list[Shape], ranks_by_table: list[Shape], as_dtensors: bool = False
+) -> torch.nn.Module:
     tables, sharder = tables_of(shapes), EmbeddingBagCollectionSharder()
     by_name = {
         f"t{i}": helpers.column_wise(list(ranks), compute_kernel="fused")
@@ -70,6 +73,9 @@ def shard_module(shapes: list[Shape], ranks_by_table: list[Shape]) -> torch.nn.M
     }
     plan = helpers.construct_module_sharding_plan(tables, by_name, sharder, device_type="cpu")
     environment = ShardingEnv.from_process_group(dist.group.WORLD)
+    if as_dtensors:
+        environment.output_dtensor = True
+        environment.device_mesh = init_device_mesh("cpu", (WORLD_SIZE,))
     return sharder.shard(tables, plan, environment, torch.device("cpu"))
 
 
@@ -86,6 +92,18 @@ def local_shards(module: torch.nn.Module, table_count: int) -> list[tuple[int, A
 def part_of(weights: torch.Tensor, shard: Any) -> torch.Tensor:
     (row, column), (rows, columns) = shard.metadata.shard_offsets, shard.metadata.shard_sizes
     return weights[row : row + rows, column : column + columns]
+
+
+def check_layouts(module: torch.nn.Module, planned: list[shardmath.Layout]) -> None:
+    live = [shardmath.layout_of(weights) for weights in module.state_dict().values()]
+    require_equal("layout_of each table", live, planned)
+
+
+def check_dtensor_state() -> None:
+    """Its placements say Shard(1), whichever ranks the plan gave the columns to."""
+    module = shard_module([(4, 32)], [(3, 1, 2, 0)], as_dtensors=True)
+    (weights,) = module.state_dict().values()
+    require_refusal(lambda: shardmath.layout_of(weights), "wraps a list of local shards")
 
 
 def check_lookups(module: torch.nn.Module, weights: list[torch.Tensor]) -> None:
@@ -109,11 +127,11 @@ def check(case: Case) -> None:
     for table, shard in old_shards:
         shard.tensor.copy_(part_of(weights[table], shard))
 
-    for table, name in zip(case.tables, old.state_dict(), strict=True):
-        for module, ranks in [(old, table.old_ranks), (new, table.new_ranks)]:
-            live = shardmath.layout_of(module.state_dict()[name])
-            require_equal(f"layout_of {name}", live, layout_of(table.shape, ranks))
-    shardmath.move_tensors(old.state_dict(), new.state_dict(), max_buffer_bytes=case.max_buffer_bytes)
+    check_layouts(old, [layout_of(table.shape, table.old_ranks) for table in case.tables])
+    check_layouts(new, [layout_of(table.shape, table.new_ranks) for table in case.tables])
+    shardmath.move_tensors(
+        old.state_dict(), new.state_dict(), max_buffer_bytes=case.max_buffer_bytes
+    )
 
     for table, shard in new_shards:
         require_same_bits(
@@ -124,6 +142,7 @@ def check(case: Case) -> None:
 
 def check_on_rank() -> None:
     torch.set_grad_enabled(False)
+    check_dtensor_state()
     cases.run_cases("TorchRec all-to-all", check, FIXED, draw, 20, quiet=dist.get_rank() != 0)
 
 

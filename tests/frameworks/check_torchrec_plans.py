@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import native_checks
 import shardmath
 import torch
 import torchrec
@@ -16,6 +15,7 @@ from torchrec.distributed.planner import EmbeddingShardingPlanner, ParameterCons
 from torchrec.distributed.types import ParameterSharding
 
 import cases
+import native_checks
 from cases import Shape, require_equal
 
 

@@ -3,6 +3,7 @@
 
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
 import shardmath
 import torch
@@ -14,6 +15,7 @@ from torchrec.inference.modules import quantize_embeddings
 from torchrec.quant.embedding_modules import quant_prep_enable_quant_state_dict_split_scale_bias
 
 import cases
+from cases import require_equal
 from check_torchrec_plans import tables_of
 from tensors import gather, require_same_bits, scatter
 
@@ -45,6 +47,17 @@ def draw(random: Random) -> Case:
     return Case(random.randint(1, 200), columns, bits, ranks)
 
 
+def check_layout_of(codes: Any, ranks: list[int]) -> None:
+    """For inference, one process holds every shard, and the columns count bytes."""
+    require_equal(
+        "layout_of the codes",
+        sorted((s.offset, s.extent) for s in shardmath.layout_of(codes).shards),
+        sorted((tuple(s.metadata.shard_offsets), s.tensor.shape) for s in codes.local_shards()),
+    )
+    by_offset = sorted(shardmath.layout_of(codes).shards, key=lambda shard: shard.offset)
+    require_equal("their ranks", [shard.rank for shard in by_offset], ranks)
+
+
 def their_shards(case: Case, weights: torch.Tensor) -> dict[tuple[int, ...], torch.Tensor]:
     """Each shard's raw rows, by its offset in the table."""
     model = torch.nn.Sequential(tables_of([(case.rows, case.columns)], "cpu"))
@@ -61,6 +74,8 @@ def their_shards(case: Case, weights: torch.Tensor) -> dict[tuple[int, ...], tor
         tables, plan, ShardingEnv.from_local(WORLD_SIZE, 0), torch.device("cpu")
     )
     sharded.load_state_dict(tables.state_dict())
+
+    check_layout_of(sharded.state_dict()["embedding_bags.t0.weight"], plan["t0"].ranks)
 
     shards = {}
     for kernel, config in sharded.tbes_configs().items():

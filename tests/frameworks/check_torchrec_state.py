@@ -5,8 +5,8 @@ import logging
 import os
 from dataclasses import dataclass
 from random import Random
+from typing import Any
 
-import native_checks
 import shardmath
 import torch
 import torch.distributed as dist
@@ -18,6 +18,7 @@ from torchrec.optim.apply_optimizer_in_backward import apply_optimizer_in_backwa
 from torchrec.optim.rowwise_adagrad import RowWiseAdagrad
 
 import cases
+import native_checks
 from cases import MismatchError, Shape, require_equal, require_refusal
 from check_torchrec_plans import tables_of
 from ranks import run_on_ranks
@@ -28,11 +29,11 @@ LOCAL_SIZE = 2  # so there are two hosts
 LEARNING_RATE = 0.1
 
 
-class AnySharder(EmbeddingBagCollectionSharder):
+class AnySharder(EmbeddingBagCollectionSharder):  # type: ignore[misc]
     """TorchRec offers some of its sharding types only for accelerators, but they run on the CPU."""
 
     def sharding_types(self, compute_device_type: str) -> list[str]:
-        return super().sharding_types("cuda")
+        return list(super().sharding_types("cuda"))
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Model:
         self.layout = table.layout()
         self.state_layout = self.layout.row_state()
 
-    def sharded_state(self) -> ShardedTensor | None:
+    def sharded_state(self) -> Any:
         """None on a rank that has no part of the table."""
         state = self.module.fused_optimizer.state_dict()["state"]
         return state.get("embedding_bags.t0.weight", {}).get("t0.momentum1")
@@ -81,7 +82,10 @@ class Model:
         return local_tensors(self.sharded_state())
 
     def held(self) -> dict[str, tuple[shardmath.Layout, list[torch.Tensor]]]:
-        return {"weights": (self.layout, self.weights()), "state": (self.state_layout, self.state())}
+        return {
+            "weights": (self.layout, self.weights()),
+            "state": (self.state_layout, self.state()),
+        }
 
     def train(self, step: int) -> None:
         """No row is looked up twice, so no sum depends on the order of the ranks."""
@@ -200,7 +204,9 @@ def check_training(tables: tuple[Table, Table]) -> None:
     old.train(step=0)
     old.train(step=1)
     shardmath.move_tensors(old.held(), new.held())
-    shardmath.move_tensors({"weights": old.held()["weights"]}, {"weights": stateless.held()["weights"]})
+    shardmath.move_tensors(
+        {"weights": old.held()["weights"]}, {"weights": stateless.held()["weights"]}
+    )
 
     for model in (old, new, stateless):
         model.train(step=2)

@@ -8,7 +8,6 @@ from random import Random
 from typing import Any
 from unittest import mock
 
-import native_checks
 import torch
 import torch.distributed as dist
 from torchrec.distributed import sharding_plan as helpers
@@ -17,6 +16,7 @@ from torchrec.distributed.sharding.dynamic_sharding import shards_all_to_all
 from torchrec.distributed.types import ShardingEnv
 
 import cases
+import native_checks
 from cases import Shape, require_equal
 from check_torchrec_moves import WORLD_SIZE, Table, layout_of, local_shards
 from check_torchrec_plans import tables_of

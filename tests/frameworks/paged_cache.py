@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
 import native_checks
 
 ELEMENT = np.dtype("uint16")  # the bits of a bf16
