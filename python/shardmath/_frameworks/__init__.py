@@ -4,7 +4,7 @@
 import sys
 from typing import Any, Literal
 
-from .._native import Layout
+from .._native import Layout, gather
 
 
 def _is_instance(value: object, module_name: str, class_name: str) -> bool:
@@ -118,6 +118,4 @@ def to_host(x: Any, /, *, out: Any = None, dtype: Any = None, threads: int | Non
         )
     else:
         raise TypeError(f"to_host takes a PyTorch/XLA tensor or a jax.Array, not a {_describe(x)}")
-    from .. import gather
-
     return gather(layout, shards, out=out, dtype=dtype, threads=threads)
