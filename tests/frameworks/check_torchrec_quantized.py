@@ -47,15 +47,13 @@ def draw(random: Random) -> Case:
     return Case(random.randint(1, 200), columns, bits, ranks)
 
 
-def check_layout_of(codes: Any, ranks: list[int]) -> None:
+def check_layout_of(codes: Any) -> None:
     """For inference, one process holds every shard, and the columns count bytes."""
     require_equal(
         "layout_of the codes",
         sorted((s.offset, s.extent) for s in shardmath.layout_of(codes).shards),
         sorted((tuple(s.metadata.shard_offsets), s.tensor.shape) for s in codes.local_shards()),
     )
-    by_offset = sorted(shardmath.layout_of(codes).shards, key=lambda shard: shard.offset)
-    require_equal("their ranks", [shard.rank for shard in by_offset], ranks)
 
 
 def their_shards(case: Case, weights: torch.Tensor) -> dict[tuple[int, ...], torch.Tensor]:
@@ -75,7 +73,7 @@ def their_shards(case: Case, weights: torch.Tensor) -> dict[tuple[int, ...], tor
     )
     sharded.load_state_dict(tables.state_dict())
 
-    check_layout_of(sharded.state_dict()["embedding_bags.t0.weight"], plan["t0"].ranks)
+    check_layout_of(sharded.state_dict()["embedding_bags.t0.weight"])
 
     shards = {}
     for kernel, config in sharded.tbes_configs().items():

@@ -10,8 +10,11 @@ from .._error import Error
 from .._native import Layout
 
 
-def _rank_of(shard: Any) -> int:
+def _rank_of(shard: Any, bare_rank: int | None = None) -> int:
+    """`bare_rank` is that of a placement which names only a device, such as "cpu"."""
     rank: int | None = None if shard.placement is None else shard.placement.rank()
+    if rank is None:
+        rank = bare_rank
     if rank is None:
         raise Error(
             f"the shard at {shard.shard_offsets} is placed on {shard.placement}, which names no "
@@ -39,12 +42,14 @@ def layout_of(tensor: Any) -> Layout:
     metadata = tensor.metadata()
     shape, shards = tuple(metadata.size), metadata.shards_metadata
     # Its base class, which TorchRec uses for inference, keeps every shard in one process.
-    if isinstance(tensor, ShardedTensor) and dist.is_initialized():
+    is_local = not isinstance(tensor, ShardedTensor)
+    own_rank = dist.get_rank() if dist.is_initialized() else 0
+    if not is_local and dist.is_initialized():
         _check_local_shards(tensor, shards)
     boxes = []
     for shard in shards:
         offset = shard.shard_offsets
         if not all(shard.shard_sizes):  # ChunkShardingSpec can put an empty shard past the end
             offset = [min(start, size) for start, size in zip(offset, shape, strict=True)]
-        boxes.append((_rank_of(shard), offset, shard.shard_sizes))
+        boxes.append((_rank_of(shard, own_rank if is_local else None), offset, shard.shard_sizes))
     return Layout.from_boxes(shape, boxes)
