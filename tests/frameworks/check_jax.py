@@ -102,7 +102,7 @@ def require_same_array(what: str, ours: Any, theirs: Any) -> None:
 
 
 def check_live(array: jax.Array, host: Any) -> None:
-    ours, theirs = shardmath.layout_of(array).shards, array.global_shards
+    ours, theirs = shardmath.layout_of(array).shards, array.addressable_shards
     require_equal(
         "layout_of: each shard's device, offset and extent",
         [(s.device, s.offset, s.extent) for s in ours],

@@ -15,17 +15,7 @@ from cases import require_equal, require_refusal
 PROCESS_COUNT = 2
 
 
-def check_in_process(process: int, address: str) -> None:
-    jax.config.update("jax_num_cpu_devices", 2)
-    jax.config.update("jax_cpu_collectives_implementation", None)  # to_host must need none
-    jax.distributed.initialize(
-        address,
-        PROCESS_COUNT,
-        process,
-        cluster_detection_method="deactivate",
-        coordinator_bind_address=address,
-        initialization_timeout=120,
-    )
+def check_arrays() -> None:
     mesh = Mesh(np.array(jax.devices()).reshape(PROCESS_COUNT, 2), ("across", "within"))
     host = np.arange(24, dtype=np.float32).reshape(4, 6)
 
@@ -38,14 +28,30 @@ def check_in_process(process: int, address: str) -> None:
         "each shard's device, rank and offset",
         [(shard.device, shard.rank, shard.offset) for shard in shardmath.layout_of(spread).shards],
         [
-            (s.device.id, s.device.process_index, tuple(part.start for part in s.index))
-            for s in spread.global_shards
+            (device.id, device.process_index, (2 * row, 3 * column))
+            for (row, column), device in np.ndenumerate(mesh.devices)
         ],
     )
     require_refusal(lambda: shardmath.to_host(spread), "not fully addressable")
     for array in (cut_by("within"), cut_by()):
         require_equal("to_host of local replicas", shardmath.to_host(array).tolist(), host.tolist())
-    jax.distributed.shutdown()
+
+
+def check_in_process(process: int, address: str) -> None:
+    jax.config.update("jax_num_cpu_devices", 2)
+    jax.config.update("jax_cpu_collectives_implementation", None)  # to_host must need none
+    jax.distributed.initialize(
+        address,
+        PROCESS_COUNT,
+        process,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=address,
+        initialization_timeout=120,
+    )
+    try:
+        check_arrays()
+    finally:  # or the other process would wait for this one
+        jax.distributed.shutdown()
 
 
 def free_address() -> str:

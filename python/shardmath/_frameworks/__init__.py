@@ -46,7 +46,7 @@ def layout_of(
     | `x`                | A shard's `device` | The order of the shards       |
     |--------------------|--------------------|-------------------------------|
     | PyTorch/XLA tensor | the device's id    | ascending, as `local_shards`  |
-    | jax.Array          | the device's id    | that of `global_shards`       |
+    | jax.Array          | the device's id    | as `addressable_shards`       |
     | DTensor            | the global rank    | ascending                     |
     | ShardedTensor      | the global rank    | that of `metadata()`          |
 
