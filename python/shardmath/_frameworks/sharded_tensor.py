@@ -4,7 +4,6 @@
 from typing import Any
 
 import torch.distributed as dist
-from torch.distributed._shard.sharded_tensor import ShardedTensor
 
 from .._error import Error
 from .._native import Layout
@@ -41,10 +40,12 @@ def _check_local_shards(tensor: Any, shards: list[Any]) -> None:
 def layout_of(tensor: Any) -> Layout:
     metadata = tensor.metadata()
     shape, shards = tuple(metadata.size), metadata.shards_metadata
-    # Its base class, which TorchRec uses for inference, keeps every shard in one process.
-    is_local = not isinstance(tensor, ShardedTensor)
+    # For inference, TorchRec keeps every shard in one process, and names only their devices.
+    is_local = len(tensor.local_shards()) == len(shards) and all(
+        shard.placement is None or shard.placement.rank() is None for shard in shards
+    )
     own_rank = dist.get_rank() if dist.is_initialized() else 0
-    if not is_local and dist.is_initialized():
+    if dist.is_initialized() and not is_local:
         _check_local_shards(tensor, shards)
     boxes = []
     for shard in shards:
