@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Literal
 
-import shardmath
 import torch
 import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
@@ -27,6 +26,7 @@ from torch.distributed.tensor.placement_types import _StridedShard
 
 import cases
 import native_checks
+import shardmath
 from cases import MismatchError, Shape, require_equal, require_refusal
 from ranks import run_on_ranks
 from tensors import gather, random_bits, require_same_bits, scatter

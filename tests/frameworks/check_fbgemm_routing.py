@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
 
-import shardmath
 import torch
 from torchrec.distributed.sharding.rw_sharding import _get_bucketize_row_pos
 
 import cases
+import shardmath
 from native_checks import RowIds, RowRouter
 from tensors import random_bits
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import jax
 import numpy as np
-import shardmath
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import cases
 import native_checks
+import shardmath
 from cases import Shape, require_equal, require_refusal
 
 DEVICE_COUNT = 12

@@ -7,9 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import jax
 import numpy as np
-import shardmath
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+import shardmath
 from cases import require_equal, require_refusal
 
 PROCESS_COUNT = 2

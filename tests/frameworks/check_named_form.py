@@ -8,12 +8,12 @@ from typing import Any
 
 import jax
 import numpy as np
-import shardmath
 from jax._src.lib import xla_client
 from jax.sharding import NamedSharding, PartitionSpec, UnreducedKind
 
 import cases
 import native_checks
+import shardmath
 from cases import require_equal, require_refusal
 
 HloSharding = xla_client.HloSharding

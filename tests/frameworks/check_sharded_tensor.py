@@ -6,7 +6,6 @@ from itertools import pairwise
 from random import Random
 from typing import Any
 
-import shardmath
 import torch
 import torch.distributed as dist
 from torch.distributed._shard import sharded_tensor
@@ -17,6 +16,7 @@ from torch.distributed._shard.sharding_spec import (
 )
 
 import cases
+import shardmath
 from cases import Shape, require_equal, require_refusal
 from ranks import run_on_ranks
 from tensors import gather, random_bits, require_same_bits

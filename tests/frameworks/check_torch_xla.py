@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from random import Random
 from unittest import mock
 
-import shardmath
 import torch
 import torch_xla
 import torch_xla.distributed.spmd as xs
@@ -15,6 +14,7 @@ import torch_xla.runtime as xr
 
 import cases
 import native_checks
+import shardmath
 from cases import Shape, require_equal, require_refusal
 from tensors import gather, random_bits, require_same_bits, scatter
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import shardmath
 import torch
 import torch.distributed as dist
 import torchrec
@@ -15,6 +14,7 @@ from torchrec.distributed.embeddingbag import EmbeddingBagCollectionSharder
 from torchrec.distributed.types import ShardingEnv
 
 import cases
+import shardmath
 from cases import Shape, require_equal, require_refusal
 from check_torchrec_plans import tables_of
 from ranks import run_on_ranks

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import shardmath
 import torch
 import torchrec
 from torchrec.distributed import sharding_plan as helpers
@@ -16,6 +15,7 @@ from torchrec.distributed.types import ParameterSharding
 
 import cases
 import native_checks
+import shardmath
 from cases import Shape, require_equal
 
 

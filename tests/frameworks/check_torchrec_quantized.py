@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import shardmath
 import torch
 from torchrec.distributed import sharding_plan as helpers
 from torchrec.distributed.global_settings import set_propogate_device
@@ -15,6 +14,7 @@ from torchrec.inference.modules import quantize_embeddings
 from torchrec.quant.embedding_modules import quant_prep_enable_quant_state_dict_split_scale_bias
 
 import cases
+import shardmath
 from cases import require_equal
 from check_torchrec_plans import tables_of
 from tensors import gather, require_same_bits, scatter
@@ -73,7 +73,8 @@ def their_shards(case: Case, weights: torch.Tensor) -> dict[tuple[int, ...], tor
     )
     sharded.load_state_dict(tables.state_dict())
 
-    check_layout_of(sharded.state_dict()["embedding_bags.t0.weight"])
+    if len(plan["t0"].ranks) > 1:  # the state of one shard is a plain tensor
+        check_layout_of(sharded.state_dict()["embedding_bags.t0.weight"])
 
     shards = {}
     for kernel, config in sharded.tbes_configs().items():

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-import shardmath
 import torch
 import torch.distributed as dist
 import torchrec
@@ -19,6 +18,7 @@ from torchrec.optim.rowwise_adagrad import RowWiseAdagrad
 
 import cases
 import native_checks
+import shardmath
 from cases import MismatchError, Shape, require_equal, require_refusal
 from check_torchrec_plans import tables_of
 from ranks import run_on_ranks

@@ -12,12 +12,12 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import shardmath
 import torch
 import torch_xla
 import torch_xla.distributed.spmd as xs
 import torch_xla.runtime as xr
 
+import shardmath
 from check_torch_xla import DEVICE_COUNT, local_shards
 from huge_pages import advised_memory
 from tensors import require_same_bits

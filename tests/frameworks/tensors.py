@@ -4,9 +4,9 @@
 import math
 from collections.abc import Sequence
 
-import shardmath
 import torch
 
+import shardmath
 from cases import SEED, require_equal
 
 
