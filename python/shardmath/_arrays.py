@@ -95,8 +95,12 @@ def locate_tensor(tensor: Any, name: str, is_written: bool) -> tuple[int, Any, A
     return tensor.data_ptr(), tensor.shape, tensor.stride()
 
 
+def _is_numpys_own(name: str) -> bool:
+    return name == "bool" or hasattr(np, name)
+
+
 def _numpy_dtype(name: str) -> Any:
-    if hasattr(np, name) or name == "bool":
+    if _is_numpys_own(name):
         return np.dtype(name)
     try:
         import ml_dtypes
@@ -111,7 +115,7 @@ def _torch_recipe(name: str) -> tuple[Any, Callable[[Any], Any]]:
     dtype = getattr(torch, name, None)
     if dtype is None:
         raise Error(f"PyTorch has no {name}", "unsupported")
-    if hasattr(np, name) or name == "bool":
+    if _is_numpys_own(name):
         return np.dtype(name), torch.from_numpy
     return np.dtype(f"i{dtype.itemsize}"), lambda bits: torch.from_numpy(bits).view(dtype)
 
