@@ -19,10 +19,6 @@ _Cut = Literal["nested", "flat", "fsdp"]
 _Order = Literal["as_listed", "ascending_rank"]
 _Shapes = dict[int, tuple[int, ...]]  # of the local tensors, by rank
 
-_CUT_ADVICE = (
-    'pass strided_cut="fsdp" after fully_shard, or strided_cut="nested" after distribute_tensor '
-    '("flat" up to PyTorch 2.9)'
-)
 _ORDER_ADVICE = (
     'pass mesh_order="ascending_rank" after distribute_tensor, or mesh_order="as_listed" if each '
     "rank cut out its own part, as with src_data_rank=None"
@@ -147,7 +143,11 @@ def _the_one_layout(tensor: Any, candidates: list[_Candidate]) -> Layout:
     if any(a.strided_cut == b.strided_cut for a, b in pairs):
         advice.append(f"the ranks do not ascend, so {_ORDER_ADVICE}")
     if not advice or any(a.mesh_order == b.mesh_order for a, b in pairs):
-        advice.append(f"the strided cut is uneven, so {_CUT_ADVICE}")
+        others = " or ".join(f'strided_cut="{cut}"' for cut in _cuts_of_this_version()[1:])
+        advice.append(
+            'the strided cut is uneven, so pass strided_cut="fsdp" after fully_shard, '
+            f"or {others} after distribute_tensor"
+        )
     raise Error(f"{_describe(tensor)} is ambiguous: {'; and '.join(advice)}", "invalid_argument")
 
 
