@@ -20,7 +20,8 @@ class MeshRanks : public std::vector<std::int64_t> {
   MeshRanks() = default;
   MeshRanks(std::vector<std::int64_t> known);
 
-  // No dim is cut over ranks that are assumed: make_layout refuses it.
+  // No dim is cut over ranks that are assumed: make_layout refuses it. Where nothing is cut they
+  // are used as they are, even for a slice of a mesh that starts at another rank.
   static MeshRanks assumed(const IntegerList& ranks);
   bool is_assumed() const { return is_assumed_; }
 
@@ -48,7 +49,10 @@ struct DeviceMesh {
 //
 // The second hides where a slice of a larger mesh starts, and any order of the caller's own, so its
 // ranks are assumed. Refuses ranks, strides or names that do not fit the shape. A dim of several
-// strides is kUnsupported, unless the text also lists the ranks.
+// strides is kUnsupported, unless the text also lists the ranks, as it does under
+// TORCH_DISTRIBUTED_DEBUG=DETAIL. Listed ranks are known.
+//
+// It also reads "DeviceMesh:([2, 3])", a list of ranks from releases older than those tested.
 Result<DeviceMesh> parse_device_mesh(std::string_view text);
 
 SHARDMATH_NAMESPACE_END

@@ -52,6 +52,9 @@ std::string to_string(const std::vector<DTensorPlacement>& placements);
 //   [Shard(0), Replicate()]     (_StridedShard(dim=0, sf=2), Partial(sum))     (S(0), R)     S(0)R
 //
 // They may stand in the text of a DTensor or of its spec, whose shard_order gives their cut orders.
+// A DTensor's own text leaves that out. In "S(0)[1]S(0)[0]" the second mesh dim cuts first.
+// PyTorch's private partials get the reduce_op "masked" or "norm".
+//
 // Refuses cut orders that do not count from 0, and as kUnsupported a plain shard that cuts out of
 // mesh order beside a strided one.
 Result<std::vector<DTensorPlacement>> parse_dtensor_placements(std::string_view text);
@@ -92,10 +95,12 @@ const char* to_string(StridedCut cut);
 
 // The order in which the ranks along one mesh dim take its chunks.
 enum class MeshOrder {
-  // Each rank cut out its own chunk, as with src_data_rank=None, or the mesh has
-  // preserve_rank_order=True.
+  // Each rank cut out its own chunk, as with src_data_rank=None or a redistribute from replicas, or
+  // the mesh has preserve_rank_order=True.
   kAsListed,
-  // A process group dealt the chunks, as by default in distribute_tensor. Its ranks are sorted.
+  // A process group dealt the chunks, as by default in distribute_tensor. Its ranks are sorted, so
+  // on the mesh [2, 1, 0] rank r holds chunk r. PyTorch then loses data if the chunks are unequal
+  // or the groups are in differing orders, and those cases are refused.
   kAscendingRank,
 };
 

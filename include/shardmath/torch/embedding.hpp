@@ -23,7 +23,8 @@ struct EmbeddingAccess;
 // The arguments are checked where the sharding is used. None may be negative, no list may be empty,
 // and a number of ranks is at least 1.
 //
-// It is immutable, cheap to copy, and safe to share between threads.
+// It is immutable, cheap to copy, and safe to share between threads. One that was moved from keeps
+// its value.
 class EmbeddingSharding {
  public:
   // One rank has the whole table.
@@ -43,7 +44,7 @@ class EmbeddingSharding {
   static EmbeddingSharding row_wise_buckets(std::int64_t world_size, std::int64_t bucket_count);
 
   // Each rank gets rows, or whole buckets if bucket_count is not 0, in proportion to its memory.
-  // The shares are rounded down, and the last rank takes the rest.
+  // The shares are computed in double precision and rounded down, and the last rank takes the rest.
   static EmbeddingSharding row_wise_memory(const IntegerList& memory_bytes,
                                            std::int64_t bucket_count = 0);
 
@@ -89,13 +90,15 @@ struct EmbeddingOptions {
 };
 
 // Gives TorchRec's boxes, unpadded and in its order, for the shape {rows, columns}. Each shard's
-// `device` is its entry in TorchRec's list of ranks. Refuses what the sharding's factory rules out,
-// and ranks or named devices that are not one for each shard.
+// `device` is its entry in TorchRec's list of ranks, which may differ from its placement.rank.
+// Refuses what the sharding's factory rules out, and ranks or named devices that are not one for
+// each shard.
 Result<Layout> make_layout(const EmbeddingSharding& sharding, const IntegerList& shape,
                            const EmbeddingOptions& options = {});
 
 // TorchRec's width of a column block: the smallest multiple of 4, from min_width up, that divides
-// `columns`; failing that, `columns`. A min_width of 0 means 128. Takes from 1 to 2^40 columns.
+// `columns`; failing that, `columns`. So 16 columns make at most 4 blocks, even on 8 ranks. A
+// min_width of 0 means 128. Takes from 1 to 2^40 columns.
 Result<std::int64_t> column_block_width(std::int64_t columns, std::int64_t min_width = 0);
 
 // The ranks that the sharding names but gives no shard to, which TorchRec drops silently: the tail
@@ -117,8 +120,17 @@ struct EmbeddingTextOptions {
 //   row_wise()      grid_shard(host_indexes=[0, 1])
 //
 // Arguments come in the order of the factory's parameters, and are checked where the sharding is
-// used. The devices that a call names give its shards TorchRec's placements. A size that is in
-// neither the call nor the options is kParse.
+// used. A size that is in neither the call nor the options is kParse. Kernels are skipped, and so
+// are the arguments of a construct_module_sharding_plan around the call: give its device_type in
+// EmbeddingOptions.
+//
+// The devices that a call names give its shards TorchRec's placements. A CPU shard is always at
+// rank:0/cpu, and any other shard, on rank r, is placed as follows:
+//   - table_wise(r, device='cuda') gives rank:r/cuda:r.
+//   - row_wise(sizes_placement=([8, 2], 'cuda')), which may also have a list of types, gives
+//     rank:r/cuda:k, where k counts the earlier CUDA shards.
+//   - column_wise(ranks, device_types=[...]) gives rank:k/cuda:k, where k counts the earlier
+//     shards that are not on a CPU.
 Result<EmbeddingSharding> parse_embedding_sharding(std::string_view text,
                                                    const EmbeddingTextOptions& options = {});
 

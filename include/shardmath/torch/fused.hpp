@@ -44,7 +44,8 @@ struct FusedSharding {
 Result<Layout> make_layout(const FusedSharding& sharding, const IntegerList& shape);
 
 // Q, K and V as Megatron stores them. Each KV head has a group: its query heads, its K and its V.
-// The groups lie end to end, and are cut into equal stretches, even through a group or a head.
+// The groups lie end to end, and are cut into equal stretches, even through a group or a head. This
+// is untested against Megatron itself.
 struct GroupedQkvSharding {
   std::int64_t world_size = 1;
   std::int64_t query_heads = 0;

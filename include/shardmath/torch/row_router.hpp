@@ -18,10 +18,13 @@ enum class RowIds {
   // A row of the table. Any other id reaches no row.
   kBounded,
   // The same, but other ids are dealt round the ranks as by FBGEMM's
-  // block_bucketize_sparse_features, to local rows that belong to other ids or do not exist.
+  // block_bucketize_sparse_features, to local rows that belong to other ids or do not exist. A
+  // Layout with the boxes of row_wise is routed as row_wise is, which matters only for ids within
+  // its last block.
   kWrapped,
   // A key of a table with the hash size 0. It goes to the owner of bucket id % bucket_count, with
-  // the local id of id / bucket_count, which the owner has yet to map to a row.
+  // the local id of id / bucket_count, which the owner has yet to map to a row. A table with no
+  // buckets has one for each rank.
   kUnbounded,
 };
 
@@ -53,7 +56,8 @@ struct RowRouterAccess;
 //
 //   make_row_router(EmbeddingSharding::row_wise(4), 10).value().route(7)
 //
-// It is immutable, cheap to copy, and safe to share between threads.
+// It is immutable, cheap to copy, and safe to share between threads. One that was moved from keeps
+// its value.
 class RowRouter {
  public:
   // Takes any id. It is inline in both modes, so a loop of the caller's own may use it.
@@ -70,7 +74,8 @@ class RowRouter {
   Result<void> route(Span<std::int64_t> ids, std::int64_t* ranks, std::int64_t* local_rows) const;
 
   // The same, for ids that FBGEMM gets as int32. It reads them as 32 unsigned bits, so a negative
-  // one that is wrapped or unbounded goes elsewhere than the same id as int64. Also refuses a table
+  // one that is wrapped or unbounded goes elsewhere than the same id as int64, which is read as 64
+  // unsigned bits: on 7 ranks, -1 goes to rank 3 here and to rank 1 there. Also refuses a table
   // with a rank or a local row that an int32 cannot hold.
   Result<void> route_int32(Span<std::int32_t> ids, std::int32_t* ranks,
                            std::int32_t* local_rows) const;

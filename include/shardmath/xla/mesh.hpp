@@ -23,7 +23,8 @@ struct MeshData;
 struct MeshAccess;
 }  // namespace detail
 
-// It is immutable, cheap to copy, and safe to share between threads.
+// It is immutable, cheap to copy, and safe to share between threads. One that was moved from keeps
+// its value.
 class Mesh {
  public:
   // No axes, and device 0 alone.
@@ -62,9 +63,10 @@ class Mesh {
   detail::Kept<const detail::MeshData> data_;
 };
 
-// Reads "x=2,y=4" or what JAX prints, such as "Mesh('x': 2, 'y': 4)". Either may have one more item
-// that gives the device order, such as "device_ids=[3,1,0,2]". Without it, the first has the
-// devices 0..n-1, and the second hides_device_ids().
+// Reads "x=2,y=4" or what JAX prints, such as "Mesh('x': 2, 'y': 4)", an AbstractMesh, or a
+// mesh.shape like "{'x': 2, 'y': 4}". Either may have one more item that gives the device order,
+// flat or nested, such as "device_ids=[3,1,0,2]". Without it, the first has the devices 0..n-1, and
+// the second hides_device_ids().
 //
 // Malformed text is kParse, and a Manual axis kUnsupported. It also refuses what Mesh::make does.
 Result<Mesh> parse_mesh(std::string_view text);

@@ -60,8 +60,9 @@ struct HloShardingOptions {
 Result<Sharding> to_hlo_sharding(const NamedSharding& sharding, std::size_t rank,
                                  const HloShardingOptions& options = {});
 
-// Reads "PartitionSpec('x', None, ('a', 'b'))", "P(...)" or a bare tuple. Malformed text is kParse,
-// and an UNCONSTRAINED dim kUnsupported.
+// Reads "PartitionSpec('x', None, ('a', 'b'))", "P(...)" or a bare tuple. The spec may have the
+// arguments `unreduced=`, `unreduced_kind=` and `reduced=`. Malformed text is kParse, and an
+// UNCONSTRAINED dim kUnsupported.
 Result<PartitionSpec> parse_partition_spec(std::string_view text);
 
 // Reads a mesh and then a spec, as in "x=2,y=4 P('x', None)", or what JAX prints for an array's

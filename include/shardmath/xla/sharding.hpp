@@ -70,7 +70,8 @@ class Sharding {
   static Result<Sharding> maximal(std::int64_t device);
 
   // `devices` fill the grid `tile_dims` row-major. The last dims, one for each of `subgroups`, cut
-  // no data, and each is kReplicated, kManual or kUnreduced. One device alone gives maximal().
+  // no data, and each is kReplicated, kManual or kUnreduced. One device alone gives maximal(),
+  // though in an OpSharding's bytes such a grid reads as replicated, as in XLA.
   //
   //   tiled({2, 2}, {0, 2, 1, 3}, {ShardingKind::kReplicated})
   //   is {devices=[2,2]0,2,1,3 last_tile_dim_replicate}
@@ -134,7 +135,8 @@ inline bool operator!=(const Sharding& a, const Sharding& b) { return !(a == b);
 
 // One shard for each device that the sharding names, or for each of 0..device_count-1 if it names
 // none, in ascending device id. A dim of size n in t tiles is cut into parts of ceil(n / t), so 5
-// over 4 is 2, 2, 1 and 0. Every buffer has a full part's shape.
+// over 4 is 2, 2, 1 and 0. Every buffer has a full part's shape, with its data at the origin. The
+// sharding may name only some of the devices below the count.
 //
 // Refuses a tuple, a shape of another rank than the grid, and a device id that is not below the
 // count. More than kMaxShards shards are kLimitExceeded.
@@ -173,25 +175,35 @@ Result<Dims> shard_shape(const Sharding& sharding, const IntegerList& shape,
 // manual values, whose subgroups a layout does not keep.
 Result<Sharding> to_hlo_sharding(const Layout& layout);
 
-// Reads HLO text such as "{devices=[2,4]<=[8]}", alone or in what it was printed with. The named
-// form, "{mesh['a'=2], [{'a'}]}", gives the grid that XLA converts it to. Metadata is checked and
-// dropped, but for a reduction.
+// Reads HLO text such as "{devices=[2,4]<=[8]}", alone or in what it was printed with. Clauses may
+// come in any order, with C++ comments between them. Metadata is checked and dropped, but for a
+// reduction. XLA's text omits metadata by default, and a grid's max or min then reads as a sum, so
+// take such a sharding from its bytes.
 //
-// Malformed text is kParse, with the position. It also refuses what Sharding's own functions do,
-// though XLA's parser lets repeated ids and wrong counts pass.
+// JAX 0.12's named form follows the rules of parse_shardy_sharding, and also has `manual=`. It
+// gives the grid that XLA converts it to, so its names are lost and it prints as a grid:
+//
+//   {mesh['a'=2], [{'a'}]}     {mesh['a'=2], replicated}     {single_device[device_id=3]}
+//
+// Malformed text is kParse, with the position. It also refuses contradictory clauses and what
+// Sharding's own functions do, though XLA's parser lets some of that pass, such as repeated ids and
+// wrong counts.
 Result<Sharding> parse_hlo_sharding(std::string_view text);
 
 // HLO text, as XLA prints it. A max or min reduction is printed as the metadata that carries it.
 std::string to_string(const Sharding& sharding);
 
-// Reads what OpSharding::SerializeAsString() gives. No bytes at all mean replicated. Unknown fields
-// are skipped, as is metadata but for a reduction. The named form gives its grid.
+// Reads what OpSharding::SerializeAsString() gives. No bytes at all mean replicated. Repeated
+// fields may be packed or not. Unknown fields are skipped, as is metadata but for a reduction. The
+// named form, which is field 14, gives its grid.
 //
-// Malformed bytes and protobuf's text format are kParse. It also refuses what Sharding's own
-// functions do.
+// Malformed bytes and protobuf's text format are kParse. Field 1 of the named form, in which an
+// older XLA kept a tuple, is kUnsupported; no such release is tested. It also refuses what
+// Sharding's own functions do.
 Result<Sharding> parse_op_sharding(ConstBytes bytes);
 
-// The bytes that XLA writes for this sharding, for OpSharding::ParseFromString().
+// The bytes that XLA writes for this sharding, for OpSharding::ParseFromString(). They hold no
+// metadata but a reduction, and {replicated} is no bytes at all.
 std::string to_op_sharding(const Sharding& sharding);
 
 SHARDMATH_NAMESPACE_END

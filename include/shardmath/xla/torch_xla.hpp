@@ -20,7 +20,8 @@ struct CpuShardOptions {
   std::optional<std::vector<std::int64_t>> global_shape;
   // Whether every shard has the full buffer shape, as in PyTorch/XLA, or only its real data.
   bool padded = true;
-  // PyTorch/XLA's rule: without a global shape, full buffers are taken to hold no padding.
+  // PyTorch/XLA's rule: without a global shape, full buffers are taken to hold no padding. The
+  // shape is then a buffer's times the tiles, so any padding becomes data.
   bool shards_are_all_data = false;
 };
 
@@ -36,14 +37,16 @@ struct ShapeRange {
 //
 // Refuses what make_layout does, another number of shards than of devices, a local device that the
 // sharding does not use, and shards that fit no shape or not the given one. It needs a global shape
-// for several devices under {unknown}, and for unpadded shards of which none is known to be full.
+// for several devices under {unknown}, whose shards may be copies or parts, and for unpadded shards
+// of which none is known to be full.
 Result<ShapeRange> global_shape_range(const Sharding& sharding, ShardShapes shard_shapes,
                                       std::int64_t device_count,
                                       const CpuShardOptions& options = {});
 
 // PyTorch/XLA's from_cpu_shards: the whole tensor's layout, other hosts' shards included, with
 // buffers padded or not as the given ones are. Refuses what global_shape_range does. If the shards
-// fit several global shapes and the options choose none, it fails with the range.
+// fit several global shapes and the options choose none, it fails with the range. It sees only
+// shapes, so it cannot check that replicas agree.
 Result<Layout> layout_from_cpu_shards(const Sharding& sharding, ShardShapes shard_shapes,
                                       std::int64_t device_count,
                                       const CpuShardOptions& options = {});
