@@ -41,6 +41,12 @@ struct TensorMove {
   std::int64_t skip = 0;
 };
 
+// How the transfers lie in the buffers. kTorchRec gives the buffers and splits of TorchRec 1.2's
+// resharding, for all_to_all_single, and its rounds never cut a column.
+//
+// For example, table A (4x16) moves from ranks 0,1 to 1,0, and table B (4x16) from rank 0 to 1. In
+// TorchRec's order, rank 0 has the send counts 0,24 and the receive counts 0,8. Rank 1 has 8,0 and
+// 24,0.
 enum class WireOrder {
   // Each transfer is row-major, and counts are in bytes. What stays on a rank is not in the
   // buffers.
@@ -58,6 +64,8 @@ inline constexpr std::int64_t kMaxRounds = std::int64_t{1} << 16;
 
 struct AllToAllOptions {
   // No rank's send buffer or receive buffer is larger. The default is the most that an int counts.
+  // If more must move, every message is cut into near-equal parts, one for each round. A cut never
+  // splits an element; if the cap is too small for that, the error names one that works.
   std::int64_t max_buffer_bytes = INT32_MAX;
   WireOrder wire_order = WireOrder::kRowMajor;
   CopyOptions copy;
@@ -91,6 +99,8 @@ struct BoundBuffers;
 // in. The targets are complete once every round has been packed and unpacked; until then the
 // sources must not change. Neither call allocates, and both assert that
 // `round` is below rounds().size().
+//
+// What stays on the rank is copied by a call that has a message to copy, or else by unpack.
 class BoundAllToAll {
  public:
   // Fills the send buffer. It may also write to the targets what stays on this rank.
@@ -109,7 +119,7 @@ class BoundAllToAll {
 };
 
 // A buffer holds its transfers with no gaps, by rank, then tensor, then source shard, then target
-// shard. Immutable and cheap to copy.
+// shard. Each starts on a byte. The plan is immutable and cheap to copy.
 class AllToAllPlan {
  public:
   // This rank's shards, tensor after tensor, each in shards() order. Empty ones are listed too.
@@ -117,6 +127,11 @@ class AllToAllPlan {
   SharedSpan<LocalShard> targets() const;
 
   // At least one, and as many on every rank.
+  //
+  // All ranks derive the number from the busiest rank's bytes. Counting those exactly would make
+  // each rank go through every other's overlaps. So when a tensor has over 4,096 overlaps, and more
+  // than about four for each shard, they use an upper bound instead. With a replicated source, that
+  // can add rounds.
   SharedSpan<Round> rounds() const;
   // What a Round counts in: 1, or a column's size in TorchRec's wire order.
   std::int64_t unit_bytes() const;

@@ -35,7 +35,8 @@ namespace detail {
 SHARDMATH_NAMESPACE_END
 
 // By default it prints the condition and its message, and aborts. Define it to use your own
-// assertion, which can quote shardmath::assertion_message(condition).
+// assertion, which can quote shardmath::assertion_message(condition). Define the same one in every
+// file.
 #ifndef SHARDMATH_ASSERT
 #ifdef __CUDA_ARCH__
 #define SHARDMATH_ASSERT(condition) ((condition) ? void() : __trap())

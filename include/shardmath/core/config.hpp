@@ -46,6 +46,7 @@
 #define SHARDMATH_DETAIL_HAS_EXCEPTIONS 0
 #endif
 
+// Marks the functions that CUDA and HIP device code may call.
 #if defined(__CUDACC__) || defined(__HIPCC__)
 #define SHARDMATH_HOST_DEVICE __host__ __device__
 #else

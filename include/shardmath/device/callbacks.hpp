@@ -75,6 +75,7 @@ class DeviceCallbacks {
       : start_(std::in_place, std::forward<Start>(start)),
         wait_(Callback(std::in_place, std::forward<Wait>(wait))) {}
 
+  // These three let one backend wrap another.
   bool is_asynchronous() const { return wait_.has_value(); }
   Result<void> start(const Request& request) const { return start_.call(request); }
   Result<void> wait(const Request& request) const {
@@ -146,22 +147,34 @@ struct Progress {
 // With an executor, blocking callbacks are called from several of its threads at once.
 // Asynchronous ones are only ever called from the thread that called run().
 struct DeviceOptions : RunOptions {
+  // What one call of the reader, and one of the writer, can copy.
   RequestKind reads = RequestKind::kByteRange;
   RequestKind writes = RequestKind::kByteRange;
 
+  // Staging must hold one element, one outermost tile or page of a target on a device, or with
+  // kWholeBuffer a whole buffer. Packed tiles that end inside a byte go together until they fill
+  // it. If it is too small, the error gives the size of the first step that does not fit, or of the
+  // largest whole buffer.
   std::int64_t max_staging_bytes = std::int64_t{16} << 20;
-  // Memory of the caller's, pinned perhaps, to stage in instead. Its size is then the cap.
+  // Memory of the caller's, pinned perhaps, to stage in instead. Its size is then the cap. It
+  // serves one run at a time.
   Bytes staging;
-  // A power of two that divides the host address of every request.
+  // A power of two that divides the host address of every request. It is at most 2^24. Runs that
+  // are not aligned are staged.
   std::int64_t alignment_bytes = 1;
   // Never hands the backend the host buffer itself, so that it sees only staging.
   bool stage_everything = false;
 
-  // The size at which a request repays its fixed cost. Staged requests aim for it, and runs at
-  // least this long go straight to or from the host buffer. 0 chooses by the kind of backend.
+  // The size at which a request repays its fixed cost. Staged requests aim for it. 0 means 128 KiB
+  // for a blocking backend, and 256 KiB for an asynchronous one.
+  //
+  // A run that is contiguous on both sides goes straight to or from the host buffer if it is this
+  // long, or is all that its shard moves. Such a request has at most 64 MiB, unless it must be a
+  // whole buffer. Pitched rows of 1 KiB or more skip staging too.
   std::int64_t request_bytes = 0;
-  // Two ranges this close may be read as one. At 0, no byte is read that the plan does not need.
-  // Up to the default, a gap of over 4 KiB is crossed only while a read is at least half data.
+  // Two ranges this close may be read as one. At 0, no byte is read that the plan does not need. Up
+  // to the default, a gap of over 4 KiB is crossed only while a read is at least half data. With
+  // kPitched, no gap of over 256 bytes is crossed.
   std::int64_t max_gap_bytes = std::int64_t{64} << 10;
   // For an asynchronous backend, in each direction.
   std::size_t max_in_flight = 64;
@@ -173,16 +186,19 @@ struct DeviceOptions : RunOptions {
   std::function<bool(const Progress&)> progress;
 
   // Once all else is written, each target that is the plan's to write gets one more write, of no
-  // bytes and with is_last set. So do empty ones, which otherwise get none.
+  // bytes and with is_last set. So do empty ones, which otherwise get none. When you write several
+  // windows, set it only for the last.
   bool mark_last_writes = false;
 
   // None, or one for each buffer of that side. With targets in memory and no executor, the sources
   // are then read in the order of their files and offsets. Reads step back only within a source
-  // that has tiles, pages or unusual strides, or of which several boxes lie side by side.
+  // that has tiles, pages or unusual strides, or of which several boxes lie side by side. Targets
+  // that overlap in a file are refused.
   std::vector<FilePlace> source_places = {};
   std::vector<FilePlace> target_places = {};
   // A power of two that divides the byte_offset and the size of every read of a source, as direct
-  // I/O needs. So a read may reach past either end of its buffer, and past the end of the file.
+  // I/O needs. So a read may reach past either end of its buffer, and past the end of the file. It
+  // goes only with RequestKind::kByteRange.
   std::int64_t read_block_bytes = 1;
 };
 

@@ -46,7 +46,8 @@ class PreparedRun {
   RunCost cost() const;
 
   // As Plan::run. A host buffer is a list of one. Refuses a side that is not reached as it was
-  // prepared, and a missing read_back that it was prepared for.
+  // prepared, and a missing read_back that it was prepared for. A host buffer that is handed to a
+  // callback must be aligned to alignment_bytes.
   Result<void> run(const DeviceReader& sources, Span<Bytes> targets,
                    const PreparedRunOptions& options = {}) const;
   Result<void> run(SourceBuffers sources, const DeviceWriter& targets,

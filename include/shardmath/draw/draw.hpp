@@ -9,7 +9,8 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// The limits bound the output, whatever the layout; what they leave out is marked "...".
+// The limits bound the output, whatever the layout; what they leave out is marked "...". At least
+// one slice is shown.
 struct DrawOptions {
   std::string title;                   // UTF-8; markup in it is escaped
   std::size_t max_cells_per_dim = 16;  // at least 3 are shown

@@ -53,7 +53,7 @@ Result<Layout> layout_from_boxes(const IntegerList& shape, Span<ShardSpec> shard
 
 // The smallest shape that holds every box. That is the tensor's shape if the boxes cover the
 // tensor, and only a lower bound if they do not: pass a declared shape wherever there is one.
-// Refuses an empty list, and boxes of different ranks.
+// Refuses an empty list, and boxes of different ranks. A last shard that was lost goes unnoticed.
 Result<Dims> bounding_shape(Span<ShardSpec> shards);
 
 SHARDMATH_NAMESPACE_END

@@ -65,6 +65,8 @@ class Layout {
   // compiled program's sharding are positions in its device assignment. Shards keep their order and
   // their replica numbers. Where each shard's rank is its device, the ranks follow. Refuses a list
   // that is too short, or has a negative or repeated id.
+  //
+  // To set other ranks, call with_placements afterwards.
   Result<Layout> with_device_assignment(const IntegerList& assignment) const;
 
   // The same on every process that runs this release on the same kind of machine.

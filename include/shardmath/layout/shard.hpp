@@ -65,7 +65,8 @@ class Shard {
 
   // For a shard of layout_from_flat_ranges. Its buffer is that stretch of a row-major buffer of the
   // whole tensor, and then padding. So buffer_shape and data_shape() are the tensor's shape and do
-  // not give the buffer's size, and each piece's buffer_offset is its box's offset.
+  // not give the buffer's size, and each piece's buffer_offset is its box's offset. Its
+  // BufferFormat can have no strides, order, tiles or pages.
   std::optional<FlatRange> flat_range() const {
     if (several_ == nullptr || several_->flat_range == nullptr) return std::nullopt;
     return *several_->flat_range;

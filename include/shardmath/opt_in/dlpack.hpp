@@ -68,6 +68,10 @@ constexpr Element dlpack_element(DLDataType type) {
 // A tensor as one buffer. It must have this shape, which for a host buffer is the layout's or the
 // window's, and elements of this size and, if the element knows it, type.
 // Refuses any other as kBufferMismatch, and memory that the host cannot address as kUnsupported.
+//
+// An element that is an unsigned integer matches any type of its size. The memory must be CPU,
+// pinned (CUDA, ROCm or TPU) or CUDA managed, and packed elements must be row-major. A bare
+// DLTensor has no flags, so nothing can tell whether it is read-only or a copy.
 Result<DLPackBuffer> dlpack_buffer(const DLTensor& tensor, const IntegerList& shape,
                                    Element element, const DLPackOptions& options = {});
 

@@ -49,7 +49,7 @@ class MpiAllToAll {
 
 // Checks that all ranks gave the same layouts, elements, conversions, cap and wire order, plans
 // this rank's part, and allocates its two buffers. A cap above INT_MAX counts as INT_MAX. The
-// communicator is borrowed.
+// communicator is borrowed. An intercommunicator is refused.
 Result<MpiAllToAll> plan_mpi_all_to_all(MPI_Comm communicator, Span<TensorMove> tensors,
                                         const AllToAllOptions& options = {});
 

@@ -19,9 +19,17 @@ SHARDMATH_NAMESPACE_BEGIN
 //
 // The request for huge pages lasts as long as the mapping does, except on the main heap. An
 // allocator that keeps its mappings will hand out huge pages there again: PageBuffer avoids that.
+//
+// Under 256 KiB it does nothing. Otherwise, what it does depends on the memory:
+// - An anonymous mapping gets advice for huge pages.
+// - The main heap gets huge pages at once from Linux 6.1, and no advice.
+// - Under MADV_NOHUGEPAGE, or with huge pages off, either gets all its small pages at once.
+// - Shared memory or a file gets the advice, and all its pages at once. A shared file is not marked
+//   as changed.
 void prepare_pages(Bytes memory);
 
-// Owns prepared memory, for a result or for staging. It converts to Bytes and ConstBytes.
+// Owns prepared memory, for a result or for staging. It converts to Bytes and ConstBytes. One with
+// huge pages has a mapping of its own, so it leaves no advice behind. Keep it to use it again.
 //
 //   SHARDMATH_ASSIGN_OR_RETURN(auto host, PageBuffer::allocate(plan.host_bytes()));
 //   SHARDMATH_TRY(plan.run(shards, host));

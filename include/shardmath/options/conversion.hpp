@@ -16,7 +16,7 @@ SHARDMATH_NAMESPACE_BEGIN
 
 // What infinity, and a number that rounds past 448, becomes in f8e4m3fn, which has no infinity.
 enum class Overflow {
-  kSaturate,  // 448 with its sign, as in PyTorch
+  kSaturate,  // 448 with its sign, as in PyTorch 2.16
   kNan,       // as in XLA and ml_dtypes
 };
 
@@ -51,7 +51,9 @@ class Conversion {
   //   f8e4m3fn what the options say. A NaN gives a NaN of the same sign.
   // - Integers wrap when narrowed, and are extended by the source's sign.
   // - All but zero, of either sign, is true, and true gives 1, even from bool to bool.
-  // A plan refuses a pair of a float and an integer as kUnsupported.
+  // - Other equal types are copied unchanged.
+  // No conversion traps, though one may set the floating-point exception flags. A plan refuses a
+  // pair of a float and an integer as kUnsupported.
   Conversion(DType source, DType target, ConversionOptions options = {});
 
   // Any other conversion. `converter(ConstBytes source, Bytes target)` gets runs of equally many

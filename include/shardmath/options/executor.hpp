@@ -21,6 +21,8 @@ class Executor {
   virtual void parallel_for(std::size_t count, FunctionRef<void(std::size_t)> task) = 0;
 };
 
+// A large run has up to eight tasks for each thread. Packed targets in memory, and copies that cut
+// inside bytes, stay on one thread.
 struct RunOptions {
   // Null for the calling thread alone. A copy too small to share stays on that thread anyway.
   Executor* executor = nullptr;

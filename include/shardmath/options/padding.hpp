@@ -11,7 +11,9 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 
-// What a plan writes to the part of a shard's buffer that holds no data. Zero by default.
+// What a plan writes to the part of a shard's buffer that holds no data. Zero by default. The
+// padding of memory tiles gets it too. A gather takes no Padding, and writes zeros to that of a
+// tiled host buffer.
 class Padding {
  public:
   static Padding zero() { return {}; }
@@ -26,9 +28,14 @@ class Padding {
   // One element's bytes. For an element under a byte, one byte with the value in its low bits.
   static Padding bytes(ConstBytes element);
 
-  // A plan with a built-in Conversion converts a number to its target's type. One with an Element
-  // takes the value's bytes, and refuses a number whose type is not that of Element::type(). An
-  // unsigned integer stands for the bits of a float that C++ lacks, such as bf16.
+  // What a plan makes of the value depends on what it knows of its elements:
+  // - With a built-in Conversion, a number is converted to the target's type. One that an integer
+  //   type cannot hold is refused.
+  // - With an Element that has a type(), a number must have that type or be zero.
+  // - With any other Element, such as Element::bytes(4), the value's bytes are taken as they are.
+  //
+  // An integer as large as the element stands for its bits if the element is an integer too. An
+  // unsigned one also stands for the bits of f16, bf16 and the f8 types, which C++ lacks.
   template <class T>
   static Padding of(const T& element) {
     static_assert(std::is_trivially_copyable_v<T>);

@@ -23,7 +23,9 @@ struct GatherOptions : HostOptions {
   // Gather what addressable shards hold and leave the rest of the host buffer alone, rather than
   // fail. GatherPlan::missing() then lists what they lack, gaps in the layout included.
   bool allow_missing = false;
-  // After gathering, also read every other addressable replica, and fail at one that differs.
+  // After gathering, also read every other addressable replica, and fail at one that differs. The
+  // error names the first element that differs. Replicas are compared before any conversion. A run
+  // through callbacks can check them only with the shards on devices and the host buffer in memory.
   bool check_replicas = false;
 };
 

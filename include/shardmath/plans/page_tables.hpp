@@ -43,7 +43,8 @@ class PageTable {
   std::int64_t (*entry_)(const void*, std::size_t) = nullptr;
 };
 
-// A side without pages takes {}. Entries past those that `extent` needs are ignored.
+// A side without pages takes {}. Entries past those that `extent` needs are ignored. The indices
+// from `skip` up to `extent` move.
 struct PageTables {
   PageTable source;
   PageTable target;

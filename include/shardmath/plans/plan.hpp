@@ -45,7 +45,10 @@ class Plan {
   // Copies in memory. Buffers that the plan does not touch may be empty. Before it writes, it
   // refuses as kBufferMismatch a list of another length, and a buffer that does not have its exact
   // size, though one with strides may be larger. It also refuses to write a byte that it touches
-  // through another buffer. It allocates nothing for up to kMaxBuffersWithoutHeap buffers.
+  // through another buffer. It allocates only in the cases listed at kMaxBuffersWithoutHeap.
+  //
+  // A plan may load a source's padding and the gaps between a shard's rows, but their values never
+  // reach the result. In a strided host buffer it touches only the elements.
   Result<void> run(SourceBuffers sources, Span<Bytes> targets,
                    const RunOptions& options = {}) const;
 
@@ -60,7 +63,8 @@ class Plan {
   Result<void> run(const DeviceReader& sources, const DeviceWriter& targets,
                    const DeviceOptions& options = {}) const;
 
-  // Works out such a run once, to be looked at and run many times.
+  // Works out such a run once, to be looked at and run many times. At least one side must use
+  // callbacks.
   Result<PreparedRun> prepare(Reach sources, Reach targets,
                               const DeviceOptions& options = {}) const;
 

@@ -25,6 +25,9 @@ struct ReshardOptions {
   // Plans only the transfers that start or end on this process rank. They are the same as in the
   // whole plan. Running such a plan fills the rank's target shards and touches no others. A
   // rank that has no shard gets a plan that does nothing, and that refuses to be given targets.
+  //
+  // Planning then costs only that rank's overlaps, and only its targets' gaps are reported. A rank
+  // that only sends may be given no targets, or all of them.
   std::optional<std::int64_t> rank;
   CopyOptions copy;
   // Copy what the source holds and leave the rest of the targets alone, rather than fail.
@@ -60,6 +63,10 @@ class Transfers {
 
 // Writes every target shard, and its padding. Each reads a replica on its own device or rank if
 // there is one; the other reads are spread over the replicas. It runs as any Plan does.
+//
+// Remote readers take turns, and each chooses the replica that has sent least of that box. With
+// over 16 readers for each replica a hash chooses instead, which evens out transfers but not bytes.
+// The choice depends only on the two layouts, so every rank finds the same.
 class ReshardPlan : public Plan {
  public:
   // By target shard, then by source shard. In one rank's part, those it sends come last.

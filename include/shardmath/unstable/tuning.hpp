@@ -39,6 +39,7 @@ struct Tuning {
   std::int64_t task_bytes = 512 << 10;
   // False where one core writes consecutive lines faster through the cache. A large run on one
   // thread then prefetches its target instead, but for transposes and conversions of long runs.
+  // This applies only with Streaming::kBySize.
   bool streams_in_order = true;
   // In place of ahead_bytes, where a move's source goes on for many pages. From 64 to 4,096.
   std::int64_t contiguous_ahead_bytes = 4096;

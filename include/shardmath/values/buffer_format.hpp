@@ -12,7 +12,8 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 // A buffer that is a pool of pages, each of which holds `page_extent` indices of one dim. A table,
-// given later, says which page holds which.
+// given later, says which page holds which. The shards of one side share that table, so their
+// Paging may differ only in its stride. If both sides have pages, they must page the same dim.
 struct Paging {
   std::int64_t dim = 0;
   std::int64_t page_extent = 0;
@@ -39,7 +40,8 @@ struct BufferFormat {
   // bits are ignored in packing, zero after unpacking, and kept between two such buffers.
   bool one_element_per_byte = false;
   // XLA's memory tiles, outermost first: T(8,128)(2,1) is {{8, 128}, {2, 1}}. Only the first may
-  // pad, since XLA sizes a buffer by it alone.
+  // pad, since XLA sizes a buffer by it alone. Later ones must divide the tile that they cut. A
+  // format has at most 32 tile sizes.
   std::vector<std::vector<std::int64_t>> tiles = {};
   // XLA's L(n): a tiled buffer's number of slots is rounded up to a multiple of this.
   std::int64_t tail_multiple = 1;

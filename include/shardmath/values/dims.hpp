@@ -93,7 +93,8 @@ SHARDMATH_HOST_DEVICE constexpr std::int64_t element_count(DimsView shape) {
   return count;
 }
 
-// The position of `index` in the row-major order of `shape`.
+// The position of `index` in the row-major order of `shape`. Nothing is checked, and the index
+// comes first: flatten_index({1, 2}, {3, 4}) is 6.
 SHARDMATH_HOST_DEVICE constexpr std::int64_t flatten_index(DimsView index, DimsView shape) {
   std::int64_t position = 0;
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {

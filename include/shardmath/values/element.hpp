@@ -14,6 +14,9 @@ SHARDMATH_NAMESPACE_BEGIN
 // The size of one tensor element: 1, 2 or 4 bits, or any whole number of bytes. Elements under a
 // byte are packed, the first in the lowest bits, with no padding between rows. A size is checked
 // where it is used, so that a bad one gives an Error.
+//
+// A shard of packed elements may be cut inside a byte. A plan zeroes the bits after a target
+// buffer's last element, unless its padding is kept.
 class Element {
  public:
   static constexpr Element bytes(std::int64_t size_bytes) { return {size_bytes, false}; }

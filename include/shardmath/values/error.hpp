@@ -10,16 +10,28 @@
 SHARDMATH_NAMESPACE_BEGIN
 
 enum class ErrorCode {
-  kInvalidArgument,  // values that contradict each other or make no sense
-  kParse,            // malformed text or bytes; the message gives the position
-  kLimitExceeded,    // past a stated limit
-  kGap,              // no available shard holds some element
-  kOverlap,          // two boxes share some elements but not all
-  kBufferMismatch,   // too few or too many buffers, or one that is too short
-  kUnsupported,      // well formed, but cannot be done, such as gathering partial sums
-  kReplicaMismatch,  // two replicas hold different bytes
-  kDevice,           // for a callback to report a failed transfer
-  kCancelled,        // the progress callback asked to stop
+  // Values make no sense or contradict each other. Examples are a null callback, strides by which
+  // written elements overlap, and ranks that disagree.
+  kInvalidArgument,
+  // Text or bytes are malformed. The message gives the position.
+  kParse,
+  // The input is past a stated limit, or the staging is too small.
+  kLimitExceeded,
+  // No available shard holds some region.
+  kGap,
+  // Two boxes share some elements but not all.
+  kOverlap,
+  // There are too few or too many buffers, one has the wrong size, shape or type, or two overlap.
+  kBufferMismatch,
+  // The request is well formed but cannot be done, such as a gather of partial sums, or a write
+  // that needs DeviceOptions::read_back.
+  kUnsupported,
+  // Two replicas differ, or the scales of two column shards of a quantized table do.
+  kReplicaMismatch,
+  // A callback or an MPI call failed.
+  kDevice,
+  // The progress callback asked to stop.
+  kCancelled,
 };
 
 // Why a call failed. The message quotes the values at fault, and is meant for people.

@@ -15,7 +15,9 @@ template <std::size_t Capacity>
 class BasicDims;
 
 // A read-only view of a braced list or of any range with data() and size(). It owns nothing: one
-// made from a braced list is valid only until the end of the statement.
+// made from a braced list is valid only until the end of the statement. It is tested with
+// std::vector, std::array, std::span, absl::Span and c10::ArrayRef. Counts and indices are not
+// checked.
 template <class T>
 class Span {
  public:
