@@ -1,90 +1,89 @@
 // SPDX-License-Identifier: Apache-2.0
-// Shards a KV cache by heads, scatters it, gathers it back and verifies every element.
-//
-//   kv_cache [TOKENS]
+// Moves 40 tokens of two layers' K and V between deployments: from four prefill ranks with pages of
+// 16 tokens, to two decode ranks with head-major pages of 32.
 
-#include <algorithm>
-#include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <shardmath/draw.hpp>
+#include <numeric>
 #include <shardmath/plans.hpp>
-#include <shardmath/xla.hpp>
+#include <shardmath/torch.hpp>
 #include <vector>
 
 namespace sm = shardmath;
 
 namespace {
 
-using Bfloat16 = std::uint16_t;
-using Buffer = std::vector<Bfloat16>;
+constexpr std::size_t kTensors = 4;  // K and V of each layer
+constexpr std::size_t kHeads = 8;
+constexpr std::size_t kHeadSize = 16;
+constexpr std::size_t kTokens = 40;
 
-constexpr std::int64_t kLayers = 32;
-constexpr std::int64_t kHeads = 8;
-constexpr std::int64_t kHeadSize = 128;
+using Pool = std::vector<std::uint16_t>;
+using Table = std::vector<std::int32_t>;
 
-template <class Copy>
-void print_best_speed(const char* name, std::int64_t size_bytes, Copy copy) {
-  using Clock = std::chrono::steady_clock;
-  std::chrono::duration<double> best = std::chrono::hours(1);
-  for (int turn = 0; turn < 5; ++turn) {
-    const Clock::time_point start = Clock::now();
-    copy();
-    best = std::min<decltype(best)>(best, Clock::now() - start);
-  }
-  std::printf("%-8s %5.1f GB/s\n", name, static_cast<double>(size_bytes) / best.count() / 1e9);
+// This is done once for a pair of deployments.
+sm::BatchPlan plan_layers() {
+  const sm::Dims shape{/*most tokens*/ 4096, kHeads, kHeadSize};
+  const sm::FusedPart heads{kHeads, 1, /*may_repeat=*/true};
+  const auto prefill = sm::make_layout(sm::FusedSharding{4, {heads}, /*dim=*/1}, shape).value();
+  const auto from_zero = sm::make_layout(sm::FusedSharding{2, {heads}, /*dim=*/1}, shape).value();
+  const auto decode = from_zero.with_device_assignment({4, 5}).value();  // prefill has 0 to 3
+
+  sm::BufferFormat token_major;
+  token_major.paging = sm::Paging{/*dim=*/0, /*page_extent=*/16, /*page_count=*/10};
+  sm::BufferFormat head_major;
+  head_major.minor_to_major = {2, 0, 1};
+  head_major.paging = sm::Paging{/*dim=*/0, /*page_extent=*/32, /*page_count=*/6};
+  sm::ReshardOptions options;
+  options.source.formats = {token_major};
+  options.target.formats = {head_major};
+  const auto layer = sm::plan_reshard(prefill, decode, sm::DType::kBF16, options).value();
+  return sm::plan_batch({{layer, kTensors}}).value();
 }
 
-// Device h must hold head h of every layer and token.
-bool hold_their_heads(const std::vector<Buffer>& devices, const Buffer& cache) {
-  for (std::size_t row = 0; row < cache.size() / kHeadSize; ++row) {
-    const Bfloat16* const held = &devices[row % kHeads][row / kHeads * kHeadSize];
-    if (!std::equal(held, held + kHeadSize, &cache[row * kHeadSize])) return false;
+// A prefill pool is [page, 16 tokens, 2 heads], and a decode pool is [page, 4 heads, 32 tokens].
+bool has_arrived(const std::vector<Pool>& from, const Table& source_table,
+                 const std::vector<Pool>& to, const Table& target_table) {
+  for (std::size_t i = 0; i < kTensors * kTokens * kHeads; ++i) {
+    const std::size_t tensor = i / (kTokens * kHeads);
+    const std::size_t token = i / kHeads % kTokens;
+    const std::size_t head = i % kHeads;
+    const auto source_page = static_cast<std::size_t>(source_table[token / 16]);
+    const auto target_page = static_cast<std::size_t>(target_table[token / 32]);
+    const std::size_t source_row = (source_page * 16 + token % 16) * 2 + head % 2;
+    const std::size_t target_row = (target_page * 4 + head % 4) * 32 + token % 32;
+    for (std::size_t column = 0; column < kHeadSize; ++column) {
+      if (to[tensor * 2 + head / 4][target_row * kHeadSize + column] !=
+          from[tensor * 4 + head / 2][source_row * kHeadSize + column]) {
+        return false;
+      }
+    }
   }
   return true;
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  const std::int64_t tokens = argc > 1 ? std::atoll(argv[1]) : 4096;
-  if (tokens < 1 || tokens > 32768) {
-    std::fprintf(stderr, "the token count must be from 1 to 32768, not '%s'\n", argv[1]);
-    return 2;
+int main() {
+  const sm::BatchPlan layers = plan_layers();
+
+  // There is one pool for each tensor and rank: the first tensor's, then the second's, and so on.
+  std::vector<Pool> from(layers.source_count(), Pool(kHeadSize * 10 * 16 * 2));
+  std::vector<Pool> to(layers.target_count(), Pool(kHeadSize * 6 * 4 * 32));
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    std::iota(from[i].begin(), from[i].end(), static_cast<std::uint16_t>(i * 4000 + 1));
   }
+  const std::vector<sm::ConstBytes> sources(from.begin(), from.end());
+  const std::vector<sm::Bytes> targets(to.begin(), to.end());
 
-  const sm::Sharding sharding = sm::parse_hlo_sharding("{devices=[1,1,8,1]<=[8]}").value();
-  const sm::Layout layout =
-      sm::make_layout(sharding, {kLayers, tokens, kHeads, kHeadSize}, /*device_count=*/8).value();
-  std::printf("%s\n", sm::draw_table(layout).c_str());
+  // This is done for each request.
+  const Table source_table{7, 2, 5};
+  const Table target_table{3, 0};
+  const auto request = layers.with_pages({source_table, target_table, kTokens}).value();
+  request.run(sources, targets).value();
 
-  const sm::ScatterPlan scatter = sm::plan_scatter(layout, sm::DType::kBF16).value();
-  const sm::GatherPlan gather = sm::plan_gather(layout, sm::DType::kBF16).value();
-
-  Buffer cache(static_cast<std::size_t>(sm::element_count(layout.shape())));
-  for (std::size_t i = 0; i < cache.size(); ++i)
-    cache[i] = static_cast<Bfloat16>(i * 2654435761U >> 13);
-  std::vector<Buffer> devices;
-  for (const sm::Shard& shard : layout.shards()) {
-    devices.emplace_back(static_cast<std::size_t>(sm::element_count(shard.buffer_shape)));
-  }
-  const std::vector<sm::Bytes> shards(devices.begin(), devices.end());
-  Buffer gathered(cache.size());
-
-  const std::int64_t size_bytes = gather.host_bytes();
-  print_best_speed("scatter", size_bytes, [&] { scatter.run(cache, shards).value(); });
-  print_best_speed("gather", size_bytes, [&] { gather.run(shards, gathered).value(); });
-  const bool is_right = hold_their_heads(devices, cache) && gathered == cache;
-  print_best_speed("memcpy", size_bytes, [&] {
-    std::memcpy(gathered.data(), cache.data(), static_cast<std::size_t>(size_bytes));
-  });
-
-  // Compared again so that the compiler must keep the memcpy.
-  if (!is_right || gathered != cache) {
-    std::puts("WRONG");
-    return 1;
-  }
-  std::printf("verified all %zu elements\n", cache.size());
+  const bool is_right = has_arrived(from, source_table, to, target_table);
+  std::puts(is_right ? "Every head of every token is in its page." : "WRONG");
+  return is_right ? 0 : 1;
 }

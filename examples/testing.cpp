@@ -7,9 +7,8 @@
 #include <cstdio>
 #include <cstring>
 #include <optional>
+#include <shardmath/testing.hpp>
 #include <vector>
-
-#include "shardmath/testing.hpp"
 
 namespace sm = shardmath;
 namespace kit = shardmath::testing;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Uses torch_xla/sharding_util.hpp as two hosts would. The tensor's 5 rows are cut in two, and each
+// Uses sharding_util.hpp as two hosts would. The tensor's 5 rows are cut in two, and each
 // half is on two of four devices.
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "torch_xla/sharding_util.hpp"
+#include "sharding_util.hpp"
 
 namespace sm = shardmath;
 
