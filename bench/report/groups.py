@@ -53,6 +53,6 @@ GROUPS = {
     "routing": Group(f"{BENCHMARKS}routing_bench"),
     "rows": Group(f"{BENCHMARKS}rows_bench"),
     "sweep": Group(copy_bench("^(sweep|packed)/"), runs_by_default=False),
-    "threads": Group(copy_bench("^two_threads/"), runs_by_default=False),
+    "threads": Group(copy_bench("^two_threads/")),
     "mpi": Group(f"mpirun -n 1 {BENCHMARKS}mpi/mpi_pack_bench", runs_by_default=False),
 }
