@@ -28,35 +28,42 @@ TILED = {
 }
 # A job, the names of its cases, and each baseline's figure.
 Job = tuple[str, str, dict[str, str]]
+TO_HOST: list[Job] = [
+    (
+        "A 256 MiB KV cache on 8 PyTorch/XLA devices",
+        "kv_cache/to_host",
+        {'`.to("cpu")`': "vs_to_cpu", "its peak memory": "memory_vs_to_cpu"},
+    ),
+    (
+        "The same, once the shards are fetched",
+        "kv_cache/after_fetch",
+        {"`torch.cat`": "vs_torch_cat", "advised `torch.cat`": "vs_torch_cat_huge_pages"},
+    ),
+    (
+        "FSDP2 to fused tensor parallelism in bf16, 4 ranks",
+        "weight_sync/.*",
+        {"`full_tensor()`": "vs_full_tensor", "the same, cast first": "vs_full_tensor_in_bf16"},
+    ),
+]
 FRESH: list[Job] = [
     (
         "Gather and scatter",
         "fresh/.*",
         {"`memcpy`": "x_memcpy", "advised `memcpy`": "x_advised_memcpy"},
     ),
+    ("Gather", "peers/fresh_advised/.*", {"the fastest advised peer": "x_fastest_peer"}),
     (
-        "Gather, peers as they come",
-        "peers/fresh/.*",
-        {"`torch.cat`": "x_torch.cat", "NumPy": "x_NumPy"},
-    ),
-    ("Gather, peers advised", "peers/fresh_advised/.*", {"the fastest": "x_fastest_peer"}),
-    (
-        "Gather from Python, on one core",
+        "Gather from Python, one thread each",
         "python/one_core/.*",
         {"`torch.cat`": "vs_torch_cat", "NumPy": "vs_numpy"},
     ),
     (
-        "The same on all cores",
+        "The same, two threads each",
         "python/all_cores/.*",
-        {"`torch.cat`": "vs_torch_cat", "NumPy": "vs_numpy"},
-    ),
-    (
-        "KV cache from PyTorch/XLA, after the fetch",
-        "kv_cache/after_fetch",
-        {"`torch.cat`": "vs_torch_cat", "advised `torch.cat`": "vs_torch_cat_huge_pages"},
+        {"`torch.cat`": "vs_torch_cat", "NumPy, which uses one": "vs_numpy"},
     ),
 ]
-CACHED: list[Job] = [
+SMALL: list[Job] = [
     (
         "4 to 12 column shards, 256 KiB to 4 MiB",
         "columns/.*",
@@ -68,11 +75,46 @@ CACHED: list[Job] = [
         {"a `memcpy` for each row": "x_row_memcpy"},
     ),
     ("The same in one row", "kept_plan/.*x64B", {"a `memcpy` for each shard": "x_row_memcpy"}),
+    (
+        "Parse, lay out, plan and gather 64x64",
+        "peers/small/.*/from_text",
+        {"`torch.cat`": "x_torch.cat"},
+    ),
+    ("Gather 64x64 from Python", "python/small/.*", {"`torch.cat`": "vs_torch_cat"}),
+]
+CALLBACKS: list[Job] = [
     ("16 KiB through a blocking reader", "reader/16KiB/.*", {"the read loop": "x_read_loop"}),
     ("512 KiB", "reader/512KiB/.*", {"the read loop": "x_read_loop"}),
     ("Both, prepared", "prepared/.*", {"the read loop": "x_read_loop"}),
+    ("256 MiB, blocking", "blocking_.*", {"the same plan in memory": "x_in_memory"}),
+    (
+        "An asynchronous gather at 4 GB/s",
+        "async_gather/4GBps/.*",
+        {"the transfer alone": "x_transfer"},
+    ),
+]
+ROWS: list[Job] = [
+    ("Gather", "rows/.*/gather", {"a row loop": "x_row_loop"}),
+    ("Scatter", "rows/.*/scatter", {"a row loop": "x_row_loop"}),
+    (
+        "Both, from Python",
+        "python/rows/.*",
+        {"torch": "vs_torch", "torch, with ids routed beforehand": "vs_torch_routed"},
+    ),
+    (
+        "Route ids to ranks",
+        "route/.*",
+        {"division": "x_division", "`upper_bound`": "x_upper_bound"},
+    ),
 ]
 OTHERS: list[Job] = [
+    ("The nine workloads on two threads", "two_threads/.*", {"one thread": "x_one_thread"}),
+    (
+        "Column-major shards of 7200x9000, cut 3x2",
+        "256MiB/transposed_3x2/.*",
+        {"`memcpy`": "x_memcpy"},
+    ),
+    ("Reshard 256 MiB", r"(rows|columns|tp\d)_to_.*", {"`memcpy`": "x_memcpy"}),
     (
         "Paged KV cache, 2,000 tokens",
         "paged/.*",
@@ -85,42 +127,7 @@ OTHERS: list[Job] = [
         "gpt2_share/.*",
         {"`safetensors`": "vs_safetensors", "the same, advised": "vs_safetensors_huge_pages"},
     ),
-    (
-        "Parse, lay out, plan and gather 64x64",
-        "peers/small/.*/from_text",
-        {"`torch.cat`": "x_torch.cat"},
-    ),
-    ("Gather 64x64 from Python", "python/small/.*", {"`torch.cat`": "vs_torch_cat"}),
     ("Parse and lay out 65,536 devices", "peers/layout/.*", {"JAX": "x_JAX"}),
-    (
-        "Column-major shards of 7200x9000, cut 3x2",
-        "256MiB/transposed_3x2/.*",
-        {"`memcpy`": "x_memcpy"},
-    ),
-    ("Reshard 256 MiB", r"(rows|columns|tp\d)_to_.*", {"`memcpy`": "x_memcpy"}),
-    ("Blocking device callbacks", "blocking_.*", {"the same plan in memory": "x_in_memory"}),
-    (
-        "Asynchronous gather at 4 GB/s",
-        "async_gather/4GBps/.*",
-        {"the transfer alone": "x_transfer"},
-    ),
-    ("Gather 200,000 rows by id", "rows/.*/gather", {"a row loop": "x_row_loop"}),
-    ("Scatter them", "rows/.*/scatter", {"a row loop": "x_row_loop"}),
-    (
-        "Both from Python",
-        "python/rows/.*",
-        {"torch": "vs_torch", "torch, with ids routed beforehand": "vs_torch_routed"},
-    ),
-    (
-        "FSDP2 to fused tensor parallelism in bf16, on 4 ranks",
-        "weight_sync/.*",
-        {"`full_tensor()` and slicing": "vs_full_tensor"},
-    ),
-    (
-        "Route embedding ids",
-        "route/.*",
-        {"division": "x_division", "`upper_bound`": "x_upper_bound"},
-    ),
 ]
 
 
@@ -212,7 +219,10 @@ def fill_page(page: str, figures: Figures) -> str:
         "machines": machines(figures),
         "standard": standard_table(figures),
         "tiled": tiled_table(figures),
-        "cached": jobs_table(figures, CACHED),
+        "to_host": jobs_table(figures, TO_HOST),
+        "small": jobs_table(figures, SMALL),
+        "callbacks": jobs_table(figures, CALLBACKS),
+        "rows": jobs_table(figures, ROWS),
         "fresh": jobs_table(figures, FRESH),
         "drawn": drawn_table(figures),
         "others": jobs_table(figures, OTHERS),

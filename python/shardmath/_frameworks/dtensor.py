@@ -151,6 +151,11 @@ def _the_one_layout(tensor: Any, candidates: list[_Candidate]) -> Layout:
     raise Error(f"{_describe(tensor)} is ambiguous: {'; and '.join(advice)}", "invalid_argument")
 
 
+def check_unambiguous(tensor: Any) -> None:
+    """Raises unless every rule gives the same layout, in which case layout_of asks no other rank."""
+    _the_one_layout(tensor, _candidates(tensor, None, None))
+
+
 def layout_of(tensor: Any, strided_cut: _Cut | None, mesh_order: _Order | None) -> Layout:
     local, mesh = tensor._local_tensor, tensor.device_mesh
     if hasattr(local, "local_offsets"):

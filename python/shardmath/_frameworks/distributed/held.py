@@ -79,9 +79,8 @@ def _with_layout(value: Any, ranks: Ranks) -> tuple[Layout, Any]:
 
 def _check_unambiguous(tensor: DTensor) -> None:
     """Otherwise layout_of may ask the mesh's other ranks, and wait for one that has failed."""
-    candidates = dtensor._candidates(tensor, None, None)
     try:
-        dtensor._the_one_layout(tensor, candidates)
+        dtensor.check_unambiguous(tensor)
     except Error as error:
         advice = "The keyword is one of layout_of: give (layout_of(tensor, ...), tensor)"
         raise Error(f"{error}. {advice}", error.code) from None
