@@ -47,7 +47,14 @@ inline void join_runs(const Matrix& matrix, Address source, Address target,
   const Address* const end = columns + matrix.outer.count;
   for (std::int64_t row = 0; row < rows.count; ++row) {
     std::byte* to = byte_at(target);
-    for (const Address* column = columns; column != end; ++column, to += run_bytes) {
+    const Address* column = columns;
+    // A loop around one short move runs only as fast as its place in the code lets it be fetched.
+    for (; Head + Tail <= kLaneBytes && end - column >= 4; column += 4) {
+      SHARDMATH_DETAIL_UNROLL(4)
+      for (int i = 0; i < 4; ++i, to += run_bytes)
+        move_run<Head, Tail>(to, byte_at(source + column[i]), run_bytes);
+    }
+    for (; column != end; ++column, to += run_bytes) {
       move_run<Head, Tail>(to, byte_at(source + *column), run_bytes);
     }
     source = offset_by(source, rows.source_stride);
