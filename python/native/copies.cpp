@@ -148,6 +148,26 @@ nb::object finish(const Side& side, const ResultMaker& maker) {
   return std::move(results);
 }
 
+// The library takes None for an empty buffer, and its hints are about sizes.
+void check_run(const sm::Result<void>& result, std::initializer_list<const Side*> sides) {
+  if (result.ok()) return;
+  const std::string& message = result.error().message();
+  const std::size_t size_at = message.find(" has 0 bytes");
+  for (const Side* const side : sides) {
+    if (size_at == std::string::npos || !given_devices(*side)) continue;
+    refuse(ErrorCode::kBufferMismatch, "{} is None or empty, but this call needs it",
+           message.substr(0, size_at));
+  }
+  result.value();
+}
+
+// Runs the work with the GIL released.
+template <class Work>
+sm::Result<void> unlocked(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
 // `layout` is that of the targets, or null for a host array of this shape.
 nb::object copy(const Side& source, const sm::Layout* layout, sm::DimsView shape, nb::handle out,
                 nb::handle dtype, Threads threads) {
@@ -167,10 +187,10 @@ nb::object copy(const Side& source, const sm::Layout* layout, sm::DimsView shape
 
   const ResultMaker* const maker = out.is_none() ? &ResultMaker::of(library, to) : nullptr;
   if (maker != nullptr) allocate(target, shape, *maker);
-  {
-    const nb::gil_scoped_release unlocked;
-    plan.run(source.buffers, target.buffers, threads.options_for(total_bytes(target))).value();
-  }
+  const auto run = [&] {
+    return plan.run(source.buffers, target.buffers, threads.options_for(total_bytes(target)));
+  };
+  check_run(unlocked(run), {&source, &target});
   return maker != nullptr ? finish(target, *maker) : nb::borrow(out);
 }
 
@@ -208,13 +228,23 @@ Integers read_ids(const Array& array) {
   return ids;
 }
 
+// A mask would otherwise pass for the ids 0 and 1.
+bool holds_bools(nb::handle items) {
+  for (const nb::handle item : items) {
+    if (PyLong_CheckExact(item.ptr())) continue;
+    const nb::object value = nb::hasattr(item, "item") ? item.attr("item")() : nb::borrow(item);
+    if (PyBool_Check(value.ptr())) return true;
+  }
+  return false;
+}
+
 // A copy, so that no other thread can change an id between its check and its use.
 Integers to_ids(nb::handle given) {
   if (nb::isinstance<nb::list>(given) || nb::isinstance<nb::tuple>(given) ||
       PyRange_Check(given.ptr())) {
     Integers ids;
-    if (nb::try_cast(given, ids)) return ids;
-    throw nb::type_error("ids must hold integers of at most 64 bits");
+    if (!holds_bools(given) && nb::try_cast(given, ids)) return ids;
+    throw nb::type_error("ids must hold integers of at most 64 bits, and no bools");
   }
   const Array array = borrow(given, Access::kRead, {"ids"});
   if (array.shape.size() == 1) {
@@ -264,11 +294,10 @@ nb::object gather_rows(const sm::Layout& layout, nb::handle given_ids, nb::handl
   const ResultMaker* const maker =
       out.is_none() ? &ResultMaker::of(library_of_result(table), *table.type) : nullptr;
   if (maker != nullptr) allocate(rows, shape, *maker);
-  {
-    const nb::gil_scoped_release unlocked;
-    plan.gather(ids, table.buffers, rows.buffers[0], threads.options_for(total_bytes(rows)))
-        .value();
-  }
+  const auto run = [&] {
+    return plan.gather(ids, table.buffers, rows.buffers[0], threads.options_for(total_bytes(rows)));
+  };
+  check_run(unlocked(run), {&table});
   return maker != nullptr ? finish(rows, *maker) : nb::borrow(out);
 }
 
@@ -279,8 +308,11 @@ void scatter_rows(const sm::Layout& layout, nb::handle given_ids, nb::handle giv
   const Side table = shards_side(shards, layout, Access::kWrite, "shards");
   const sm::RowPlan plan = row_plan(table);
   const Side rows = rows_side(given_rows, shape_of_rows(layout, ids), table, Access::kRead, "rows");
-  const nb::gil_scoped_release unlocked;
-  plan.scatter(ids, rows.buffers[0], table.buffers, threads.options_for(total_bytes(rows))).value();
+  const auto run = [&] {
+    return plan.scatter(ids, rows.buffers[0], table.buffers,
+                        threads.options_for(total_bytes(rows)));
+  };
+  check_run(unlocked(run), {&table});
 }
 
 }  // namespace

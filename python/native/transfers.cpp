@@ -32,6 +32,16 @@ std::vector<Transfer> transfers(const OptionalLayout& source, const OptionalLayo
   const sm::Layout from = source ? *source : whole_tensor(target->shape());
   const sm::Layout to = target ? *target : whole_tensor(source->shape());
   const sm::ReshardPlan plan = sm::plan_reshard(from, to, sm::Element::bytes(1)).value();
+  // Slices, like descriptors, move bytes that the library never sees, and so cannot compare.
+  if (plan.transfers().size() > 0) {
+    const auto first = plan.descriptors(plan.transfers()[0]);
+    if (!first.ok()) {
+      refuse(first.error().code(),
+             "slices move bytes as descriptors do, and {}; in Python, that is quantized(..., "
+             "compare_scales=False)",
+             first.error().message());
+    }
+  }
   std::vector<Transfer> list;
   for (const sm::Transfer transfer : plan.transfers()) {
     list.push_back({transfer.source_shard, transfer.target_shard,

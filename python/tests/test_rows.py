@@ -53,3 +53,26 @@ def test_refuses_and_writes_nothing(ids, rows, message):
 def test_refuses_ids_that_are_not_integers():
     with pytest.raises(TypeError, match="integers"):
         shardmath.gather_rows(GRID, [0.5], sliced(GRID, TABLE))
+
+
+def test_a_mask_is_not_taken_for_ids():
+    table = shardmath.Layout.from_embedding("row_wise(2)", (2, 1))
+    shards = shardmath.scatter(table, np.ones((2, 1)))
+    for mask in ([True, False], [np.True_, np.False_]):
+        with pytest.raises(TypeError, match="no bools"):
+            shardmath.gather_rows(table, mask, shards)
+
+
+def test_a_needed_shard_may_not_be_none():
+    copies = shardmath.Layout.from_hlo("{replicated}", (2, 1), 2)
+    with pytest.raises(shardmath.Error, match=r"shard 0 \(device 0\) is None"):
+        shardmath.gather_rows(copies, [0], [None, np.ones((2, 1))])
+    with pytest.raises(shardmath.Error, match=r"shard 1 \(device 1\) is None"):
+        shardmath.reshard(copies, copies, [np.ones((2, 1)), None])
+
+
+def test_slices_cannot_compare_the_scales_of_quantized_columns():
+    table = shardmath.Layout.from_embedding("column_wise(ranks=[0,1])", (2, 8))
+    with pytest.raises(shardmath.Error, match="compare_scales=False"):
+        shardmath.transfers(table.quantized(8), None)
+    assert len(shardmath.transfers(table.quantized(8, compare_scales=False), None)) == 3

@@ -130,6 +130,19 @@ TEST_CASE("row state does not move to other column blocks") {
   CHECK(sm::plan_reshard(sm::layout_from_stack({{0, {12}}}).value(), even, f32).ok());
 }
 
+TEST_CASE("joined row states are not the state of the joined tables, whose blocks interleave") {
+  const auto table = sm::make_layout(Embedding::column_wise({0, 1}), {2, 8}).value();
+  const auto state = sm::make_row_state_layout(table).value();
+  const auto states = sm::concatenate({state, state}, 0).value();
+  const auto of_tables =
+      sm::make_row_state_layout(sm::concatenate({table, table}, 0).value()).value();
+  REQUIRE(states.shape() == of_tables.shape());
+  must_fail(sm::plan_reshard(states, of_tables, sm::DType::kF32), kNoRowState,
+            {"[4,8,4,8]", "[4,8]"});
+  CHECK(sm::plan_reshard(states, states.with_device_assignment({1, 0}).value(), sm::DType::kF32)
+            .ok());
+}
+
 TEST_CASE("an empty shard makes no column block") {
   const std::vector<sm::ShardSpec> shards = {
       {0, {{0, 4}, {3, 4}}}, {1, {{3, 0}, {0, 8}}}, {2, {{0, 0}, {3, 4}}}, {3, {{3, 8}, {0, 0}}}};

@@ -120,7 +120,11 @@ class Joiner {
       elements_before_ += element_count(part_shape_);
     }
     builder_.set_replicas(std::move(replicas));
-    builder_.set_column_block_ends(LayoutAccess::column_block_ends(parts_[0]));
+    // States that lie end to end have their blocks over again, unlike the state of joined tables.
+    const Span<std::int64_t> ends = LayoutAccess::column_block_ends(parts_[0]);
+    const std::size_t repeats =
+        along_.dim + 1 == shape_.size() && ends.size() > 1 ? parts_.size() : 1;
+    for (std::size_t i = 0; i < repeats; ++i) builder_.add_column_block_ends(ends);
     // Any gap is one that a part was allowed.
     return std::move(builder_).build(parts_[0].values(), /*allow_gaps=*/true);
   }

@@ -86,7 +86,7 @@ class LayoutBuilder {
   }
 
   // For a table's row-wise optimizer state.
-  void set_column_block_ends(Span<std::int64_t> ends) { column_block_ends_.append(ends); }
+  void add_column_block_ends(Span<std::int64_t> ends) { column_block_ends_.append(ends); }
 
   // For shards that already have their numbers: one for each.
   void set_replicas(Vector<std::int64_t> replicas) { replicas_ = std::move(replicas); }

@@ -108,7 +108,7 @@ SHARDMATH_DETAIL_API Result<Layout> make_row_state_layout(const Layout& table) {
   // No block is empty, so there are no more values than the table has.
   const std::int64_t rows = table.shape()[0];
   detail::LayoutBuilder builder({detail::to_int64(ends.size()) * rows});
-  builder.set_column_block_ends(ends);
+  builder.add_column_block_ends(ends);
   for (const Shard& shard : table.shards()) {
     const std::int64_t block = detail::block_of_column(ends, shard.box.offset[1]);
     builder.add_shard(shard.device, shard.placement,
