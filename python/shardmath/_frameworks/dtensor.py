@@ -152,7 +152,7 @@ def _the_one_layout(tensor: Any, candidates: list[_Candidate]) -> Layout:
 
 
 def check_unambiguous(tensor: Any) -> None:
-    """Raises unless every rule gives the same layout, in which case layout_of asks no other rank."""
+    """Raises unless every rule gives the same layout. Then layout_of asks no other rank."""
     _the_one_layout(tensor, _candidates(tensor, None, None))
 
 
