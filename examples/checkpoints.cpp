@@ -37,7 +37,7 @@ bool load_from_file() {
   options.target.formats = {transposed};
   const sm::Conversion narrow(sm::DType::kF64, sm::DType::kF32);
   const auto weight = sm::plan_reshard(stored, mine, narrow, options).value();
-  const auto batch = sm::plan_batch({{weight, /*count=*/2}}).value();
+  const auto batch = sm::plan_batch({{weight, /*entry_count=*/2}}).value();
 
   Floats first(4);
   Floats second(4);
