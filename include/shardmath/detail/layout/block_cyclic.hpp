@@ -101,10 +101,10 @@ class BlockDealer {
   template <class Visit>
   void for_each_device(Visit visit) const {
     for (std::size_t device = 0; device < smaller(devices_, blocks_.size()); ++device) {
-      const std::size_t slots = slots_of(device);
+      const std::size_t slot_count = slots_of(device);
       Box bounds = block_in(device, 0);
       Dims data_shape = bounds.extent;
-      for (std::size_t slot = 1; slot < slots; ++slot) {
+      for (std::size_t slot = 1; slot < slot_count; ++slot) {
         const BoxView box = block_in(device, slot);
         enclose(bounds, box);
         data_shape[0] = to_int64(slot) * block_[0] + box.extent[0];
@@ -120,7 +120,7 @@ class BlockDealer {
   template <class Visit>
   void for_each_hole(std::size_t device, DimsView data_shape, Visit visit) const {
     if (!has_short_blocks()) return;
-    for (std::size_t slot = 0, slots = slots_of(device); slot < slots; ++slot) {
+    for (std::size_t slot = 0, slot_count = slots_of(device); slot < slot_count; ++slot) {
       const DimsView extent = block_in(device, slot).extent;
       if (extent == block_) continue;
       Box rest = whole_box(data_shape);
