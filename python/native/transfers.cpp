@@ -33,7 +33,7 @@ std::vector<Transfer> transfers(const OptionalLayout& source, const OptionalLayo
   const sm::Layout to = target ? *target : whole_tensor(source->shape());
   const sm::ReshardPlan plan = sm::plan_reshard(from, to, sm::Element::bytes(1)).value();
   // Slices, like descriptors, move bytes that the library never sees, and so cannot compare.
-  if (plan.transfers().size() > 0) {
+  if (!plan.transfers().empty()) {
     const auto first = plan.descriptors(plan.transfers()[0]);
     if (!first.ok()) {
       refuse(first.error().code(),

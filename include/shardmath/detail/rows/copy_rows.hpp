@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "shardmath/detail/rows/row_plan_data.hpp"
+#include "shardmath/detail/support/stack.hpp"
 #include "shardmath/plans/rows.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -60,35 +61,15 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch_run(Address start, std::int64_t run
 template <bool IsGather>
 class RowCopier {
  public:
-  explicit RowCopier(const RowJob& job) : job_(job) {}
-
   // Copies the positions in [begin, end) whose id is_mine. Returns the first whose scales differ,
   // or kNoPosition.
   template <class IsMine>
-  std::size_t copy(std::size_t begin, std::size_t end, IsMine is_mine) {
-    // Copies, which the stores cannot alias.
-    const RowJob job = job_;
-    const RowSide& side = IsGather ? job.plan.reads : job.plan.writes;
-    const RowSlice* const slices = side.slices.data();
-    const std::size_t* const starts = side.slice_starts.data();
-    const StretchFinder stretches = job.plan.stretches;
-    const std::int64_t row_bytes = job.plan.row_bytes;
-
-    Found* next = batch_;
-    for (std::size_t i = begin; i < end; ++i) {
-      const std::int64_t id = job.ids[i];
-      if (!is_mine(id)) continue;
-      const Address host_row = offset_by(job.host, to_int64(i) * row_bytes);
-      const std::size_t stretch = stretches.find(id);
-      const RowSlice* const last = slices + starts[stretch + 1];
-      for (const RowSlice* slice = slices + starts[stretch]; slice != last; ++slice) {
-        *next++ = {slice->address_in(job.shards, id), offset_by(host_row, slice->host_offset_bytes),
-                   slice};
-        if (next == batch_ + kBatchLength + kAhead) next = copy_batch();
-      }
-    }
-    for (const Found* found = batch_; found != next; ++found) copy_slice(*found);
-    return mismatch_;
+  static std::size_t run(const RowJob& job, std::size_t begin, std::size_t end, IsMine is_mine) {
+    std::size_t mismatch = kNoPosition;
+    on_stack((kBatchLength + kAhead) * sizeof(Found), [&](void* batch) {
+      mismatch = RowCopier(job, static_cast<Found*>(batch)).copy(begin, end, is_mine);
+    });
+    return mismatch;
   }
 
  private:
@@ -101,9 +82,40 @@ class RowCopier {
     const RowSlice* slice;
   };
 
+  RowCopier(const RowJob& job, Found* batch) : job_(job), batch_(batch) {}
+
+  template <class IsMine>
+  std::size_t copy(std::size_t begin, std::size_t end, IsMine is_mine) {
+    // Copies, which the stores cannot alias.
+    const RowJob job = job_;
+    const RowSide& side = IsGather ? job.plan.reads : job.plan.writes;
+    const RowSlice* const slices = side.slices.data();
+    const std::size_t* const starts = side.slice_starts.data();
+    const StretchFinder stretches = job.plan.stretches;
+    const std::int64_t row_bytes = job.plan.row_bytes;
+
+    const Found* const full = batch_ + kBatchLength + kAhead;
+    Found* next = batch_;
+    for (std::size_t i = begin; i < end; ++i) {
+      const std::int64_t id = job.ids[i];
+      if (!is_mine(id)) continue;
+      const Address host_row = offset_by(job.host, to_int64(i) * row_bytes);
+      const std::size_t stretch = stretches.find(id);
+      const RowSlice* const last = slices + starts[stretch + 1];
+      for (const RowSlice* slice = slices + starts[stretch]; slice != last; ++slice) {
+        *next++ = {slice->address_in(job.shards, id), offset_by(host_row, slice->host_offset_bytes),
+                   slice};
+        if (next == full) next = copy_batch();
+      }
+    }
+    for (const Found* found = batch_; found != next; ++found) copy_slice(*found);
+    return mismatch_;
+  }
+
   // The last kAhead slices are only prefetched, and start the next batch. Returns their end.
   SHARDMATH_DETAIL_NOINLINE Found* copy_batch() {
-    for (const Found* found = batch_; found != batch_ + kBatchLength; ++found) {
+    const Found* const end = batch_ + kBatchLength;
+    for (const Found* found = batch_; found != end; ++found) {
       prefetch_run(found[kAhead].in_shard, found[kAhead].slice->run_bytes);
       copy_slice(*found);
     }
@@ -124,7 +136,7 @@ class RowCopier {
 
   const RowJob& job_;
   std::size_t mismatch_ = kNoPosition;
-  Found batch_[kBatchLength + kAhead];
+  Found* const batch_;  // with room for kBatchLength + kAhead
 };
 
 // How many threads the job repays.
@@ -153,8 +165,8 @@ inline std::size_t gather_rows(const RowJob& job, Executor* executor) {
   std::atomic<std::size_t> first_mismatch{kNoPosition};
   run_row_tasks(executor, part_count, [&](std::size_t part) {
     const std::size_t end = smaller((part + 1) * part_size, job.ids.size());
-    const std::size_t mismatch = RowCopier</*IsGather=*/true>(job).copy(
-        part * part_size, end, [](std::int64_t) { return true; });
+    const std::size_t mismatch = RowCopier</*IsGather=*/true>::run(
+        job, part * part_size, end, [](std::int64_t) { return true; });
     std::size_t first = first_mismatch;
     while (mismatch < first && !first_mismatch.compare_exchange_weak(first, mismatch)) {
     }
@@ -168,7 +180,7 @@ inline void scatter_rows(const RowJob& job, Executor* executor) {
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
   const std::size_t task_count = count_row_tasks(job, executor);
   run_row_tasks(executor, task_count, [&](std::size_t task) {
-    RowCopier</*IsGather=*/false>(job).copy(0, job.ids.size(), [=](std::int64_t id) {
+    RowCopier</*IsGather=*/false>::run(job, 0, job.ids.size(), [=](std::int64_t id) {
       return task_count == 1 ||
              multiply_high(static_cast<std::uint64_t>(id) * kGoldenRatio, task_count) == task;
     });
