@@ -86,7 +86,7 @@ class SeriesFinder {
     return copy_count > 0 && program.size_bytes <= kFewBytes;
   }
 
-  // Staging that is used again for each source stays in the cache, which makes 512 KiB a third
+  // Staging that is used again for each source stays in the cache, which makes 512 KiB about 15%
   // faster. Shorter runs lose more by visiting each line of the target twice.
   bool suits_one_source_at_a_time() const {
     constexpr std::int64_t kLeastRunBytes = 2 * kLineBytes;
@@ -102,7 +102,8 @@ class SeriesFinder {
     return true;
   }
 
-  // Such a plan runs its own copies, if it uses all of its buffers and none could go direct.
+  // A plan too small to schedule runs its own copies, if it uses all of its buffers and none could
+  // go direct.
   bool add_whole() {
     const PlanData& plan = work_.plan;
     const Program& program = plan.program;

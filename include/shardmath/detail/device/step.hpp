@@ -130,7 +130,7 @@ class StepBuilder {
   void add_whole_buffers() {
     const PlanData& plan = work_.plan;
     step_->progress_bits = work_.total_bits;
-    step_->whole_buffers.resize(plan.source_count + plan.target_count);
+    step_->whole_buffers.resize(plan.source.buffer_count() + plan.target.buffer_count());
     const auto stage = [&](const BufferNeeds& needs, std::size_t first, RequestList& requests) {
       for (const BufferNeed& need : needs) {
         if (need.size_bytes == 0) continue;
@@ -141,7 +141,7 @@ class StepBuilder {
     };
     RequestList& reads = step_->passes.emplace_back().reads;
     if (setup_.reads()) stage(plan.source_needs, 0, reads);
-    if (setup_.writes()) stage(plan.target_needs, plan.source_count, step_->writes);
+    if (setup_.writes()) stage(plan.target_needs, plan.source.buffer_count(), step_->writes);
   }
 
   void add_whole_source(const Copy& copy) {

@@ -211,8 +211,8 @@ class Worker {
       for (const ByteRange range : step.whole_buffers) {
         buffers_.push_back({staging.data() + range.offset_bytes, range.size_bytes});
       }
-      staged_sources = {buffers_.data(), plan.source_count};
-      staged_targets = {buffers_.data() + plan.source_count, plan.target_count};
+      staged_sources = {buffers_.data(), plan.source.buffer_count()};
+      staged_targets = {buffers_.data() + plan.source.buffer_count(), plan.target.buffer_count()};
     }
     const Endpoints& ends = shared_.ends;
     const bool stages_targets = setup_.writes() || step.comparison != nullptr;

@@ -73,9 +73,10 @@ class BlockDealer {
 
     // The pool starts with the slots' offsets, which all devices share.
     Dims offset = zeros(rank());
-    for (std::size_t slot = 0; slot < slots_of(0); ++slot, offset[0] += block_[0]) keep(offset);
+    for (std::size_t slot = 0; slot < slots_of(0); ++slot, offset[0] += block_[0])
+      data_.keep(offset);
     for_each_device([&](std::size_t device, BoxView bounds, DimsView data_shape) {
-      add_shard(device, {keep(bounds.offset), keep(bounds.extent)},
+      add_shard(device, {data_.keep(bounds.offset), data_.keep(bounds.extent)},
                 list_pieces(device, data_shape));
     });
     for (std::size_t device = holding; device < devices_; ++device) {
@@ -146,10 +147,10 @@ class BlockDealer {
     }
     const std::size_t first_hole = data_.holes.size();
     for_each_hole(device, data_shape, [&](BoxView hole) {
-      data_.holes.push_back({keep(hole.offset), keep(hole.extent)});
+      data_.holes.push_back({data_.keep(hole.offset), data_.keep(hole.extent)});
     });
     const Span<BoxView> holes(data_.holes.data() + first_hole, data_.holes.size() - first_hole);
-    data_.piece_lists.push_back({pieces, keep(data_shape), holes});
+    data_.piece_lists.push_back({pieces, data_.keep(data_shape), holes});
     return &data_.piece_lists.back();
   }
 
@@ -157,11 +158,6 @@ class BlockDealer {
     const std::int64_t id = to_int64(device);
     data_.shards.push_back(
         ShardAccess::make(id, Placement{id}, bounds, data_.grid_buffer_shape, pieces));
-  }
-
-  DimsView keep(DimsView dims) {
-    data_.dims_pool.append(dims);
-    return {data_.dims_pool.end() - rank(), rank()};
   }
 
   LayoutData& data_;
@@ -191,10 +187,8 @@ SHARDMATH_DETAIL_API Result<Layout> make_layout(const BlockCyclicSharding& shard
   }
   buffer_shape[0] *= most_blocks;
 
-  auto data = Shared<LayoutData>::make();
-  data->shape = DimsView(shape);
+  Shared<LayoutData> data = new_layout_data(shape, list_blocks(sharding.block, shape, counts));
   data->grid_buffer_shape = buffer_shape;
-  data->patches.index = BoxIndex::of_ordered(list_blocks(sharding.block, shape, counts));
   SHARDMATH_TRY(BlockDealer(*data, sharding.block, to_size(device_count)).deal());
   return LayoutAccess::wrap(std::move(data));
 }

@@ -92,6 +92,12 @@ struct LayoutData {
   // shards and their order. The rest is in `original`.
   Shared<const LayoutData> original;
   Shared<const LayoutData> patch_owner;  // null if it has its own patches
+
+  // A copy in dims_pool, which must have been reserved in full if earlier copies are in use.
+  DimsView keep(DimsView dims) {
+    dims_pool.append(dims);
+    return {dims_pool.end() - dims.size(), dims.size()};
+  }
 };
 
 // The start of a layout whose patches are already lined up.

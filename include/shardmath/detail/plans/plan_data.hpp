@@ -75,9 +75,6 @@ struct PlanData {
   BufferNeeds source_needs;
   BufferNeeds target_needs;
   Program program;  // empty if the plan is paged
-  // How many buffers a run takes, which spares a small one a look at the layouts.
-  std::size_t source_count = 0;
-  std::size_t target_count = 0;
 
   const Side& side(bool is_target) const { return is_target ? target : source; }
   const BufferNeeds& needs(bool is_target) const { return is_target ? target_needs : source_needs; }
@@ -365,8 +362,6 @@ SHARDMATH_DETAIL_NOINLINE inline Result<void> finish_plan(PlanData& plan) {
       SHARDMATH_TRY(plan.source_needs.add(lowering.source, need.buffer));
     }
   }
-  plan.source_count = plan.source.buffer_count();
-  plan.target_count = plan.target.buffer_count();
   plan.source_needs.finish();
   plan.target_needs.finish();
   return lowering.compile_into(plan.program);

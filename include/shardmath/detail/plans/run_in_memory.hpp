@@ -29,8 +29,8 @@ inline Load load_of(Span<Member> members) {
 inline bool try_small_run(const Member& member, SourceBuffers sources, Span<Bytes> targets) {
   const PlanData& plan = *member.plan;
   if (!plan.program.is_small || plan.is_paged() || plan.checks != nullptr || member.repeats != 1 ||
-      !plan.why_no_targets.empty() || sources.size() != plan.source_count ||
-      targets.size() != plan.target_count || !lie_in_order(plan, sources, targets)) {
+      !plan.why_no_targets.empty() || sources.size() != plan.source.buffer_count() ||
+      targets.size() != plan.target.buffer_count() || !lie_in_order(plan, sources, targets)) {
     return false;
   }
   execute_small(plan.program, sources, targets);

@@ -30,11 +30,6 @@ inline Result<Layout> local_layout_of_order(const TileGrid<CeilSplit>& grid,
   data->shards.reserve(devices.size());
   // Reserved in full, because the shards point into it.
   data->dims_pool.reserve(2 * rank * devices.size());
-  const auto store = [&](DimsView dims) {
-    data->dims_pool.append(dims);
-    return DimsView(data->dims_pool.end() - rank, rank);
-  };
-
   for (const std::int64_t device : devices) {
     const std::optional<std::int64_t> position = order.position_of(device);
     if (!position) {
@@ -42,7 +37,7 @@ inline Result<Layout> local_layout_of_order(const TileGrid<CeilSplit>& grid,
                      " devices");
     }
     const Box box = grid.box(*position / copies);
-    Shard shard = ShardAccess::make(device, {}, {store(box.offset), store(box.extent)},
+    Shard shard = ShardAccess::make(device, {}, {data->keep(box.offset), data->keep(box.extent)},
                                     data->grid_buffer_shape);
     shard.placement.rank = device;
     shard.replica = *position % replicas;
