@@ -83,12 +83,7 @@ class AllToAll {
                         from.element()};
     move.source_formats = borrow_side(source, "its source shards", Access::kRead, sources_);
     move.target_formats = borrow_side(target, "its target shards", Access::kWrite, targets_);
-    if (&from == &to) return move;
-    if (!from.convertible || !to.convertible) {
-      refuse(sm::ErrorCode::kUnsupported, "there is no conversion from {} to {}", from.name,
-             to.name);
-    }
-    move.conversion = sm::Conversion(*from.convertible, *to.convertible);
+    move.conversion = conversion_between(from, to, Library::kTorch);
     return move;
   }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <shardmath/layout.hpp>
+#include <shardmath/options.hpp>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,11 @@ const ElementType& element_type_of(nb::handle dtype);
 
 enum class Library { kNumpy, kTorch, kJax };
 enum class Access { kRead, kWrite };
+
+// None between equal types. Refuses a pair that has none. Overflow follows `library`, which gets
+// the result.
+std::optional<sm::Conversion> conversion_between(const ElementType& from, const ElementType& to,
+                                                 Library library);
 
 // "numpy", "torch" or "jax".
 const char* to_string(Library library);

@@ -112,15 +112,10 @@ Library library_of_result(const Side& source) {
   return library;
 }
 
-// Overflow follows the library that gets the result.
 sm::ElementOrConversion element_for(const ElementType& from, const ElementType& to,
                                     Library library) {
-  if (&from == &to) return from.element();
-  if (!from.convertible || !to.convertible) {
-    refuse(ErrorCode::kUnsupported, "there is no conversion from {} to {}", from.name, to.name);
-  }
-  const auto overflow = library == Library::kTorch ? sm::Overflow::kSaturate : sm::Overflow::kNan;
-  return {*from.convertible, *to.convertible, {overflow}};
+  if (const auto conversion = conversion_between(from, to, library)) return *conversion;
+  return from.element();
 }
 
 std::int64_t total_bytes(const Side& side) {

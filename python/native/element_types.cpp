@@ -78,4 +78,14 @@ const ElementType& element_type_of(nb::handle dtype) {
   return type;
 }
 
+std::optional<sm::Conversion> conversion_between(const ElementType& from, const ElementType& to,
+                                                 Library library) {
+  if (&from == &to) return std::nullopt;
+  if (!from.convertible || !to.convertible) {
+    refuse(sm::ErrorCode::kUnsupported, "there is no conversion from {} to {}", from.name, to.name);
+  }
+  const auto overflow = library == Library::kTorch ? sm::Overflow::kSaturate : sm::Overflow::kNan;
+  return sm::Conversion(*from.convertible, *to.convertible, {overflow});
+}
+
 }  // namespace native

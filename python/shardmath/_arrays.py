@@ -13,23 +13,24 @@ from ._error import Error
 NUMPY, TORCH, JAX = range(3)
 
 
-def _is_instance(value: object, module: str, name: str) -> bool:
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Imports nothing: a class whose module is not loaded has no instances."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def library_of(array: object, name: str) -> int:
     if isinstance(array, np.ndarray | np.generic):
         return NUMPY
-    if _is_instance(array, "torch", "Tensor"):
+    if is_instance(array, "torch", "Tensor"):
         return TORCH
-    if _is_instance(array, "jax", "Array"):
+    if is_instance(array, "jax", "Array"):
         return JAX
     raise TypeError(f"{name} must be a NumPy, PyTorch or JAX array, not {type(array).__name__}")
 
 
 def name_of(dtype: Any) -> str:
     """The name that the libraries share, such as "bfloat16". A byte-swapped type has none."""
-    if _is_instance(dtype, "torch", "dtype"):
+    if is_instance(dtype, "torch", "dtype"):
         return str(dtype).removeprefix("torch.")
     try:
         known = np.dtype(dtype)
@@ -50,11 +51,11 @@ def _not_on_cpu(name: str, device: object) -> Error:
 
 def as_ndarray(array: Any, name: str, is_written: bool) -> Any:
     """A view of a JAX array, of a NumPy scalar, or of a subclass of ndarray."""
-    if _is_instance(array, "numpy.ma", "MaskedArray"):
+    if is_instance(array, "numpy.ma", "MaskedArray"):
         raise Error(f"{name} is a masked array, whose mask would be lost", "unsupported")
     if is_written and not isinstance(array, np.ndarray):
         raise Error(f"{name} is immutable, as every JAX array and NumPy scalar is")
-    if _is_instance(array, "jax", "Array"):
+    if is_instance(array, "jax", "Array"):
         device, *others = array.sharding.device_set
         if device.platform != "cpu":
             raise _not_on_cpu(name, device)

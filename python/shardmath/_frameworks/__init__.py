@@ -1,21 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """Reads the frameworks' own sharded objects. No framework is imported until one is passed."""
 
-import sys
 from typing import Any, Literal
 
+from .._arrays import is_instance
 from .._native import Layout, gather
-
-
-def _is_instance(value: object, module_name: str, class_name: str) -> bool:
-    """Imports nothing: a class whose module is not loaded has no instances."""
-    return isinstance(value, getattr(sys.modules.get(module_name), class_name, ()))
 
 
 def _is_xla_tensor(value: Any) -> bool:
     # XLAShardedTensor is a DTensor too, so this is asked first.
-    return _is_instance(value, "torch_xla.distributed.spmd", "XLAShardedTensor") or (
-        _is_instance(value, "torch", "Tensor")
+    return is_instance(value, "torch_xla.distributed.spmd", "XLAShardedTensor") or (
+        is_instance(value, "torch", "Tensor")
         and not _is_dtensor(value)
         and not _is_sharded_tensor(value)
         and value.device.type == "xla"
@@ -23,11 +18,11 @@ def _is_xla_tensor(value: Any) -> bool:
 
 
 def _is_dtensor(value: object) -> bool:
-    return _is_instance(value, "torch.distributed.tensor", "DTensor")
+    return is_instance(value, "torch.distributed.tensor", "DTensor")
 
 
 def _is_sharded_tensor(value: object) -> bool:
-    return _is_instance(value, "torch.distributed._shard.sharded_tensor", "ShardedTensorBase")
+    return is_instance(value, "torch.distributed._shard.sharded_tensor", "ShardedTensorBase")
 
 
 def _describe(value: object) -> str:
@@ -80,7 +75,7 @@ def layout_of(
         from . import xla_tensor
 
         return xla_tensor.layout_of(x)
-    if _is_instance(x, "jax", "Array"):
+    if is_instance(x, "jax", "Array"):
         from . import jax_array
 
         return jax_array.layout_of(x)
@@ -107,7 +102,7 @@ def to_host(x: Any, /, *, out: Any = None, dtype: Any = None, threads: int | Non
         from . import xla_tensor
 
         layout, shards = xla_tensor.fetch(x)
-    elif _is_instance(x, "jax", "Array"):
+    elif is_instance(x, "jax", "Array"):
         from . import jax_array
 
         layout, shards = jax_array.fetch(x)
