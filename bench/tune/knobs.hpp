@@ -36,9 +36,12 @@ inline std::vector<Change> changes_to_try() {
   add("prefetch", &sm::Tuning::prefetch, sm::Prefetch::kNonTemporal, "Prefetch::kNonTemporal");
   add_sizes("streaming_bytes", &sm::Tuning::streaming_bytes, {2 * kMiB, 32 * kMiB});
   add_sizes("long_run_bytes", &sm::Tuning::long_run_bytes, {512, 1024, 4096});
-  add_sizes("ahead_bytes", &sm::Tuning::ahead_bytes, {768, 2048});
+  add_sizes("ahead_bytes", &sm::Tuning::ahead_bytes, {768, 2048, 8192});
   add_sizes("contiguous_ahead_bytes", &sm::Tuning::contiguous_ahead_bytes, {512, 2048});
   add_sizes("column_ahead_bytes", &sm::Tuning::column_ahead_bytes, {1024, 2048});
+  add_sizes("column_stagger_bytes", &sm::Tuning::column_stagger_bytes, {128, 576});
+  add_sizes("gather_round_bytes", &sm::Tuning::gather_round_bytes, {2048, 3584});
+  add_sizes("scatter_round_bytes", &sm::Tuning::scatter_round_bytes, {256, 1024});
   add_sizes("block_bytes", &sm::Tuning::block_bytes, {2048, 8192, 16384});
   add_sizes("source_range_bytes", &sm::Tuning::source_range_bytes, {128, 512, 1024});
   add_sizes("target_range_bytes", &sm::Tuning::target_range_bytes, {128, 256, 1024});

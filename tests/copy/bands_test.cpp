@@ -120,26 +120,52 @@ TEST_CASE("runs of whole lanes match the reference") {
   });
 }
 
-TEST_CASE("columns are streamed from registers to a target at each lane of a line") {
-  constexpr std::size_t kRowCount = 1024;
+TEST_CASE("columns are streamed from registers to targets at each lane of a line") {
+  constexpr std::size_t kShardCount = 8;
+  constexpr std::size_t kLineWords = 16;
   sm::Tuning tuning;
   tuning.block_bytes = 64;
+  tuning.task_bytes = 5000;
   tuning.streams_transposed_columns = true;
-  sm::GatherOptions options;
+  sm::HostOptions options;
   options.copy.tuning = tuning;
   options.copy.streaming = sm::Streaming::kAlways;
-  for (const std::size_t width : {1U, 16U}) {
-    const sm::Layout layout = columns(kRowCount, repeated(8, static_cast<std::int64_t>(width)), 0);
-    const sm::GatherPlan plan = sm::plan_gather(layout, sm::DType::kU32, options).value();
-    std::vector<std::vector<std::uint32_t>> shards(8);
-    std::vector<std::uint32_t> expected(kRowCount * 8 * width);
-    for (std::uint32_t i = 0; i < expected.size(); ++i)
-      shards[i / width % 8].push_back(expected[i] = i);
-    const std::vector<sm::ConstBytes> sources(shards.begin(), shards.end());
-    for (std::size_t start = 0; start < 16; ++start) {
-      std::vector<std::uint32_t> host(expected.size() + 16);
-      plan.run(sources, {host.data() + start, plan.host_bytes()}).value();
-      CHECK(std::equal(expected.begin(), expected.end(), host.data() + start));
+  sm::ThreadExecutor executor(3);
+  for (const std::size_t width : {1U, 16U, 48U, 1024U}) {
+    const std::size_t row_count = 3 + 1024 / width;
+    const sm::Layout layout = columns(static_cast<std::int64_t>(row_count),
+                                      repeated(kShardCount, static_cast<std::int64_t>(width)));
+    const sm::GatherPlan gather = sm::plan_gather(layout, sm::DType::kU32, {options}).value();
+    const sm::ScatterPlan scatter =
+        sm::plan_scatter(layout, sm::DType::kU32, {options, {}}).value();
+    if (width > 1 && sm::is_supported(sm::InstructionSet::kAvx2)) {
+      CHECK(to_string(gather).find("(columns)") != std::string::npos);
+      CHECK(to_string(scatter).find("(columns)") != std::string::npos);
+    }
+    const std::size_t shard_words = row_count * width;
+    for (std::size_t start = 0; start < kLineWords; ++start) {
+      // Zeros lie around each buffer, and each shard starts a lane further into its line.
+      const std::size_t pitch = (shard_words / kLineWords + 1) * kLineWords + 4;
+      std::vector<std::uint32_t> host(kShardCount * shard_words + kLineWords);
+      std::vector<std::uint32_t> memory(kShardCount * pitch + kLineWords);
+      for (std::uint32_t i = 0; i < kShardCount * shard_words; ++i) {
+        const std::size_t run = i / width;
+        host[start + i] = i + 1;
+        memory[start + run % kShardCount * pitch + run / kShardCount * width + i % width] = i + 1;
+      }
+      const auto shards_in = [&](std::vector<std::uint32_t>& words) {
+        std::vector<sm::Bytes> shards(kShardCount);
+        for (std::size_t i = 0; i < kShardCount; ++i)
+          shards[i] = {words.data() + start + i * pitch, scatter.shard_bytes(i)};
+        return shards;
+      };
+      const sm::RunOptions run{start % 3 == 0 ? &executor : nullptr};
+      std::vector<std::uint32_t> gathered(host.size());
+      gather.run(shards_in(memory), {gathered.data() + start, gather.host_bytes()}, run).value();
+      CHECK(gathered == host);
+      std::vector<std::uint32_t> scattered(memory.size());
+      scatter.run({host.data() + start, gather.host_bytes()}, shards_in(scattered), run).value();
+      CHECK(scattered == memory);
     }
   }
 }
@@ -160,7 +186,8 @@ TEST_CASE("long column shards are streamed from registers or in rounds, also in 
                 random.one_in(2) ? widest : 0);
     sm::Tuning tuning;
     tuning.block_bytes = 64;
-    tuning.target_range_bytes = random.pick<std::int64_t>({64, 512});
+    tuning.gather_round_bytes = random.pick<std::int64_t>({64, 1024, 4096});
+    tuning.scatter_round_bytes = random.pick<std::int64_t>({64, 512});
     tuning.task_bytes = 5000;
     tuning.streams_transposed_columns = true;
     sm::HostOptions options;

@@ -34,9 +34,12 @@ struct TuningRange {
 inline constexpr TuningRange kTuningRanges[] = {
     {"streaming_bytes", &sm::Tuning::streaming_bytes, 0, INT64_MAX},
     {"long_run_bytes", &sm::Tuning::long_run_bytes, 64, 4096},
-    {"ahead_bytes", &sm::Tuning::ahead_bytes, 64, 4096},
+    {"ahead_bytes", &sm::Tuning::ahead_bytes, 64, 16384},
     {"contiguous_ahead_bytes", &sm::Tuning::contiguous_ahead_bytes, 64, 4096},
     {"column_ahead_bytes", &sm::Tuning::column_ahead_bytes, 64, 4096},
+    {"column_stagger_bytes", &sm::Tuning::column_stagger_bytes, 0, 4096},
+    {"gather_round_bytes", &sm::Tuning::gather_round_bytes, 64, 4096},
+    {"scatter_round_bytes", &sm::Tuning::scatter_round_bytes, 64, 4096},
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},

@@ -28,7 +28,7 @@ struct Tuning {
   Prefetch prefetch = Prefetch::kAllLevels;
   // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
   std::int64_t long_run_bytes = 2048;
-  // How far ahead a long run is prefetched, at most. From 64 to 4,096.
+  // How far ahead a long run is prefetched, at most. From 64 to 16,384.
   std::int64_t ahead_bytes = 4096;
   // What a block aims for in all, and in each contiguous range of its source and its target. From
   // 64 to 16,384.
@@ -45,6 +45,12 @@ struct Tuning {
   std::int64_t contiguous_ahead_bytes = 4096;
   // How far each column shard is prefetched, where they are streamed row by row. From 64 to 4,096.
   std::int64_t column_ahead_bytes = 512;
+  // How much further each next column is prefetched, so that they reach new pages in turn. From 0
+  // to 4,096.
+  std::int64_t column_stagger_bytes = 0;
+  // What streamed columns write to each target in one round. From 64 to 4,096.
+  std::int64_t gather_round_bytes = 1024;
+  std::int64_t scatter_round_bytes = 512;
   // Whether columns of 2 or 4 bytes are streamed from the registers that transpose them, and not in
   // blocks. That gains a third on AMD's Zen 3 and Zen 5, and lost as much on Intel's Ice Lake.
   bool streams_transposed_columns = false;
@@ -57,6 +63,9 @@ struct Tuning {
            a.streams_in_order == b.streams_in_order &&
            a.contiguous_ahead_bytes == b.contiguous_ahead_bytes &&
            a.column_ahead_bytes == b.column_ahead_bytes &&
+           a.column_stagger_bytes == b.column_stagger_bytes &&
+           a.gather_round_bytes == b.gather_round_bytes &&
+           a.scatter_round_bytes == b.scatter_round_bytes &&
            a.streams_transposed_columns == b.streams_transposed_columns;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
@@ -87,8 +96,11 @@ inline Span<TuningRow> tuning_rows() {
   static constexpr Tuning kZen5 = [] {
     Tuning tuning;
     tuning.block_bytes = 8192;
-    tuning.target_range_bytes = 1024;
-    tuning.column_ahead_bytes = 1024;
+    tuning.ahead_bytes = 8192;
+    tuning.column_ahead_bytes = 768;
+    tuning.column_stagger_bytes = 320;
+    tuning.gather_round_bytes = 3584;
+    tuning.scatter_round_bytes = 1024;
     tuning.streams_transposed_columns = true;
     return tuning;
   }();

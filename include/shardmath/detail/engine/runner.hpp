@@ -14,13 +14,15 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 // `is_whole` tells that one thread has all of the band.
-inline Strategy strategy_for(const Band& band, CachePolicy policy, bool is_whole) {
+inline Strategy strategy_for(const Program& program, const Band& band, const Binding& binding,
+                             CachePolicy policy, bool is_whole) {
   // Strips cannot be shared between threads.
   if (policy.is_cached() && (is_whole || band.in_cache != Strategy::kStrips)) return band.in_cache;
-  // Columns that are not joined gain only from streaming, which a run into staging does without.
-  const bool gains_nothing = policy.streams == nullptr && band.in_cache != Strategy::kColumns;
-  return band.past_cache == Strategy::kColumns && gains_nothing ? Strategy::kBlocks
-                                                                : band.past_cache;
+  if (band.past_cache != Strategy::kColumns) return band.past_cache;
+  const bool streams =
+      policy.streams != nullptr &&
+      (band.columns.round_rows > 0 || streams_from_registers(program, band, binding));
+  return streams ? Strategy::kColumns : band.columns.unstreamed;
 }
 
 class Runner {
@@ -40,7 +42,7 @@ class Runner {
       share_ = {share_.begin - band.size_bytes, share_.end - band.size_bytes};
       if (share.begin >= band.size_bytes || share.end <= 0) continue;
       const bool is_whole = share.begin <= 0 && share.end >= band.size_bytes;
-      switch (strategy_for(band, workspace_.policy, is_whole)) {
+      switch (strategy_for(program, band, binding, workspace_.policy, is_whole)) {
         case Strategy::kStrips:
           copy_strips(program, band, binding);
           break;

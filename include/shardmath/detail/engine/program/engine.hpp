@@ -40,9 +40,12 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
   } fields[] = {
       {"streaming_bytes", tuning.streaming_bytes, 0, INT64_MAX},
       {"long_run_bytes", tuning.long_run_bytes, kLineBytes, kMaxShortRunBytes},
-      {"ahead_bytes", tuning.ahead_bytes, kLineBytes, kMaxShortRunBytes},
+      {"ahead_bytes", tuning.ahead_bytes, kLineBytes, kMaxBlockBytes},
       {"contiguous_ahead_bytes", tuning.contiguous_ahead_bytes, kLineBytes, kMaxShortRunBytes},
       {"column_ahead_bytes", tuning.column_ahead_bytes, kLineBytes, kMaxShortRunBytes},
+      {"column_stagger_bytes", tuning.column_stagger_bytes, 0, kMaxShortRunBytes},
+      {"gather_round_bytes", tuning.gather_round_bytes, kLineBytes, kMaxShortRunBytes},
+      {"scatter_round_bytes", tuning.scatter_round_bytes, kLineBytes, kMaxShortRunBytes},
       {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
       {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
       {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},

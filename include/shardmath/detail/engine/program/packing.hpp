@@ -86,8 +86,9 @@ inline void unpack(const Kernels& kernels, std::byte* target, const std::byte* s
       !kernels.unpack_nibbles(target + head, source + (bit >> 3) + head, (count - head) / 2)) {
     return unpack_by_words(target, source, bit, count, bits);
   }
-  target[0] = static_cast<std::byte>(packed_value(source, bit, 4));
-  target[count - 1] = static_cast<std::byte>(packed_value(source, bit + 4 * (count - 1), 4));
+  if (head > 0) target[0] = static_cast<std::byte>(packed_value(source, bit, 4));
+  if ((count - head) % 2 != 0)
+    target[count - 1] = static_cast<std::byte>(packed_value(source, bit + 4 * (count - 1), 4));
 }
 
 // Ignores the high bits of each byte, and keeps the target's other bits.

@@ -52,11 +52,12 @@ struct Sweep {
 // For Strategy::kColumns.
 struct ColumnPlan {
   Kernel join = nullptr;  // copies the first strips together; null if each is copied alone
-  StreamedJoin streamed_join = nullptr;  // streams them all from registers
   std::uint8_t joined_count = 0;
-  std::uint8_t least_rows = 1;  // that `join` can take
-  std::int32_t step_rows = 0;   // that ordinary stores take from each strip in turn
-  std::int32_t round_rows = 0;  // 0 if the band cannot be streamed in rounds
+  std::uint8_t least_rows = 1;               // that `join` can take
+  Strategy unstreamed = Strategy::kColumns;  // for a large run that cannot stream the band
+  ColumnStream stream = nullptr;             // streams all the strips from registers
+  std::int32_t step_rows = 0;                // that ordinary stores take from each strip in turn
+  std::int32_t round_rows = 0;               // 0 if the band cannot be streamed in rounds
 };
 
 // For Strategy::kOffsetTable.

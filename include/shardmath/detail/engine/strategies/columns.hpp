@@ -6,10 +6,10 @@
 // In the cache, a gather writes the target in order, taking a run from each shard in turn. That is
 // up to 1.8 times as fast as copying one strip after another.
 //
-// Past the cache, it streams that order from registers, up to 1.3 times as fast as blocks on
-// Zen 3. Runs that are not whole lanes, in either direction, take rounds of a few rows through
-// about 512 bytes of scratch. Those overlap with the wait for memory, and are 1.1 to 1.5 times as
-// fast.
+// Past the cache, a gather streams that order from registers, and a scatter a few rows of each
+// shard in turn. That is 1.1 to 1.6 times as fast as blocks or long runs. Runs that are not whole
+// lanes take rounds of a few rows through a KiB or so of scratch. Those overlap with the wait for
+// memory, and are 1.1 to 1.5 times as fast as blocks.
 #pragma once
 
 #include <cstddef>
@@ -18,86 +18,10 @@
 
 #include "shardmath/detail/engine/program/binding.hpp"
 #include "shardmath/detail/engine/program/workspace.hpp"
+#include "shardmath/detail/engine/strategies/column_plan.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-inline constexpr std::size_t kMaxColumns = 32;
-
-// A strip of one run is a column of one row.
-inline const Loop& rows_of(const Program& program, const Copy& copy) {
-  static constexpr Loop kOneRow = {1, 0, 0};
-  return copy.loop_count > 0 ? *program.loops_of(copy) : kOneRow;
-}
-
-// What the strips of a band of one loop come to. A line is those that lie side by side in a target.
-struct ColumnSurvey {
-  std::size_t line_count = 0;
-  std::int64_t narrowest_bytes = INT64_MAX;  // of a line
-  std::int64_t widest_bytes = 0;
-  std::int64_t shortest_run_bytes = INT64_MAX;
-  std::int64_t longest_run_bytes = 0;
-  bool has_whole_lanes = true;    // each strip moves them
-  bool has_dense_lines = true;    // each line's rows follow each other
-  bool has_dense_sources = true;  // each source's rows lie less than a cache line apart
-};
-
-inline ColumnSurvey survey_columns(const Program& program, Span<Strip> strips) {
-  ColumnSurvey survey;
-  std::int64_t band_bytes = 0;
-  for (const Strip& strip : strips) band_bytes += program.copy_of(strip).target_run();
-  // The strips of a scatter share their source, whose rows are then as wide as the band.
-  const bool is_one_source = strips.back().follows_in_source || !strips[1].follows_in_target;
-  for (std::size_t i = 0; i < strips.size();) {
-    std::int64_t line_bytes = 0;
-    const std::int64_t line_stride = rows_of(program, program.copy_of(strips[i])).target_stride;
-    do {
-      const Copy& copy = program.copy_of(strips[i]);
-      const std::int64_t stride = rows_of(program, copy).source_stride;
-      const std::int64_t row_bytes = is_one_source ? band_bytes : copy.target_run();
-      survey.has_dense_sources =
-          survey.has_dense_sources && stride >= 0 && stride < row_bytes + kLineBytes;
-      line_bytes += copy.target_run();
-      survey.has_whole_lanes = survey.has_whole_lanes && copy.source_run() % kLaneBytes == 0 &&
-                               copy.source.element_stride > 0;
-      survey.shortest_run_bytes = smaller(survey.shortest_run_bytes, copy.target_run());
-      survey.longest_run_bytes = larger(survey.longest_run_bytes, copy.target_run());
-    } while (++i < strips.size() && strips[i].follows_in_target);
-    ++survey.line_count;
-    survey.narrowest_bytes = smaller(survey.narrowest_bytes, line_bytes);
-    survey.widest_bytes = larger(survey.widest_bytes, line_bytes);
-    survey.has_dense_lines = survey.has_dense_lines && line_stride == line_bytes;
-  }
-  return survey;
-}
-
-// For a band of one line. The first strips are joined, as far as they are alike.
-inline ColumnPlan plan_join(const Program& program, Span<Strip> strips) {
-  const Copy& first = program.copy_of(strips[0]);
-  const Loop& rows = rows_of(program, first);
-  const std::int64_t run_bytes = first.run_elements;
-  std::uint8_t count = 0;
-  for (const Strip& strip : strips) {
-    const Copy& copy = program.copy_of(strip);
-    if (copy.operation != Operation::kMove || copy.run_elements != run_bytes ||
-        rows_of(program, copy).source_stride != rows.source_stride) {
-      break;
-    }
-    ++count;
-  }
-  if (count < 2) return {};
-  if (run_bytes > 8) return {portable::find_join(run_bytes), nullptr, count};
-  const Kernels& kernels = *program.engine.kernels;
-  const Kernel transpose = kernels.find_transpose(true, run_bytes, count, rows.count,
-                                                  rows.target_stride == count * run_bytes);
-  if (transpose == nullptr || rows.source_stride != run_bytes) return {};
-  return {transpose, nullptr, count,
-          static_cast<std::uint8_t>(kernels.transposes->register_bytes / run_bytes)};
-}
-
-inline std::int64_t line_scratch_bytes(std::int64_t round_bytes) {
-  return round_up(round_bytes, kLineBytes) + 2 * kLineBytes;
-}
 
 // Skips to the next page if the scratch would cross into it. A store that straddles two pages, once
 // in each round, halves the speed on Zen 3.
@@ -107,59 +31,18 @@ inline std::byte* within_a_page(std::byte* scratch, std::int64_t size_bytes) {
   return left_bytes < size_bytes ? scratch + left_bytes : scratch;
 }
 
-// Returns the scratch that the rounds need. Runs of a few bytes are better transposed in blocks.
-inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning, Band& band) {
-  if (survey.shortest_run_bytes < kLeastRoundRunBytes || survey.longest_run_bytes <= 8) return 0;
-  // A gather's rounds are longer, as they take a few rows from every source.
-  const std::int64_t round_bytes = tuning.target_range_bytes * (survey.line_count == 1 ? 2 : 1);
-  const std::int64_t rows = ceil_div(round_bytes, survey.narrowest_bytes);
-  const std::int64_t scratch_bytes =
-      to_int64(survey.line_count) * line_scratch_bytes(rows * survey.widest_bytes);
-  if (scratch_bytes > kMaxBlockBytes) return 0;
-  band.columns.round_rows = static_cast<std::int32_t>(rows);
-  band.past_cache = Strategy::kColumns;
-  return 2 * scratch_bytes;  // see within_a_page
+inline Address target_of(const Copy& copy, const Binding& binding) {
+  return offset_by(address_of(binding.target(copy.target.buffer)), copy.target.offset);
 }
 
-// Gives a band of short runs this strategy where it suits. Returns the scratch that it then needs.
-SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& program, Band& band) {
-  const Span<Strip> strips = program.strips_of(band);
-  if (strips.size() < 2 || strips.size() > kMaxColumns) return 0;
-  for (const Strip& strip : strips) {
-    const Copy& copy = program.copy_of(strip);
-    if (copy.loop_count > 1 || copy.target.is_packed || is_elementwise(copy)) return 0;
+// Whether the band has a ColumnStream, and targets that suit it.
+inline bool streams_from_registers(const Program& program, const Band& band,
+                                   const Binding& binding) {
+  Address bits = 0;
+  for (const Strip& strip : program.strips_of(band)) {
+    if (!strip.follows_in_target) bits |= target_of(program.copy_of(strip), binding);
   }
-  const ColumnSurvey survey = survey_columns(program, strips);
-  const Engine& engine = program.engine;
-  const bool is_gather = survey.line_count == 1;
-  if (is_gather) band.columns = plan_join(program, strips);
-  constexpr std::int64_t kStepBytes = 8 << 10;
-  band.columns.step_rows = static_cast<std::int32_t>(
-      round_up(ceil_div(kStepBytes, survey.widest_bytes * to_int64(survey.line_count)),
-               band.columns.least_rows));
-  if (band.columns.join != nullptr) {
-    band.in_cache = Strategy::kColumns;
-    if (program.size_bytes <= kSmallCopyBytes) band.past_cache = Strategy::kColumns;
-  }
-
-  // A short band is left to blocks, which alone prefetch from one band to the next, as pages need.
-  const std::int64_t long_band_bytes = larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1);
-  if (band.size_bytes < long_band_bytes || !engine.tuning.streams_in_order ||
-      !engine.streams(INT64_MAX) || !survey.has_dense_lines || !survey.has_dense_sources) {
-    return 0;
-  }
-  const bool may_stream_join =
-      survey.longest_run_bytes >= kLaneBytes || engine.tuning.streams_transposed_columns;
-  if (band.columns.joined_count == strips.size() && may_stream_join) {
-    band.columns.streamed_join = engine.kernels->streams->find_streamed_join(
-        survey.longest_run_bytes, to_int64(strips.size()));
-  }
-  if (band.columns.streamed_join != nullptr) {
-    band.past_cache = Strategy::kColumns;
-  } else if (survey.has_whole_lanes) {
-    return 0;  // blocks stream those from registers too
-  }
-  return plan_rounds(survey, engine.tuning, band);
+  return band.columns.stream != nullptr && bits % kLaneBytes == 0;
 }
 
 // For a band whose strips are all joined. It is what ColumnRunner would do, in half the time on a
@@ -174,8 +57,7 @@ inline void join_columns(const Program& program, const Band& band, const Binding
   }
   const Copy& first = copies[strips[0].copy];
   band.columns.join({first.run_elements, rows_of(program, first), {band.strip_count, 0, 0}}, 0,
-                    offset_by(address_of(binding.target(first.target.buffer)), first.target.offset),
-                    sources);
+                    target_of(first, binding), sources);
 }
 
 // One band, bound to its buffers.
@@ -190,8 +72,7 @@ class ColumnRunner {
                                           ? binding.source(copy.source.buffer)
                                           : program.fill_source(copy);
       sources_[i] = offset_by(address_of(source), copy.source.offset);
-      if (strips_[i].follows_in_target) continue;
-      targets_[i] = offset_by(address_of(binding.target(copy.target.buffer)), copy.target.offset);
+      if (!strips_[i].follows_in_target) targets_[i] = target_of(copy, binding);
     }
   }
 
@@ -209,22 +90,24 @@ class ColumnRunner {
     }
   }
 
-  void stream(std::int64_t row, std::int64_t end, const Workspace& workspace) const {
-    const Loop& rows = rows_of(0);
-    const Address target = offset_by(targets_[0], row * rows.target_stride);
-    if (plan_.streamed_join == nullptr || target % kLaneBytes != 0) {
-      return stream_in_rounds(row, end, workspace);
+  void stream_from_registers(std::int64_t row, std::int64_t end) const {
+    if (strips_[1].follows_in_target) {
+      // A transpose takes whole cache lines of each column.
+      const std::int64_t step = run_bytes() < kLaneBytes ? kLineBytes : 1;
+      const std::int64_t count = (end - row) / step * step;
+      plan_.stream(matrix_of(count, strips_.size()), offset_by(0, row * rows_of(0).source_stride),
+                   offset_by(targets_[0], row * rows_of(0).target_stride), sources_,
+                   program_.engine.tuning);
+      copy(row + count, end);
+    } else if (row < end) {
+      copy(row, row + 1);
+      copy(end - 1, end);
+      plan_.stream(matrix_of(end - row - 1, strips_.size()),
+                   offset_by(sources_[0], (row + 1) * rows_of(0).source_stride),
+                   offset_by(0, (row + 1) * run_bytes()), targets_, program_.engine.tuning);
     }
-    const std::int64_t count = (end - row) / kLineBytes * kLineBytes;
-    const std::int64_t run_bytes = program_.copy_of(strips_[0]).run_elements;
-    plan_.streamed_join(
-        {run_bytes, {count, rows.source_stride, rows.target_stride}, {plan_.joined_count, 0, 0}},
-        offset_by(0, row * rows.source_stride), target, sources_,
-        program_.engine.tuning.column_ahead_bytes);
-    copy(row + count, end);
   }
 
- private:
   // The first round and the last also get ordinary stores, for the lines that hold other bytes too.
   SHARDMATH_DETAIL_NOINLINE void stream_in_rounds(std::int64_t row, std::int64_t end,
                                                   const Workspace& workspace) const {
@@ -261,6 +144,7 @@ class ColumnRunner {
     workspace.policy.streams->stream_rounds(job);
   }
 
+ private:
   // A source of its own is prefetched a little ahead. Strips that share one each prefetch their
   // share of the next round.
   RoundColumn round_column(std::size_t strip) const {
@@ -272,11 +156,22 @@ class ColumnRunner {
     return {sources_[strip], stride, copy.target_run(),
             rows * (is_shared ? copy.source_run() : stride),
             is_shared ? rows * stride + (rows - 1) * place
-                      : larger(rows * stride, program_.engine.tuning.column_ahead_bytes)};
+                      : larger(rows * stride, program_.engine.tuning.column_ahead_bytes) +
+                            to_int64(strip) * program_.engine.tuning.column_stagger_bytes};
   }
 
   const Loop& rows_of(std::size_t strip) const {
     return detail::rows_of(program_, program_.copy_of(strips_[strip]));
+  }
+
+  std::int64_t run_bytes() const { return program_.copy_of(strips_[0]).run_elements; }
+
+  // Of the first strips, which are alike.
+  Matrix matrix_of(std::int64_t row_count, std::size_t strip_count) const {
+    const Loop& rows = rows_of(0);
+    return {run_bytes(),
+            {row_count, rows.source_stride, rows.target_stride},
+            {to_int64(strip_count), 0, 0}};
   }
 
   // Returns the first strip of the next line.
@@ -284,21 +179,18 @@ class ColumnRunner {
     const std::size_t first = strip;
     Address output = offset_by(targets_[strip], row * rows_of(strip).target_stride);
     if (plan_.join != nullptr && count >= plan_.least_rows) {
-      const Loop& rows = rows_of(0);
-      const std::int64_t run_bytes = program_.copy_of(strips_[0]).run_elements;
-      plan_.join(
-          {run_bytes, {count, rows.source_stride, rows.target_stride}, {plan_.joined_count, 0, 0}},
-          offset_by(0, row * rows.source_stride), output, sources_);
+      plan_.join(matrix_of(count, plan_.joined_count), offset_by(0, row * rows_of(0).source_stride),
+                 output, sources_);
       strip = plan_.joined_count;
-      output = offset_by(output, plan_.joined_count * run_bytes);
+      output = offset_by(output, plan_.joined_count * run_bytes());
     }
     for (; strip < strips_.size() && (strip == first || strips_[strip].follows_in_target);
          ++strip) {
       const Loop& rows = rows_of(strip);
-      const std::int64_t run_bytes = program_.copy_of(strips_[strip]).target_run();
-      strips_[strip].move({run_bytes, {count, rows.source_stride, rows.target_stride}, {1, 0, 0}},
+      const std::int64_t size_bytes = program_.copy_of(strips_[strip]).target_run();
+      strips_[strip].move({size_bytes, {count, rows.source_stride, rows.target_stride}, {1, 0, 0}},
                           offset_by(sources_[strip], row * rows.source_stride), output, nullptr);
-      output = offset_by(output, run_bytes);
+      output = offset_by(output, size_bytes);
     }
     return strip;
   }
@@ -316,10 +208,12 @@ SHARDMATH_DETAIL_NOINLINE inline void copy_columns(const Program& program, const
                                                    const Workspace& workspace) {
   const ColumnRunner runner(program, band, binding);
   const Share rows = share.of_items(band.size_bytes, runner.row_count());
-  if (workspace.policy.streams != nullptr) {
-    runner.stream(rows.begin, rows.end, workspace);
-  } else {
+  if (workspace.policy.streams == nullptr) {
     runner.copy(rows.begin, rows.end);
+  } else if (streams_from_registers(program, band, binding)) {
+    runner.stream_from_registers(rows.begin, rows.end);
+  } else {
+    runner.stream_in_rounds(rows.begin, rows.end, workspace);
   }
 }
 

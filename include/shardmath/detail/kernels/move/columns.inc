@@ -39,44 +39,89 @@ class RegisterStream {
 // From registers, for runs of a whole number of PieceBytes, which is a lane or a line.
 template <std::int64_t PieceBytes, bool IsOnePiece>
 inline void stream_joined(const Matrix& matrix, Address source, Address target,
-                          const Address* columns, std::int64_t ahead_bytes) {
+                          const Address* columns, const Tuning& tuning) {
+  constexpr std::int64_t kPieceLanes = PieceBytes / kLaneBytes;
   const std::int64_t run_bytes = IsOnePiece ? PieceBytes : matrix.run_bytes;
   const Loop rows = matrix.inner;
   const Address* const end = columns + matrix.outer.count;
-  RegisterStream stream(target);
+  const std::int64_t first_ahead_bytes = larger(tuning.column_ahead_bytes, run_bytes);
+  const std::int64_t stagger_bytes = tuning.column_stagger_bytes;
   for (std::int64_t row = 0; row < rows.count;
        ++row, source = offset_by(source, rows.source_stride)) {
-    for (const Address* column = columns; column != end; ++column) {
-      for (std::int64_t at = 0; at < run_bytes; at += PieceBytes) {
+    std::int64_t ahead_bytes = first_ahead_bytes;
+    for (const Address* column = columns; column != end; ++column, ahead_bytes += stagger_bytes) {
+      for (std::int64_t at = 0; at < run_bytes; at += PieceBytes, target += PieceBytes) {
         const Address piece = offset_by(source + *column, at);
         prefetch(offset_by(piece, ahead_bytes), Prefetch::kAllLevels);
-        if constexpr (PieceBytes == kLaneBytes) {
-          stream_lane(byte_at(target), byte_at(piece));
-          target += kLaneBytes;
-        } else {
-          stream.put(load_register(byte_at(piece)));
-          stream.put(load_register(byte_at(piece) + sizeof(Lanes)));
-        }
+        Lane lanes[to_size(kPieceLanes)];
+        SHARDMATH_DETAIL_UNROLL(4)
+        for (std::int64_t i = 0; i < kPieceLanes; ++i)
+          lanes[i] = load<Lane>(byte_at(piece) + i * kLaneBytes);
+        SHARDMATH_DETAIL_UNROLL(4)
+        for (std::int64_t i = 0; i < kPieceLanes; ++i)
+          stream_lane(byte_at(target) + i * kLaneBytes, lanes[i]);
       }
     }
   }
-  stream.finish();
 }
 
-// The same for rows of one lane or two, transposed in registers, a cache line of each column at a
+// The reverse, for runs of whole lines. Each column takes a few rows in turn, while the source of
+// the next round is prefetched. It writes every cache line that ends in these rows, so a run's
+// first line starts with the last lanes of the row before it.
+inline void stream_split(const Matrix& matrix, Address source, Address target,
+                         const Address* columns, const Tuning& tuning) {
+  const std::int64_t run_bytes = matrix.run_bytes;
+  const Loop rows = matrix.inner;
+  const std::int64_t column_count = matrix.outer.count;
+  const std::int64_t round_rows = ceil_div(tuning.scatter_round_bytes, run_bytes);
+  for (std::int64_t row = 0; row < rows.count; row += round_rows) {
+    const std::int64_t size_bytes = smaller(round_rows, rows.count - row) * run_bytes;
+    Address ahead = offset_by(source, (row + round_rows) * rows.source_stride);
+    for (std::int64_t column = 0; column < column_count; ++column) {
+      std::byte* to = byte_at(offset_by(target + columns[column], row * run_bytes));
+      const std::int64_t held_bytes = offset_in_line(to);
+      const auto lane_offset = [&](std::int64_t at) {
+        return at < held_bytes ? at - rows.source_stride + run_bytes : at;
+      };
+      const std::int64_t first_lanes[] = {lane_offset(0), lane_offset(16), lane_offset(32)};
+      Address from = offset_by(source, row * rows.source_stride + column * run_bytes - held_bytes);
+      to -= held_bytes;
+      for (const std::byte* const end = to + size_bytes; to != end;
+           from = offset_by(from, rows.source_stride)) {
+        const auto lane = [from](std::int64_t at) { return byte_at(offset_by(from, at)); };
+        prefetch(ahead, Prefetch::kAllLevels);
+        const Lanes low = load_lanes(lane(first_lanes[0]), lane(first_lanes[1]));
+        const Lanes high = load_lanes(lane(first_lanes[2]), lane(48));
+        stream_register(to, low);
+        stream_register(to + sizeof(Lanes), high);
+        for (std::int64_t at = kLineBytes; at < run_bytes; at += kLineBytes) {
+          prefetch(offset_by(ahead, at), Prefetch::kAllLevels);
+          stream_line(to + at, lane(at));
+        }
+        to += run_bytes;
+        ahead = offset_by(ahead, run_bytes);
+      }
+    }
+  }
+}
+
+// A join for rows of one lane or two, transposed in registers, a cache line of each column at a
 // time.
 template <std::size_t CellBytes, std::int64_t RowBytes>
 inline void stream_transposed(const Matrix& matrix, Address source, Address target,
-                              const Address* columns, std::int64_t ahead_bytes) {
+                              const Address* columns, const Tuning& tuning) {
   constexpr std::size_t kWays = kLaneBytes / CellBytes;
   constexpr std::size_t kColumnCount = RowBytes / CellBytes;
   constexpr bool kIsWide = RowBytes > kLaneBytes;
+  const std::int64_t ahead_bytes = tuning.column_ahead_bytes;
+  const std::int64_t stagger_bytes = tuning.column_stagger_bytes;
   RegisterStream stream(target);
   const Address end = offset_by(source, matrix.inner.count * to_int64(CellBytes));
   for (; source != end; source += kLineBytes) {
     SHARDMATH_DETAIL_UNROLL(16)
     for (std::size_t i = 0; i < kColumnCount; ++i) {
-      prefetch(offset_by(source + columns[i], ahead_bytes), Prefetch::kAllLevels);
+      prefetch(offset_by(source + columns[i], ahead_bytes + to_int64(i) * stagger_bytes),
+               Prefetch::kAllLevels);
     }
     for (Address at = source; at != source + kLineBytes;
          at += kIsWide ? kLaneBytes : sizeof(Lanes)) {
@@ -102,7 +147,7 @@ inline void stream_transposed(const Matrix& matrix, Address source, Address targ
   stream.finish();
 }
 
-inline StreamedJoin find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {
+inline ColumnStream find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {
   const std::int64_t row_bytes = run_bytes * column_count;
   if (run_bytes == 2 && row_bytes == 16) return stream_transposed<2, 16>;
   if (run_bytes == 2 && row_bytes == 32) return stream_transposed<2, 32>;

@@ -191,9 +191,9 @@ struct RoundJob {
   std::int64_t round_rows;
 };
 
-// As a Kernel for columns, which prefetches that far along each of them.
-using StreamedJoin = void (*)(const Matrix& matrix, Address source, Address target,
-                              const Address* columns, std::int64_t ahead_bytes);
+// As a Kernel for columns, for targets that start on a lane.
+using ColumnStream = void (*)(const Matrix& matrix, Address source, Address target,
+                              const Address* columns, const Tuning& tuning);
 
 // Streaming stores bypass the cache, and go out fastest as whole lines.
 struct StreamKernels {
@@ -212,7 +212,10 @@ struct StreamKernels {
                           RunPrefetches source_prefetches, RunPrefetches target_prefetches);
   // Null if there is none. It takes a Matrix whose rows follow each other in the target, and come
   // to whole cache lines of each column if the runs are shorter than a lane.
-  StreamedJoin (*find_streamed_join)(std::int64_t run_bytes, std::int64_t column_count);
+  ColumnStream (*find_streamed_join)(std::int64_t run_bytes, std::int64_t column_count);
+  // For a scatter of runs that are whole cache lines. It also rewrites the end of the row before
+  // the first, and leaves the end of the last.
+  ColumnStream stream_split;
   void (*stream_rounds)(const RoundJob& job);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);

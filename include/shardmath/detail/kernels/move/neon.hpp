@@ -41,9 +41,12 @@ inline void store_lane(std::byte* target, Lanes lanes, std::int64_t /*index*/) {
 
 #include "shardmath/detail/kernels/move/pick.inc"
 
-inline Lanes low_bytes(Pairs a, Pairs b) {
-  return pick<0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30>(Lanes(a), Lanes(b));
+inline Lanes join_pairs(Pairs a, Pairs b) {
+  return pick<0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30>(Lanes(a | a >> 4),
+                                                                         Lanes(b | b >> 4));
 }
+
+inline Lanes deal_halves(Lanes lanes) { return lanes; }
 
 template <std::size_t CellBytes>
 inline Lanes zip_low(Lanes a, Lanes b) {

@@ -3,34 +3,38 @@
 // transpose.inc needs, and:
 //
 //   Pairs             a register of 16-bit numbers
-//   low_bytes(a, b)   in each lane, the numbers of a and then those of b, which are all under 256
+//   join_pairs(a, b)  in each lane, 0xyx for each number 0x0y0x of a, and then of b
+//   deal_halves(a)    the half lanes 0 1 2 3 as 0 2 1 3, or a itself if it is one lane
 
+inline void unpack_register(std::byte* target, const std::byte* source) {
+  const auto packed = Pairs(deal_halves(load_register(source)));
+  const auto low = Lanes(packed & 0x0f0f);
+  const auto high = Lanes(packed >> 4 & 0x0f0f);
+  store_register(target, zip_low<1>(low, high));
+  store_register(target + sizeof(Lanes), zip_high<1>(low, high));
+}
+
+inline void pack_register(std::byte* target, const std::byte* source) {
+  const Pairs a = Pairs(load_register(source)) & 0x0f0f;
+  const Pairs b = Pairs(load_register(source + sizeof(Lanes))) & 0x0f0f;
+  store_register(target, deal_halves(join_pairs(a, b)));
+}
+
+// In both, the last step overlaps the one before it.
 inline bool unpack_nibbles(std::byte* target, const std::byte* source, std::int64_t byte_count) {
   constexpr std::int64_t kStep = sizeof(Lanes);
-  if (byte_count < kStep) return false;
-  for (std::int64_t at = 0;; at = smaller(at + kStep, byte_count - kStep)) {
-    const auto packed = Pairs(load_register(source + at));
-    const auto low = Lanes(packed & 0x0f0f);
-    const auto high = Lanes(packed >> 4 & 0x0f0f);
-    SHARDMATH_DETAIL_UNROLL(2)
-    for (std::int64_t lane = 0; lane < kLaneCount; ++lane) {
-      store_lane(target + 2 * (at + lane * kLaneBytes), zip_low<1>(low, high), lane);
-      store_lane(target + 2 * (at + lane * kLaneBytes) + kLaneBytes, zip_high<1>(low, high), lane);
-    }
-    if (at == byte_count - kStep) return true;
-  }
+  const std::int64_t last = byte_count - kStep;
+  if (last < 0) return false;
+  for (std::int64_t at = 0; at < last; at += kStep) unpack_register(target + 2 * at, source + at);
+  unpack_register(target + 2 * last, source + last);
+  return true;
 }
 
 inline bool pack_nibbles(std::byte* target, const std::byte* source, std::int64_t byte_count) {
   constexpr std::int64_t kStep = sizeof(Lanes);
-  if (byte_count < kStep) return false;
-  for (std::int64_t at = 0;; at = smaller(at + kStep, byte_count - kStep)) {
-    const std::byte* const first = source + 2 * at;
-    const std::byte* const last = first + 2 * (kStep - kLaneBytes);
-    const auto a = Pairs(load_lanes(first, last));
-    const auto b = Pairs(load_lanes(first + kLaneBytes, last + kLaneBytes));
-    store_register(target + at,
-                   low_bytes((a & 0x0f) | (a >> 4 & 0xf0), (b & 0x0f) | (b >> 4 & 0xf0)));
-    if (at == byte_count - kStep) return true;
-  }
+  const std::int64_t last = byte_count - kStep;
+  if (last < 0) return false;
+  for (std::int64_t at = 0; at < last; at += kStep) pack_register(target + at, source + 2 * at);
+  pack_register(target + last, source + 2 * last);
+  return true;
 }

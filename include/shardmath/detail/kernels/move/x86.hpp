@@ -85,13 +85,16 @@ inline void stream_line(std::byte* target, const std::byte* source) {
   store_streaming(static_cast<Lanes*>(static_cast<void*>(target + 32)), high);
 }
 
+inline void stream_lane(std::byte* target, Lane lane) {
+  store_streaming(static_cast<Lane*>(static_cast<void*>(target)), lane);
+}
+
 inline void stream_lane(std::byte* target, const std::byte* source) {
-  store_streaming(static_cast<Lane*>(static_cast<void*>(target)), load<Lane>(source));
+  stream_lane(target, load<Lane>(source));
 }
 
 inline void stream_lane_of(std::byte* target, Lanes lanes, std::size_t index) {
-  store_streaming(static_cast<Lane*>(static_cast<void*>(target)),
-                  index == 0 ? lane_of<0>(lanes) : lane_of<1>(lanes));
+  stream_lane(target, index == 0 ? lane_of<0>(lanes) : lane_of<1>(lanes));
 }
 
 inline void stream_register(std::byte* target, Lanes lanes) {
@@ -114,10 +117,13 @@ inline void store_lane(std::byte* target, Lanes lanes, std::int64_t index) {
 inline Lanes load_register(const std::byte* source) { return load<Lanes>(source); }
 inline void store_register(std::byte* target, Lanes lanes) { store(target, lanes); }
 
-inline Lanes low_bytes(Pairs a, Pairs b) {
-  using Shorts = short __attribute__((vector_size(32)));
-  return Lanes(__builtin_ia32_packuswb256(Shorts(a), Shorts(b)));
+inline Lanes join_pairs(Pairs a, Pairs b) {
+  const auto weights = LaneBytes(Pairs{} + 0x1001);
+  return Lanes(__builtin_ia32_packuswb256(__builtin_ia32_pmaddubsw256(LaneBytes(a), weights),
+                                          __builtin_ia32_pmaddubsw256(LaneBytes(b), weights)));
 }
+
+inline Lanes deal_halves(Lanes lanes) { return pick<0, 2, 1, 3>(lanes, lanes); }
 
 // The zips take cells from `a` and `b` in turn, from the low or the high half of each lane.
 #ifdef __clang__
@@ -172,8 +178,8 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/columns.inc"
 
 inline constexpr StreamKernels kStreams = {stream_block,    stream_lanes,       stream_run,
-                                           move_prefetched, find_streamed_join, stream_rounds,
-                                           finish_streams};
+                                           move_prefetched, find_streamed_join, stream_split,
+                                           stream_rounds,   finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,
