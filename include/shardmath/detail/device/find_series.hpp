@@ -92,7 +92,8 @@ class SeriesFinder {
     constexpr std::int64_t kLeastRunBytes = 2 * kLineBytes;
     constexpr std::int64_t kLeastSourceBytes = 16 << 10;
     const CopyList& list = work_.plan.program.list;
-    if (setup_.writes() || list.copies.size() != work_.plan.source_needs.size()) return false;
+    if (setup_.writes() || setup_.is_asynchronous()) return false;
+    if (list.copies.size() != work_.plan.source_needs.size()) return false;
     for (const Copy& copy : list.copies) {
       if (copy.operation != Operation::kMove || copy.run_elements < kLeastRunBytes ||
           weight_bytes(list, copy) < kLeastSourceBytes) {
@@ -137,7 +138,7 @@ class SeriesFinder {
     if (staged_bytes > slot_bytes_) return false;
 
     if (suits_one_source_at_a_time()) {
-      work_.series.push_back({Series::Kind::kEachSource, 0, 0, to_int64(plan.source_needs.size())});
+      work_.series.push_back({Series::Kind::kEachSource, 0, 0, 1});
       for (const BufferNeed& need : plan.source_needs)
         work_.step_bytes = larger(work_.step_bytes, need.size_bytes);
     } else {

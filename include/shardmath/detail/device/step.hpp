@@ -44,8 +44,9 @@ struct Step {
   RequestList writes;
   // If it runs the plan's own program: where each source, and then each target, lies in staging.
   Vector<ByteRange> whole_buffers;
-  // If it makes only one of the plan's own copies, whose source is all of the staging.
-  const Copy* own_copy = nullptr;
+  // If so it has no passes: each of the plan's own copies has its source read to the staging's
+  // start.
+  bool takes_sources_in_turn = false;
 };
 
 struct StepLimits {
@@ -80,7 +81,7 @@ class StepBuilder {
       return true;
     }
     if (series.kind == Series::Kind::kEachSource) {
-      add_whole_source(work_.plan.program.list.copies[to_size(task.number)]);
+      add_sources_in_turn();
       return true;
     }
     if (series.kind == Series::Kind::kPadding) {
@@ -144,12 +145,10 @@ class StepBuilder {
     if (setup_.writes()) stage(plan.target_needs, plan.source.buffer_count(), step_->writes);
   }
 
-  void add_whole_source(const Copy& copy) {
-    const BufferNeed& need = *work_.source_needs.find(copy.source.buffer);
-    step_->passes.emplace_back().reads.add({need.buffer}, {0, 0, need.size_bytes, {}});
-    step_->staging_bytes = round_up(need.size_bytes, setup_.slot_alignment_bytes());
-    step_->progress_bits = 8 * weight_bytes(work_.plan.program.list, copy);
-    step_->own_copy = &copy;
+  void add_sources_in_turn() {
+    step_->takes_sources_in_turn = true;
+    step_->staging_bytes = round_up(work_.step_bytes, setup_.slot_alignment_bytes());
+    step_->progress_bits = work_.total_bits;
   }
 
   void add_direct(const Copy& copy) {

@@ -168,7 +168,7 @@ class Worker {
       return false;
     }
     if (current.step->reads_back) start(read_backs_, current, current.step->writes, true);
-    start_reads(current, 0);
+    if (!current.step->takes_sources_in_turn) start_reads(current, 0);
     return true;
   }
 
@@ -179,6 +179,7 @@ class Worker {
 
   void copy_step(Slot& current) {
     const Step& step = *current.step;
+    if (step.takes_sources_in_turn) copy_sources_in_turn(step, current.staging.data());
     for (std::size_t pass = 0; pass < step.passes.size(); ++pass) {
       if (pass > 0) start_reads(current, pass);
       reads_.wait_until(current.reads_end);
@@ -193,14 +194,24 @@ class Worker {
     current.writes_end = writes_.started_count();
   }
 
+  // The reader is blocking, and the targets are in memory.
+  void copy_sources_in_turn(const Step& step, std::byte* staging) {
+    const PlanData& plan = step.work->plan;
+    const Tensor& tensor = step.tensor;
+    for (const Copy& copy : plan.program.list.copies) {
+      const std::size_t source = copy.source.buffer;
+      const std::int64_t size_bytes = plan.source_needs.find(source)->size_bytes;
+      reads_.start({{source}, 0, 0, size_bytes, {1, size_bytes, size_bytes}}, plan.source,
+                   tensor.number, setup_.place_of(tensor.first_source + source, false), staging);
+      if (shared_.failure.has_failed()) return;
+      const Bytes target = shared_.ends.targets[tensor.first_target + copy.target.buffer];
+      copy_strip(plan.program.list.nest_of(copy), plan.engine.kernels->find_move(copy.run_elements),
+                 address_of(staging), address_of(target.data()));
+    }
+  }
+
   void copy(const Step& step, std::size_t pass, const Bytes& staging) {
     const PlanData& plan = step.work->plan;
-    if (const Copy* const own = step.own_copy) {
-      const Bytes target = shared_.ends.targets[step.tensor.first_target + own->target.buffer];
-      return copy_strip(plan.program.list.nest_of(*own),
-                        plan.engine.kernels->find_move(own->run_elements),
-                        address_of(staging.data()), address_of(target.data()));
-    }
     const Program& program = step.whole_buffers.empty() ? step.passes[pass].program : plan.program;
     if (program.bands.empty()) return;
     Span<Bytes> staged_sources(&staging, 1);

@@ -72,9 +72,14 @@ template <std::int64_t Bytes>
 inline void move(std::byte* target, const std::byte* source) {
   if constexpr (Bytes < 32) {
     std::memcpy(target, source, Bytes);
-  } else {
+  } else if constexpr (Bytes == 32) {
     store(target, load<Lanes>(source));
-    if constexpr (Bytes > 32) move<Bytes - 32>(target + 32, source + 32);
+  } else {
+    static_assert(Bytes == 64);
+    const auto low = load<Lanes>(source);
+    const auto high = load<Lanes>(source + 32);
+    store(target, low);
+    store(target + 32, high);
   }
 }
 
