@@ -33,9 +33,13 @@
 #define SHARDMATH_DETAIL_WITH_DEFINITIONS
 #endif
 
-// Marks the definition, under detail/, of a function that a public header declares.
+// Marks the definition, under detail/, of a function that a public header declares. GCC must not
+// look into it from the caller's side: where it starts with a call that is COLD, the rest of the
+// caller would be optimised for size too.
 #ifdef SHARDMATH_DETAIL_IMPLEMENTATION
 #define SHARDMATH_DETAIL_API
+#elif defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define SHARDMATH_DETAIL_API __attribute__((noipa)) inline
 #else
 #define SHARDMATH_DETAIL_API inline
 #endif

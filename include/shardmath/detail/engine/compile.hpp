@@ -61,7 +61,8 @@ inline WorkspaceSize choose_strategies(Program& program, Band& band) {
     if (band.in_cache == Strategy::kBlocks || band.past_cache == Strategy::kBlocks) {
       size.include(plan_blocks(program, band));
     }
-  } else if (shortest_bytes == longest_bytes && longest_bytes <= kMaxShortRunBytes) {
+  } else if (shortest_bytes == longest_bytes && longest_bytes <= kMaxShortRunBytes &&
+             may_stream_columns(program.engine, band)) {
     size.block_bytes = larger(size.block_bytes, plan_columns(program, band));
   }
   if (band.in_cache != Strategy::kColumns && shortest_bytes > 0 &&

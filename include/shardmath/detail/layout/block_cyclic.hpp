@@ -187,7 +187,7 @@ SHARDMATH_DETAIL_API Result<Layout> make_layout(const BlockCyclicSharding& shard
   }
   buffer_shape[0] *= most_blocks;
 
-  Shared<LayoutData> data = new_layout_data(shape, list_blocks(sharding.block, shape, counts));
+  auto data = Shared<LayoutData>::make(shape, list_blocks(sharding.block, shape, counts));
   data->grid_buffer_shape = buffer_shape;
   SHARDMATH_TRY(BlockDealer(*data, sharding.block, to_size(device_count)).deal());
   return LayoutAccess::wrap(std::move(data));

@@ -20,11 +20,11 @@ struct GridSlot {
   std::int64_t replica;  // usually `copy`, but a framework may number otherwise
 };
 
-inline BoxList boxes_of(const TileGrid<CeilSplit>& grid) {
-  BoxList boxes(grid.rank(), to_size(grid.tile_count()));
+inline BoxList boxes_of(DimsView shape, DimsView tiles_per_dim) {
+  BoxList boxes(shape.size(), to_size(element_count(tiles_per_dim)));
   std::size_t tiles_per_part = boxes.size();  // neighbours that have the same part of a dim
-  for (std::size_t dim = 0; dim < grid.rank(); ++dim) {
-    const CeilSplit split = grid.split(dim);
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    const CeilSplit split(shape[dim], tiles_per_dim[dim]);
     tiles_per_part /= to_size(split.part_count());
     for (std::size_t tile = 0; tile < boxes.size();) {
       for (std::int64_t i = 0; i < split.part_count(); ++i) {
@@ -39,16 +39,18 @@ inline BoxList boxes_of(const TileGrid<CeilSplit>& grid) {
 }
 
 // All but the shards and the holders, for which it makes room.
-SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
-    const TileGrid<CeilSplit>& grid, std::size_t copies, ShardValues values) {
-  const std::size_t tile_count = to_size(grid.tile_count());
-
-  Shared<LayoutData> data = new_layout_data(grid.shape(), boxes_of(grid));
+SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(DimsView shape,
+                                                                      DimsView tiles_per_dim,
+                                                                      std::size_t copies,
+                                                                      ShardValues values) {
+  auto data = Shared<LayoutData>::make(shape, boxes_of(shape, tiles_per_dim));
   data->values = values;
-  data->grid_buffer_shape = grid.padded_shape();
+  // No tile is larger than the first.
+  for (const std::int64_t extent : data->patches.box(0).extent)
+    data->grid_buffer_shape.push_back(extent);
 
   PatchTable& patches = data->patches;
-  patches.holders.resize(tile_count * copies);
+  patches.holders.resize(patches.index.boxes().size() * copies);
   patches.holders_each = copies;
 
   data->shards.reserve(patches.holders.size());
@@ -58,10 +60,10 @@ SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> start_grid_layout(
 // Calls next_slot() once for each shard, in shards() order; it must give each (tile, copy) once.
 // The caller has checked the shape and the shard count.
 template <class NextSlot>
-Layout make_grid_layout(const TileGrid<CeilSplit>& grid, std::int64_t copies_per_tile,
+Layout make_grid_layout(DimsView shape, DimsView tiles_per_dim, std::int64_t copies_per_tile,
                         ShardValues values, NextSlot next_slot) {
   const std::size_t copies = to_size(copies_per_tile);
-  Shared<LayoutData> data = start_grid_layout(grid, copies, values);
+  Shared<LayoutData> data = start_grid_layout(shape, tiles_per_dim, copies, values);
   PatchTable& patches = data->patches;
   const std::size_t shard_count = patches.holders.size();
   // Setting the fields in place is faster than passing them through the stack to a constructor.

@@ -96,8 +96,7 @@ class LayoutBuilder {
   Result<Layout> build(ShardValues values = ShardValues::kReplicas, bool allow_gaps = false) && {
     SHARDMATH_TRY(status_);
     SHARDMATH_TRY(check_enum("ShardValues", values, ShardValues::kManual));
-    auto data = Shared<LayoutData>::make();
-    data->shape = shape_;
+    auto data = Shared<LayoutData>::make(shape_);
     data->values = values;
     data->dims_pool = std::move(dims_pool_);
     data->flat_ranges = std::move(flat_ranges_);

@@ -69,6 +69,10 @@ struct PatchTable {
 
 // Everything that the shards' views point into. Never changed once a Layout holds it.
 struct LayoutData {
+  // `boxes` are the patches, if they are known and already lined up.
+  SHARDMATH_DETAIL_NOINLINE explicit LayoutData(DimsView tensor_shape, BoxList boxes = BoxList())
+      : shape(tensor_shape), patches{BoxIndex::of_ordered(std::move(boxes)), {}, {}} {}
+
   Dims shape;
   ShardValues values = ShardValues::kReplicas;
   Vector<Shard> shards;
@@ -99,15 +103,6 @@ struct LayoutData {
     return {dims_pool.end() - dims.size(), dims.size()};
   }
 };
-
-// The start of a layout whose patches are already lined up.
-SHARDMATH_DETAIL_NOINLINE inline Shared<LayoutData> new_layout_data(DimsView shape,
-                                                                    BoxList patches) {
-  auto data = Shared<LayoutData>::make();
-  data->shape = shape;
-  data->patches.index = BoxIndex::of_ordered(std::move(patches));
-  return data;
-}
 
 struct LayoutAccess {
   static Layout wrap(Shared<const LayoutData> data) {
@@ -147,7 +142,7 @@ struct LayoutAccess {
 
  private:
   static Shared<LayoutData> derive(const Layout& layout, Vector<Shard> shards) {
-    auto data = Shared<LayoutData>::make();
+    auto data = Shared<LayoutData>::make(layout.shape());
     data->original = layout.data_->original != nullptr ? layout.data_->original : layout.data_;
     data->rank_order = RankOrder(shards);
     data->shards = std::move(shards);

@@ -16,7 +16,7 @@ SHARDMATH_DETAIL_NOINLINE inline Layout one_shard_layout(DimsView shape, BoxView
   BoxList boxes(shape.size());
   boxes.reserve(1);
   boxes.push_back(box);
-  Shared<LayoutData> data = new_layout_data(shape, std::move(boxes));
+  auto data = Shared<LayoutData>::make(shape, std::move(boxes));
   PatchTable& patches = data->patches;
   patches.holders.push_back({0, 0});
   data->shards.push_back(ShardAccess::make(0, {}, patches.box(0), patches.box(0).extent));

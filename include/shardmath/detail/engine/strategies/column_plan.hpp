@@ -111,6 +111,13 @@ inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning
   return 2 * scratch_bytes;  // see within_a_page
 }
 
+// A short band is left to blocks and long runs, which alone prefetch from one band to the next, as
+// pages need.
+inline bool may_stream_columns(const Engine& engine, const Band& band) {
+  return band.size_bytes >= larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1) &&
+         engine.tuning.streams_in_order && engine.streams(INT64_MAX);
+}
+
 // Null if the band cannot be streamed from registers.
 inline ColumnStream find_column_stream(const Program& program, const Band& band,
                                        const ColumnSurvey& survey) {
@@ -149,12 +156,8 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
   }
   band.columns.unstreamed = band.in_cache;
 
-  // A short band is left to blocks, which alone prefetch from one band to the next, as pages need.
-  const std::int64_t long_band_bytes = larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1);
-  if (band.size_bytes < long_band_bytes || !engine.tuning.streams_in_order ||
-      !engine.streams(INT64_MAX) || !survey.has_dense_lines || !survey.has_dense_sources) {
+  if (!may_stream_columns(engine, band) || !survey.has_dense_lines || !survey.has_dense_sources)
     return 0;
-  }
   band.columns.stream = find_column_stream(program, band, survey);
   if (band.columns.stream != nullptr) band.past_cache = Strategy::kColumns;
   // Rounds are also for a target that turns out not to start on a lane, if no blocks are planned.

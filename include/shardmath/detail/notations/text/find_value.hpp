@@ -19,8 +19,8 @@ SHARDMATH_DETAIL_NOINLINE inline bool is_one_of(char c, std::string_view marks) 
 }
 
 // Drops spaces and any of `marks` from the end.
-SHARDMATH_DETAIL_COLD inline std::string_view without_trailing(std::string_view text,
-                                                               std::string_view marks) {
+SHARDMATH_DETAIL_NOINLINE inline std::string_view without_trailing(std::string_view text,
+                                                                   std::string_view marks) {
   while (!text.empty()) {
     const std::size_t bytes = is_one_of(text.back(), marks) ? 1 : trailing_space_bytes(text);
     if (bytes == 0) break;

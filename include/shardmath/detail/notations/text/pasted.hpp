@@ -53,18 +53,15 @@ inline std::string_view without_stops(std::string_view text) {
   return has_ellipsis(text.substr(bare.size())) ? without_trailing(text, "") : bare;
 }
 
-// The text is the value alone, perhaps in quotes and before a comma, a semicolon or a full stop. Or
-// else the notation says where values start, and what stands around them is skipped.
-SHARDMATH_DETAIL_COLD inline Result<void> read_pasted_once(std::string_view text,
-                                                           const Notation& notation,
-                                                           ReadValue read) {
-  const std::string_view bare = without_stops(trim_pasted(without_stops(text)));
-  Scanner in(text, bare);
-  const std::size_t start = in.position();
-  read(in);
+// For a text that is not the value alone. `in` has read `bare` from `start`, and has not finished.
+SHARDMATH_DETAIL_COLD inline Result<void> read_surrounded(std::string_view text,
+                                                          std::string_view bare, Scanner& in,
+                                                          std::size_t start,
+                                                          const Notation& notation,
+                                                          ReadValue read) {
   const bool starts_with_value = in.ok();
   Result<void> alone = in.finish();
-  if (alone.ok() || starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")) return alone;
+  if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")) return alone;
 
   text = text.substr(0, static_cast<std::size_t>(bare.data() - text.data()) + bare.size());
   const bool is_unlabelled = starts_with_value && notation.starts_unlabelled != nullptr &&
@@ -78,6 +75,19 @@ SHARDMATH_DETAIL_COLD inline Result<void> read_pasted_once(std::string_view text
     }
   }
   return read_values(text, first, notation, read);
+}
+
+// The text is the value alone, perhaps in quotes and before a comma, a semicolon or a full stop. Or
+// else the notation says where values start, and what stands around them is skipped.
+SHARDMATH_DETAIL_NOINLINE inline Result<void> read_pasted_once(std::string_view text,
+                                                               const Notation& notation,
+                                                               ReadValue read) {
+  const std::string_view bare = without_stops(trim_pasted(without_stops(text)));
+  Scanner in(text, bare);
+  const std::size_t start = in.position();
+  read(in);
+  if (in.ok() && in.at_end()) return {};
+  return read_surrounded(text, bare, in, start, notation, read);
 }
 
 // Of text that was pasted twice, all up to the end of the first copy. Otherwise empty.
@@ -94,8 +104,9 @@ SHARDMATH_DETAIL_COLD inline std::string_view first_of_two_copies(std::string_vi
 }
 
 // Has `read` read the one value in `text`.
-SHARDMATH_DETAIL_COLD inline Result<void> read_pasted(std::string_view text,
-                                                      const Notation& notation, ReadValue read) {
+SHARDMATH_DETAIL_NOINLINE inline Result<void> read_pasted(std::string_view text,
+                                                          const Notation& notation,
+                                                          ReadValue read) {
   Result<void> whole = read_pasted_once(text, notation, read);
   if (whole.ok() || whole.error().code() != ErrorCode::kParse) return whole;
   const std::string_view copy = first_of_two_copies(text);

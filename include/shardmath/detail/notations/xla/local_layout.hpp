@@ -23,8 +23,7 @@ inline Result<Layout> local_layout_of_order(const TileGrid<CeilSplit>& grid,
   const std::size_t rank = grid.rank();
   const std::int64_t copies = order.size() / grid.tile_count();
 
-  auto data = Shared<LayoutData>::make();
-  data->shape = grid.shape();
+  auto data = Shared<LayoutData>::make(grid.shape());
   data->values = values;
   data->grid_buffer_shape = grid.padded_shape();
   data->shards.reserve(devices.size());

@@ -91,7 +91,7 @@ SHARDMATH_DETAIL_NOINLINE inline Layout layout_of_order(DimsView shape, DimsView
     return GridSlot{list[position], position / group, position % group, position % group};
   };
   // One loop serves both forms, since each would be a kilobyte of code.
-  return make_grid_layout({shape, tiles_per_dim}, copies, values, [&] {
+  return make_grid_layout(shape, tiles_per_dim, copies, values, [&] {
     GridSlot slot = list.empty() ? odometer.next() : next_listed();
     if (replicas != copies) slot.replica %= replicas;
     return slot;

@@ -60,7 +60,7 @@ SHARDMATH_DETAIL_API Result<Minibatch> make_minibatch(const IntegerList& local_s
     return detail::GridSlot{devices[detail::to_size(block)], block, 0, 0};
   };
   return Minibatch{global_shape,
-                   detail::make_grid_layout({shape, tiles}, 1, ShardValues::kReplicas, next_slot)};
+                   detail::make_grid_layout(shape, tiles, 1, ShardValues::kReplicas, next_slot)};
 }
 
 SHARDMATH_NAMESPACE_END
