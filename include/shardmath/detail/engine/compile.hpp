@@ -102,6 +102,7 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
   for (const Band& band : program.bands) {
     program.is_small = program.is_small && band.in_cache <= Strategy::kColumns;
   }
+  program.is_one_join = is_one_join(program);
   if (program.list.fill_value.empty()) return;
   program.fill_run.resize(to_size(engine.tuning.long_run_bytes));
   fill_run(program.fill_run.data(), to_int64(program.fill_run.size()), program.list.fill_value);

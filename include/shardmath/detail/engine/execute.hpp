@@ -83,19 +83,23 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
   });
 }
 
-// For a program that is_small. It has nothing to work out.
-inline void execute_small(const Program& program, SourceBuffers sources, Span<Bytes> targets) {
-  const Binding binding{sources, targets};
+SHARDMATH_DETAIL_NOINLINE inline void copy_small_bands(const Program& program,
+                                                       const Binding& binding) {
   for (const Band& band : program.bands) {
     if (band.in_cache == Strategy::kStrips) {
       copy_strips(program, band, binding);
-    } else if (band.columns.joined_count == band.strip_count) {
-      join_columns(program, band, binding);
     } else {
-      const ColumnRunner columns(program, band, {sources, targets});
+      const ColumnRunner columns(program, band, binding);
       columns.copy(0, columns.row_count());
     }
   }
+}
+
+// For a program that is_small. It has nothing to work out.
+SHARDMATH_DETAIL_ALWAYS_INLINE void execute_small(const Program& program, SourceBuffers sources,
+                                                  Span<Bytes> targets) {
+  if (program.is_one_join) return join_columns(program, {sources, targets});
+  copy_small_bands(program, {sources, targets});
 }
 
 inline void execute(const Program& program, const Binding& binding, CachePolicy policy,

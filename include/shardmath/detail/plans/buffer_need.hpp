@@ -140,8 +140,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_closely(ConstBytes given, const 
 }
 
 inline bool is_exactly_right(ConstBytes given, const BufferNeed& need) {
-  return given.size() == static_cast<std::uint64_t>(need.size_bytes) &&
-         !BytesAccess::has_marks(given);
+  return BytesAccess::has_size_and_no_marks(given, static_cast<std::uint64_t>(need.size_bytes));
 }
 
 // Whether check_closely is sure to pass.

@@ -26,7 +26,8 @@ inline Load load_of(Span<Member> members) {
 
 // A small plan's run would otherwise spend most of its time on what batches, pages and threads
 // need. False, with nothing written, unless the plan is small and its buffers are plainly right.
-inline bool try_small_run(const Member& member, SourceBuffers sources, Span<Bytes> targets) {
+SHARDMATH_DETAIL_ALWAYS_INLINE bool try_small_run(const Member& member, SourceBuffers sources,
+                                                  Span<Bytes> targets) {
   const PlanData& plan = *member.plan;
   if (!plan.program.is_small || plan.is_paged() || plan.checks != nullptr || member.repeats != 1 ||
       !plan.why_no_targets.empty() || sources.size() != plan.source.buffer_count() ||

@@ -15,6 +15,10 @@ struct BytesAccess {
   static bool has_marks(const BasicBytes<Byte>& bytes) {
     return bytes.marks_ != 0;
   }
+  // In one test, which a small run makes for each buffer.
+  static bool has_size_and_no_marks(ConstBytes bytes, std::uint64_t size_bytes) {
+    return ((bytes.size_ ^ size_bytes) | bytes.marks_) == 0;
+  }
   static bool is_read_only(ConstBytes bytes) { return (bytes.marks_ & 1U) != 0; }
   // True too if they came with no format.
   static bool has_format(ConstBytes bytes, std::uint64_t format_hash) {

@@ -156,6 +156,8 @@ struct Program {
   WorkspaceSize workspace;
   // Alone, it would run in the cache, on one thread, and only by strips and columns.
   bool is_small = false;
+  // It is one band of joined columns, of which strip i starts where source i does.
+  bool is_one_join = false;
 
   Span<Strip> strips_of(const Band& band) const {
     return {strips.data() + band.first_strip, band.strip_count};

@@ -168,5 +168,17 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
   return needs_rounds ? plan_rounds(survey, engine.tuning, band) : 0;
 }
 
+inline bool is_one_join(const Program& program) {
+  if (program.bands.size() != 1 || program.bands[0].columns.joined_count != program.strips.size() ||
+      program.bands[0].columns.join == nullptr) {
+    return false;
+  }
+  for (std::size_t i = 0; i < program.strips.size(); ++i) {
+    const CopyEnd& source = program.copy_of(program.strips[i]).source;
+    if (source.buffer != i || source.offset != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -45,17 +45,14 @@ inline bool streams_from_registers(const Program& program, const Band& band,
   return band.columns.stream != nullptr && bits % kLaneBytes == 0;
 }
 
-// For a band whose strips are all joined. It is what ColumnRunner would do, in half the time on a
-// few hundred bytes.
-inline void join_columns(const Program& program, const Band& band, const Binding& binding) {
-  const Span<Strip> strips = program.strips_of(band);
-  const Copy* const copies = program.list.copies.data();
+// For a program that is_one_join, as a gather of even columns is. It is what ColumnRunner would do,
+// in half the time on a few hundred bytes.
+SHARDMATH_DETAIL_ALWAYS_INLINE void join_columns(const Program& program, const Binding& binding) {
+  const Band& band = program.bands[0];
+  const std::size_t count = band.strip_count;
   Address sources[kMaxColumns];
-  for (std::size_t i = 0; i < strips.size(); ++i) {
-    const CopyEnd& source = copies[strips[i].copy].source;
-    sources[i] = offset_by(address_of(binding.source(source.buffer)), source.offset);
-  }
-  const Copy& first = copies[strips[0].copy];
+  for (std::size_t i = 0; i < count; ++i) sources[i] = address_of(binding.source(i));
+  const Copy& first = program.copy_of(program.strips[0]);
   band.columns.join({first.run_elements, rows_of(program, first), {band.strip_count, 0, 0}}, 0,
                     target_of(first, binding), sources);
 }
