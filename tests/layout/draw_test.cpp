@@ -16,7 +16,7 @@ namespace {
 sm::Layout padded_grid(sm::DimsView shape, sm::DimsView tiles, std::int64_t copies = 1,
                        sm::ShardValues values = sm::ShardValues::kReplicas) {
   std::int64_t next = 0;
-  return sm::detail::make_grid_layout({shape, tiles}, copies, values, [&] {
+  return sm::detail::make_grid_layout(shape, tiles, copies, values, [&] {
     const std::int64_t device = next++;
     return sm::detail::GridSlot{device, device / copies, device % copies, device % copies};
   });

@@ -174,7 +174,9 @@ TEST_CASE("SeriesFinder takes the wide columns of a small plan one source at a t
   const sm::Layout layout = test::grid(1, 2, {128, 256});
   const sm::GatherPlan plan = sm::plan_gather(layout, kByte).value();
   CHECK(steps_text(plan, sm::Reach::kBlocking, sm::Reach::kMemory, {}) ==
-        "step\n16384 of buffer 0 at 0, staged at 0\nstep\n16384 of buffer 1 at 0, staged at 0\n");
+        "step\n16384 of buffer 0 at 0, staged at 0\n16384 of buffer 1 at 0, staged at 0\n");
+  CHECK(steps_text(plan, sm::Reach::kAsynchronous, sm::Reach::kMemory, {}) ==
+        "step\n16384 of buffer 0 at 0, staged at 0\n16384 of buffer 1 at 0, staged at 16384\n");
 
   const auto value_at = [](std::size_t row, std::size_t column) {
     return static_cast<std::byte>((row * 256 + column) % 251);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // Rows by id.
 
+#include <array>
 #include <cstdint>
 #include <numeric>
 #include <shardmath/thread_executor.hpp>
@@ -43,6 +44,48 @@ TEST_CASE("rows are gathered from column shards, and the last of equal ids is sc
   plan.scatter(Integers{1, 1}, host, {left, right}).value();
   CHECK(left == Integers{0, 1, 0, 1, 20, 21});
   CHECK(right == Integers{2, -1, 2, -1, 22, -1});
+}
+
+TEST_CASE("many ids move whole rows, whatever the size and the count of their slices") {
+  constexpr std::size_t kRowCount = 50;
+  test::Random random(1);
+  const auto random_bytes = [&](std::size_t size) {
+    ByteRow bytes(size);
+    for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random.between(0, 255));
+    return bytes;
+  };
+  Integers ids(700);
+  for (std::int32_t& id : ids) id = static_cast<std::int32_t>(random.between(0, kRowCount - 1));
+  // Shards, the bytes of each slice, and those that the last lacks. A row of 400 outgrows a batch.
+  std::vector<std::array<std::size_t, 3>> cases = {{400, 1, 0}, {3, 17, 1}};
+  for (const std::size_t edge : {7U, 16U, 32U, 64U, 96U, 128U, 256U}) {
+    cases.push_back({1, edge, 0});
+    cases.push_back({3, edge + 1, 0});
+  }
+  for (const auto& [shard_count, width, lacking] : cases) {
+    const std::size_t row_bytes = shard_count * width - lacking;
+    const sm::Layout layout = test::grid(1, static_cast<std::int64_t>(shard_count),
+                                         {kRowCount, static_cast<std::int64_t>(row_bytes)});
+    const sm::RowPlan plan = sm::plan_rows(layout, sm::DType::kU8).value();
+    std::vector<ByteRow> shards(shard_count, ByteRow(kRowCount * width));
+    const std::vector<sm::Bytes> buffers(shards.begin(), shards.end());
+    std::vector<ByteRow> expected_shards = shards;
+    const ByteRow host = random_bytes(ids.size() * row_bytes);
+    ByteRow expected_host(host.size());
+    const auto cell = [&, step = width](std::size_t at) -> std::uint8_t& {
+      const std::size_t column = at % row_bytes;
+      const auto row = static_cast<std::size_t>(ids[at / row_bytes]);
+      return expected_shards[column / step][row * step + column % step];
+    };
+    for (std::size_t at = 0; at < host.size(); ++at) cell(at) = host[at];
+    for (std::size_t at = 0; at < host.size(); ++at) expected_host[at] = cell(at);
+
+    plan.scatter(ids, host, buffers).value();
+    CHECK(shards == expected_shards);
+    ByteRow gathered(host.size());
+    plan.gather(Ids(ids.begin(), ids.end()), buffers, gathered).value();
+    CHECK(gathered == expected_host);
+  }
 }
 
 TEST_CASE("threads give the same rows, and the last of equal ids still wins") {

@@ -41,6 +41,8 @@ class RequestList {
  public:
   std::size_t size() const { return entries_.size(); }
 
+  void reserve(std::size_t count) { entries_.reserve(count); }
+
   void add(RequestBuffers buffers, const Nest& runs) {
     entries_.push_back({buffers, runs.source_offset, runs.target_offset, runs.run_elements,
                         loops_.size(), runs.loops.size()});

@@ -44,8 +44,8 @@ struct Step {
   RequestList writes;
   // If it runs the plan's own program: where each source, and then each target, lies in staging.
   Vector<ByteRange> whole_buffers;
-  // If so it has no passes: each of the plan's own copies has its source read to the staging's
-  // start.
+  // If so its one pass has a read for each of the plan's own copies, which follows that read at
+  // once.
   bool takes_sources_in_turn = false;
 };
 
@@ -133,6 +133,7 @@ class StepBuilder {
     step_->progress_bits = work_.total_bits;
     step_->whole_buffers.resize(plan.source.buffer_count() + plan.target.buffer_count());
     const auto stage = [&](const BufferNeeds& needs, std::size_t first, RequestList& requests) {
+      requests.reserve(needs.size());
       for (const BufferNeed& need : needs) {
         if (need.size_bytes == 0) continue;
         requests.add({need.buffer}, {step_->staging_bytes, 0, need.size_bytes, {}});
@@ -146,6 +147,13 @@ class StepBuilder {
   }
 
   void add_sources_in_turn() {
+    const Span<Copy> copies = work_.plan.program.list.copies;
+    RequestList& reads = step_->passes.emplace_back().reads;
+    reads.reserve(copies.size());
+    for (const Copy& copy : copies) {
+      const BufferNeed& need = *work_.source_needs.find(copy.source.buffer);
+      reads.add({need.buffer}, {0, 0, need.size_bytes, {}});
+    }
     step_->takes_sources_in_turn = true;
     step_->staging_bytes = round_up(work_.step_bytes, setup_.slot_alignment_bytes());
     step_->progress_bits = work_.total_bits;

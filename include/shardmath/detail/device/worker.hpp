@@ -179,7 +179,7 @@ class Worker {
 
   void copy_step(Slot& current) {
     const Step& step = *current.step;
-    if (step.takes_sources_in_turn) copy_sources_in_turn(step, current.staging.data());
+    if (step.takes_sources_in_turn) return copy_sources_in_turn(step, current.staging.data());
     for (std::size_t pass = 0; pass < step.passes.size(); ++pass) {
       if (pass > 0) start_reads(current, pass);
       reads_.wait_until(current.reads_end);
@@ -198,16 +198,16 @@ class Worker {
   void copy_sources_in_turn(const Step& step, std::byte* staging) {
     const PlanData& plan = step.work->plan;
     const Tensor& tensor = step.tensor;
-    for (const Copy& copy : plan.program.list.copies) {
-      const std::size_t source = copy.source.buffer;
-      const std::int64_t size_bytes = plan.source_needs.find(source)->size_bytes;
-      reads_.start({{source}, 0, 0, size_bytes, {1, size_bytes, size_bytes}}, plan.source,
-                   tensor.number, setup_.place_of(tensor.first_source + source, false), staging);
+    const Copy* next = plan.program.list.copies.data();
+    step.passes[0].reads.for_each_call(/*may_pitch=*/false, [&](const Call& call) {
+      reads_.start(call, plan.source, tensor.number,
+                   setup_.place_of(tensor.first_source + call.buffers.device, false), staging);
       if (shared_.failure.has_failed()) return;
+      const Copy& copy = *next++;
       const Bytes target = shared_.ends.targets[tensor.first_target + copy.target.buffer];
       copy_strip(plan.program.list.nest_of(copy), plan.engine.kernels->find_move(copy.run_elements),
                  address_of(staging), address_of(target.data()));
-    }
+    });
   }
 
   void copy(const Step& step, std::size_t pass, const Bytes& staging) {

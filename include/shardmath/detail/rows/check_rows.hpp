@@ -2,6 +2,7 @@
 // What a RowPlan checks before it writes: the ids and the buffers.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -15,9 +16,16 @@ namespace detail {
 
 inline Result<void> check_ids(const RowPlanData& plan, IdList ids, bool is_gather) {
   const std::int64_t row_count = plan.row_count();
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    if (ids[i] >= 0 && ids[i] < row_count) continue;
-    return invalid("ids[", i, "] is ", ids[i], ", outside the table's ", row_count, " rows");
+  const std::size_t outside = with_typed_ids(ids, [row_count](auto typed) {
+    // A negative id wraps to a large one.
+    const auto is_outside = [row_count](std::int64_t id) {
+      return static_cast<std::uint64_t>(id) >= static_cast<std::uint64_t>(row_count);
+    };
+    return to_size(std::find_if(typed.begin(), typed.end(), is_outside) - typed.begin());
+  });
+  if (outside < ids.size()) {
+    return invalid("ids[", outside, "] is ", ids[outside], ", outside the table's ", row_count,
+                   " rows");
   }
   for (std::size_t i = 0; is_gather && !plan.has_gap.empty() && i < ids.size(); ++i) {
     if (!plan.has_gap[plan.stretches.find(ids[i])]) continue;

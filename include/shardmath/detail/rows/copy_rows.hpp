@@ -4,12 +4,14 @@
 // Random rows wait for memory and for the page tables, so each is prefetched well before its copy.
 // A processor overlaps those waits only as far as its window of instructions reaches. So a batch
 // of addresses is worked out first, and the loop that prefetches and copies does nothing else.
+// Where all slices have one size, that loop is a kernel for the size, which gains a third.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <new>
 
 #include "shardmath/detail/rows/row_plan_data.hpp"
 #include "shardmath/detail/support/stack.hpp"
@@ -46,17 +48,6 @@ SHARDMATH_DETAIL_NOINLINE inline bool move_each_run(const RowPlanData& plan, con
   return agree;
 }
 
-// The count of steps does not depend on the address, so their branch is predicted.
-SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch_run(Address start, std::int64_t run_bytes) {
-  // The processor's own prefetching follows a longer run.
-  constexpr std::int64_t kMostBytes = 1024;
-  const std::int64_t last = smaller(run_bytes, kMostBytes) - 1;
-  prefetch(start, Prefetch::kAllLevels);
-  for (std::int64_t at = kLineBytes; at < last; at += kLineBytes)
-    prefetch(offset_by(start, at), Prefetch::kAllLevels);
-  prefetch(offset_by(start, last), Prefetch::kAllLevels);
-}
-
 // One thread's slices, from when they are found until they are copied.
 template <bool IsGather>
 class RowCopier {
@@ -66,77 +57,121 @@ class RowCopier {
   template <class IsMine>
   static std::size_t run(const RowJob& job, std::size_t begin, std::size_t end, IsMine is_mine) {
     std::size_t mismatch = kNoPosition;
-    on_stack((kBatchLength + kAhead) * sizeof(Found), [&](void* batch) {
-      mismatch = RowCopier(job, static_cast<Found*>(batch)).copy(begin, end, is_mine);
+    on_stack(sizeof(Batch), [&](void* batch) {
+      RowCopier copier(job, *::new (batch) Batch);
+      mismatch =
+          with_typed_ids(job.ids, [&](auto ids) { return copier.copy(ids, begin, end, is_mine); });
     });
     return mismatch;
   }
 
  private:
   static constexpr std::size_t kBatchLength = 256;
-  static constexpr std::size_t kAhead = 32;
+  static constexpr std::size_t kAhead = 48;
 
-  struct Found {
-    Address in_shard;
-    Address in_host;
-    const RowSlice* slice;
+  // The slices that have been found. The last kAhead are only prefetched, and start the next batch.
+  struct Batch {
+    Address in_shard[kBatchLength + kAhead];
+    Address in_host[kBatchLength + kAhead];
+    const RowSlice* slices[kBatchLength + kAhead];
   };
 
-  RowCopier(const RowJob& job, Found* batch) : job_(job), batch_(batch) {}
+  // The row that is being added to the batch, and the ids after it.
+  template <class Id>
+  struct Cursor {
+    const Id* next_id;
+    const Id* last_id;
+    Address host_row;
+    std::int64_t id = 0;
+    const RowSlice* slice = nullptr;
+    const RowSlice* last_slice = nullptr;
+  };
 
-  template <class IsMine>
-  std::size_t copy(std::size_t begin, std::size_t end, IsMine is_mine) {
-    // Copies, which the stores cannot alias.
-    const RowJob job = job_;
-    const RowSide& side = IsGather ? job.plan.reads : job.plan.writes;
-    const RowSlice* const slices = side.slices.data();
-    const std::size_t* const starts = side.slice_starts.data();
-    const StretchFinder stretches = job.plan.stretches;
-    const std::int64_t row_bytes = job.plan.row_bytes;
+  RowCopier(const RowJob& job, Batch& batch)
+      : job_(job), side_(IsGather ? job.plan.reads : job.plan.writes), batch_(batch) {}
 
-    const Found* const full = batch_ + kBatchLength + kAhead;
-    Found* next = batch_;
-    for (std::size_t i = begin; i < end; ++i) {
-      const std::int64_t id = job.ids[i];
-      if (!is_mine(id)) continue;
-      const Address host_row = offset_by(job.host, to_int64(i) * row_bytes);
-      const std::size_t stretch = stretches.find(id);
-      const RowSlice* const last = slices + starts[stretch + 1];
-      for (const RowSlice* slice = slices + starts[stretch]; slice != last; ++slice) {
-        *next++ = {slice->address_in(job.shards, id), offset_by(host_row, slice->host_offset_bytes),
-                   slice};
-        if (next == full) next = copy_batch();
-      }
-    }
-    for (const Found* found = batch_; found != next; ++found) copy_slice(*found);
+  template <class Id, class IsMine>
+  std::size_t copy(Span<Id> ids, std::size_t begin, std::size_t end, IsMine is_mine) {
+    Cursor<Id> cursor{ids.data() + begin, ids.data() + end,
+                      offset_by(job_.host, (to_int64(begin) - 1) * job_.plan.row_bytes)};
+    std::size_t count = fill_batch(cursor, 0, is_mine);
+    for (; count == kBatchLength + kAhead; count = fill_batch(cursor, kAhead, is_mine))
+      copy_batch();
+    for (std::size_t i = 0; i < count; ++i) copy_slice(i);
     return mismatch_;
   }
 
-  // The last kAhead slices are only prefetched, and start the next batch. Returns their end.
-  SHARDMATH_DETAIL_NOINLINE Found* copy_batch() {
-    const Found* const end = batch_ + kBatchLength;
-    for (const Found* found = batch_; found != end; ++found) {
-      prefetch_run(found[kAhead].in_shard, found[kAhead].slice->run_bytes);
-      copy_slice(*found);
+  // Adds slices to the first `count`, until the batch is full or the ids end. Returns their number.
+  // It makes no call, and so keeps what it needs in registers.
+  template <class Id, class IsMine>
+  SHARDMATH_DETAIL_NOINLINE std::size_t fill_batch(Cursor<Id>& cursor, std::size_t count,
+                                                   IsMine is_mine) const {
+    // Copies, which the stores cannot alias.
+    Cursor<Id> at = cursor;
+    const SourceBuffers shards = job_.shards;
+    const RowSlice* const slices = side_.slices.data();
+    const std::size_t* const starts = side_.slice_starts.data();
+    const StretchFinder stretches = job_.plan.stretches;
+    const std::int64_t row_bytes = job_.plan.row_bytes;
+    Batch& batch = batch_;
+    for (;;) {
+      for (; at.slice != at.last_slice; ++at.slice, ++count) {
+        if (count == kBatchLength + kAhead) {
+          cursor = at;
+          return count;
+        }
+        batch.in_shard[count] = at.slice->address_in(shards, at.id);
+        batch.in_host[count] = offset_by(at.host_row, at.slice->host_offset_bytes);
+        batch.slices[count] = at.slice;
+      }
+      if (at.next_id == at.last_id) break;
+      at.id = *at.next_id++;
+      at.host_row = offset_by(at.host_row, row_bytes);
+      if (!is_mine(at.id)) continue;
+      const std::size_t stretch = stretches.find(at.id);
+      at.slice = slices + starts[stretch];
+      at.last_slice = slices + starts[stretch + 1];
     }
-    std::memcpy(batch_, batch_ + kBatchLength, kAhead * sizeof(Found));
-    return batch_ + kAhead;
+    cursor = at;
+    return count;
   }
 
-  SHARDMATH_DETAIL_ALWAYS_INLINE void copy_slice(const Found& found) {
-    const RowSlice& slice = *found.slice;
+  SHARDMATH_DETAIL_NOINLINE void copy_batch() {
+    Batch& batch = batch_;
+    if (side_.move != nullptr) {
+      side_.move({IsGather ? batch.in_shard : batch.in_host,
+                  IsGather ? batch.in_host : batch.in_shard, batch.in_shard + kAhead, kBatchLength,
+                  side_.slices[0].run_bytes});
+    } else {
+      for (std::size_t i = 0; i < kBatchLength; ++i) {
+        prefetch_run(batch.in_shard[i + kAhead], batch.slices[i + kAhead]->run_bytes);
+        copy_slice(i);
+      }
+    }
+    for (std::size_t i = 0; i < kAhead; ++i) {
+      batch.in_shard[i] = batch.in_shard[kBatchLength + i];
+      batch.in_host[i] = batch.in_host[kBatchLength + i];
+      batch.slices[i] = batch.slices[kBatchLength + i];
+    }
+  }
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void copy_slice(std::size_t place) {
+    const RowSlice& slice = *batch_.slices[place];
+    const Address in_shard = batch_.in_shard[place];
+    const Address in_host = batch_.in_host[place];
     if (slice.loop_count == 0 && !slice.is_compared) {
-      std::memcpy(byte_at(IsGather ? found.in_host : found.in_shard),
-                  byte_at(IsGather ? found.in_shard : found.in_host), to_size(slice.run_bytes));
-    } else if (!move_each_run(job_.plan, slice, found.in_shard, found.in_host, IsGather)) {
-      mismatch_ = smaller<std::size_t>(mismatch_,
-                                       (found.in_host - job_.host) / to_size(job_.plan.row_bytes));
+      std::memcpy(byte_at(IsGather ? in_host : in_shard), byte_at(IsGather ? in_shard : in_host),
+                  to_size(slice.run_bytes));
+    } else if (!move_each_run(job_.plan, slice, in_shard, in_host, IsGather)) {
+      mismatch_ =
+          smaller<std::size_t>(mismatch_, (in_host - job_.host) / to_size(job_.plan.row_bytes));
     }
   }
 
   const RowJob& job_;
+  const RowSide& side_;
+  Batch& batch_;
   std::size_t mismatch_ = kNoPosition;
-  Found* const batch_;  // with room for kBatchLength + kAhead
 };
 
 // How many threads the job repays.
@@ -179,10 +214,14 @@ inline std::size_t gather_rows(const RowJob& job, Executor* executor) {
 inline void scatter_rows(const RowJob& job, Executor* executor) {
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
   const std::size_t task_count = count_row_tasks(job, executor);
-  run_row_tasks(executor, task_count, [&](std::size_t task) {
-    RowCopier</*IsGather=*/false>::run(job, 0, job.ids.size(), [=](std::int64_t id) {
-      return task_count == 1 ||
-             multiply_high(static_cast<std::uint64_t>(id) * kGoldenRatio, task_count) == task;
+  using Copier = RowCopier</*IsGather=*/false>;
+  if (task_count == 1) {
+    Copier::run(job, 0, job.ids.size(), [](std::int64_t) { return true; });
+    return;
+  }
+  executor->parallel_for(task_count, [&](std::size_t task) {
+    Copier::run(job, 0, job.ids.size(), [=](std::int64_t id) {
+      return multiply_high(static_cast<std::uint64_t>(id) * kGoldenRatio, task_count) == task;
     });
   });
 }

@@ -92,6 +92,7 @@ class SlicePlanner {
       for (std::size_t i = held.first_stretch; i < held.end_stretch; ++i)
         side_.slices[--starts[i]] = held.slice;
     }
+    choose_move();
   }
 
  private:
@@ -100,6 +101,16 @@ class SlicePlanner {
     std::size_t first_stretch;
     std::size_t end_stretch;
   };
+
+  void choose_move() {
+    if (held_.empty()) return;
+    const std::int64_t run_bytes = held_[0].slice.run_bytes;
+    for (const Held& held : held_) {
+      const RowSlice& slice = held.slice;
+      if (slice.run_bytes != run_bytes || slice.loop_count > 0 || slice.is_compared) return;
+    }
+    side_.move = select_listed_move(*select_kernels(InstructionSet::kBest), run_bytes);
+  }
 
   RowPlanData& plan_;
   RowSide& side_;

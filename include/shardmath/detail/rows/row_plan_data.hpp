@@ -12,8 +12,9 @@
 #include <cstdint>
 
 #include "shardmath/detail/base/row_rules.hpp"
-#include "shardmath/detail/kernels/move/kernels.hpp"
+#include "shardmath/detail/kernels/move/listed.hpp"
 #include "shardmath/detail/plans/buffer_need.hpp"
+#include "shardmath/plans/rows.hpp"
 #include "shardmath/values/source_buffers.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -36,6 +37,15 @@ struct RowSlice {
                      advanced(shard_offset_bytes, row, row_stride_bytes));
   }
 };
+
+// Calls use(ids) with a Span of their own type, which spares a loop the test of it.
+template <class Use>
+auto with_typed_ids(IdList ids, Use use) {
+  const void* const first = ids.bytes().data();
+  if (ids.bytes().size() == ids.size() * sizeof(std::int64_t))
+    return use(Span<std::int64_t>(static_cast<const std::int64_t*>(first), ids.size()));
+  return use(Span<std::int32_t>(static_cast<const std::int32_t*>(first), ids.size()));
+}
 
 // Finds a row's stretch. It is small enough for a loop to keep in registers.
 struct StretchFinder {
@@ -62,6 +72,7 @@ struct RowSide {
   BufferNeeds needs;
   Vector<RowSlice> slices;           // stretch after stretch
   Vector<std::size_t> slice_starts;  // for each stretch, and one past the last
+  ListedMove move = nullptr;  // if every slice is one run of the same size, and none is compared
 };
 
 struct RowPlanData {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // Exact copies, written once and included into each instruction set's namespace, which supplies:
 //
-//   move<Bytes>(target, source)   for 1, 2, 4, ... 64 bytes, at any alignment
+//   move<Bytes>(target, source)   for 1, 2, 4, ... 128 bytes, at any alignment
 
 // A run of Head to Head + Tail bytes is two moves, which may overlap. With a Head of 0, it is more
 // than a line, and all moves but the first and the last store to whole lines.

@@ -75,11 +75,11 @@ inline void move(std::byte* target, const std::byte* source) {
   } else if constexpr (Bytes == 32) {
     store(target, load<Lanes>(source));
   } else {
-    static_assert(Bytes == 64);
     const auto low = load<Lanes>(source);
     const auto high = load<Lanes>(source + 32);
     store(target, low);
     store(target + 32, high);
+    if constexpr (Bytes > 64) move<Bytes - 64>(target + 64, source + 64);
   }
 }
 
