@@ -150,6 +150,14 @@ class BlockShaper {
     return {size / per_byte, kNone, loop};
   }
 
+  // Whether the loop's turns make up a short range of the target, which the next loop carries on.
+  bool ends_a_tile(std::size_t loop) const {
+    if (loop + 1 >= loops_.size()) return false;
+    const std::int64_t size = advanced(0, loops_[loop].count, loops_[loop].target_stride);
+    return size == loops_[loop + 1].target_stride &&
+           size / (leader_.target.is_packed ? 8 : 1) <= program_.engine.tuning.whole_tile_bytes;
+  }
+
   SHARDMATH_DETAIL_NOINLINE bool double_count(std::size_t loop) {
     if (loop == kNone || counts_[loop] == loops_[loop].count) return false;
     const std::int64_t count = smaller(2 * counts_[loop], loops_[loop].count);
@@ -181,6 +189,11 @@ class BlockShaper {
       if (!double_count(is_source_first ? for_source : for_target) &&
           !double_count(is_source_first ? for_target : for_source)) {
         break;
+      }
+    }
+    // A tile that is whole joins the next, and the block is then one range of the target.
+    if (const std::size_t loop = target_range().cut_loop; ends_a_tile(loop)) {
+      while (double_count(loop)) {
       }
     }
     // Blocks follow the target. Where that leaves the source, its ranges should be longer still.

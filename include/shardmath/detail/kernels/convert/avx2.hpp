@@ -141,8 +141,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(Work, const std::byte* source,
   convert_any_group<Work>(source, target);
 }
 
-// Rounds all 16 at once, on their high and low 16 bits. A group that holds an infinity or a NaN
-// takes the general way.
+// Rounds all 16 at once, on their high and low 16 bits.
 SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(ToBF16, const std::byte* source,
                                                   std::byte* target) {
   const Chars lows_then_highs = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
@@ -151,11 +150,12 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(ToBF16, const std::byte* sourc
   const auto b = Longs(__builtin_ia32_pshufb256(load<Chars>(source + 32), lows_then_highs));
   const auto low = UnsignedShorts(pick<0, 4, 2, 6>(a, b));
   const auto high = UnsignedShorts(pick<1, 5, 3, 7>(a, b));
-  const int not_finite = __builtin_ia32_pmovmskb256(Chars((high & 0x7f80) == 0x7f80));
-  if (__builtin_expect(not_finite != 0, 0)) return convert_any_group<ToBF16>(source, target);
+  // A true comparison is -1, so infinity, whose low half is zero, falls short.
+  const auto is_nan = UnsignedShorts(Shorts(high & 0x7fff) + (low == 0) >= 0x7f80);
   // Up from half, but under an even result only from one more.
   const UnsignedShorts past_half = subtract_down_to_zero(low, ~high & 1);
-  store(target, swap_middle_quarters(Longs(high + (past_half >> 15))));
+  const UnsignedShorts rounded = high + ((past_half & ~is_nan) >> 15);
+  store(target, swap_middle_quarters(Longs(rounded | (is_nan & (kF32QuietBit >> 16)))));
 }
 
 // With a fixed shift, in half the instructions. A group takes the general way unless each of
