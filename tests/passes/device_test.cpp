@@ -6,6 +6,7 @@
 #include "shardmath/detail/device/schedule.hpp"
 #include "shardmath/detail/layout/one_shard_layout.hpp"
 #include "shardmath/detail/plans/plan_access.hpp"
+#include "shardmath/thread_executor.hpp"
 
 namespace passes {
 namespace {
@@ -175,6 +176,11 @@ TEST_CASE("SeriesFinder takes the wide columns of a small plan one source at a t
   const sm::GatherPlan plan = sm::plan_gather(layout, kByte).value();
   CHECK(steps_text(plan, sm::Reach::kBlocking, sm::Reach::kMemory, {}) ==
         "step\n16384 of buffer 0 at 0, staged at 0\n16384 of buffer 1 at 0, staged at 0\n");
+  sm::ThreadExecutor threads(2);
+  sm::DeviceOptions shared;
+  shared.executor = &threads;
+  CHECK(steps_text(plan, sm::Reach::kBlocking, sm::Reach::kMemory, shared) ==
+        "step\n16384 of buffer 0 at 0, staged at 0\nstep\n16384 of buffer 1 at 0, staged at 0\n");
   CHECK(steps_text(plan, sm::Reach::kAsynchronous, sm::Reach::kMemory, {}) ==
         "step\n16384 of buffer 0 at 0, staged at 0\n16384 of buffer 1 at 0, staged at 16384\n");
 

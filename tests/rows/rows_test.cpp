@@ -116,6 +116,22 @@ TEST_CASE("threads give the same rows, and the last of equal ids still wins") {
   }
 }
 
+TEST_CASE("threads share a few long rows, though some of their parts are empty") {
+  constexpr std::size_t kRowBytes = 256 << 10;
+  const sm::RowPlan plan = sm::plan_rows(test::grid(1, 1, {2, kRowBytes}), sm::DType::kU8).value();
+  ByteRow table(2 * kRowBytes, 7);
+  sm::ThreadExecutor threads(2);
+  // The ids and the rows past the ninth are not the run's.
+  const Ids ids(32, 1);
+  ByteRow host(ids.size() * kRowBytes);
+  plan.gather(sm::Span<std::int64_t>(ids.data(), 9), {table}, {host.data(), 9 * kRowBytes},
+              {&threads})
+      .value();
+  ByteRow expected(9 * kRowBytes, 7);
+  expected.resize(host.size());
+  CHECK(host == expected);
+}
+
 TEST_CASE("an id outside the table is refused with its position, before anything is written") {
   const sm::RowPlan plan = plan_of(test::grid(2, 1, {4, 1}));
   Integers top = {1, 2};

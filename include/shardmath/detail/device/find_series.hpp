@@ -138,7 +138,10 @@ class SeriesFinder {
     if (staged_bytes > slot_bytes_) return false;
 
     if (suits_one_source_at_a_time()) {
-      work_.series.push_back({Series::Kind::kEachSource, 0, 0, 1});
+      // One step costs less, but leaves nothing to share or to report.
+      const bool has_steps = options.executor != nullptr || options.progress;
+      work_.series.push_back(
+          {Series::Kind::kEachSource, 0, 0, has_steps ? to_int64(plan.source_needs.size()) : 1});
       for (const BufferNeed& need : plan.source_needs)
         work_.step_bytes = larger(work_.step_bytes, need.size_bytes);
     } else {

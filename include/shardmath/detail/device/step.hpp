@@ -44,9 +44,8 @@ struct Step {
   RequestList writes;
   // If it runs the plan's own program: where each source, and then each target, lies in staging.
   Vector<ByteRange> whole_buffers;
-  // If so its one pass has a read for each of the plan's own copies, which follows that read at
-  // once.
-  bool takes_sources_in_turn = false;
+  // If it makes some of the plan's own copies, one by one. Its one pass then has a read for each.
+  Span<Copy> own_copies;
 };
 
 struct StepLimits {
@@ -81,7 +80,8 @@ class StepBuilder {
       return true;
     }
     if (series.kind == Series::Kind::kEachSource) {
-      add_sources_in_turn();
+      const Span<Copy> copies = work_.plan.program.list.copies;
+      add_own_copies(series.step_count == 1 ? copies : copies.subspan(to_size(task.number), 1));
       return true;
     }
     if (series.kind == Series::Kind::kPadding) {
@@ -146,17 +146,16 @@ class StepBuilder {
     if (setup_.writes()) stage(plan.target_needs, plan.source.buffer_count(), step_->writes);
   }
 
-  void add_sources_in_turn() {
-    const Span<Copy> copies = work_.plan.program.list.copies;
+  void add_own_copies(Span<Copy> copies) {
     RequestList& reads = step_->passes.emplace_back().reads;
     reads.reserve(copies.size());
     for (const Copy& copy : copies) {
       const BufferNeed& need = *work_.source_needs.find(copy.source.buffer);
       reads.add({need.buffer}, {0, 0, need.size_bytes, {}});
+      step_->progress_bits += 8 * weight_bytes(work_.plan.program.list, copy);
     }
-    step_->takes_sources_in_turn = true;
+    step_->own_copies = copies;
     step_->staging_bytes = round_up(work_.step_bytes, setup_.slot_alignment_bytes());
-    step_->progress_bits = work_.total_bits;
   }
 
   void add_direct(const Copy& copy) {

@@ -26,7 +26,7 @@ struct Group {
 struct Series {
   enum class Kind : std::uint8_t {
     kWhole,       // one step, which stages whole buffers and runs the plan's own program
-    kEachSource,  // one step, which stages each source in turn and makes the plan's own copy of it
+    kEachSource,  // the plan's own copies, each with its source staged whole: a step each, or one
     kPadding,     // one step, which fills all the padding of targets in memory
     kDirect,      // a request for each step, of one of Work::direct
     kStaged,      // a chunk for each step, of one of Work::groups

@@ -168,7 +168,7 @@ class Worker {
       return false;
     }
     if (current.step->reads_back) start(read_backs_, current, current.step->writes, true);
-    if (!current.step->takes_sources_in_turn) start_reads(current, 0);
+    if (current.step->own_copies.empty()) start_reads(current, 0);
     return true;
   }
 
@@ -179,7 +179,7 @@ class Worker {
 
   void copy_step(Slot& current) {
     const Step& step = *current.step;
-    if (step.takes_sources_in_turn) return copy_sources_in_turn(step, current.staging.data());
+    if (!step.own_copies.empty()) return copy_sources_in_turn(step, current.staging.data());
     for (std::size_t pass = 0; pass < step.passes.size(); ++pass) {
       if (pass > 0) start_reads(current, pass);
       reads_.wait_until(current.reads_end);
@@ -198,7 +198,7 @@ class Worker {
   void copy_sources_in_turn(const Step& step, std::byte* staging) {
     const PlanData& plan = step.work->plan;
     const Tensor& tensor = step.tensor;
-    const Copy* next = plan.program.list.copies.data();
+    const Copy* next = step.own_copies.data();
     step.passes[0].reads.for_each_call(/*may_pitch=*/false, [&](const Call& call) {
       reads_.start(call, plan.source, tensor.number,
                    setup_.place_of(tensor.first_source + call.buffers.device, false), staging);

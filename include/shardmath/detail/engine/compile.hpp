@@ -63,6 +63,7 @@ inline WorkspaceSize choose_strategies(Program& program, Band& band) {
     }
   } else if (shortest_bytes == longest_bytes && longest_bytes <= kMaxShortRunBytes &&
              may_stream_columns(program.engine, band)) {
+    // All are moves of one size, and so short that going from run to run would cost a third.
     size.block_bytes = larger(size.block_bytes, plan_columns(program, band));
   }
   if (band.in_cache != Strategy::kColumns && shortest_bytes > 0 &&

@@ -21,7 +21,7 @@ inline Strategy strategy_for(const Program& program, const Band& band, const Bin
   if (band.past_cache != Strategy::kColumns) return band.past_cache;
   const bool streams =
       policy.streams != nullptr &&
-      (band.columns.round_rows > 0 || streams_from_registers(program, band, binding));
+      (band.columns.round_rows > 0 || can_stream_from_registers(program, band, binding));
   return streams ? Strategy::kColumns : band.columns.unstreamed;
 }
 

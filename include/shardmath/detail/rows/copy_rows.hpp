@@ -92,6 +92,7 @@ class RowCopier {
 
   template <class Id, class IsMine>
   std::size_t copy(Span<Id> ids, std::size_t begin, std::size_t end, IsMine is_mine) {
+    SHARDMATH_DETAIL_DEBUG_ASSERT(begin <= end && end <= ids.size());
     Cursor<Id> cursor{ids.data() + begin, ids.data() + end,
                       offset_by(job_.host, (to_int64(begin) - 1) * job_.plan.row_bytes)};
     std::size_t count = fill_batch(cursor, 0, is_mine);
@@ -201,7 +202,7 @@ inline std::size_t gather_rows(const RowJob& job, Executor* executor) {
   run_row_tasks(executor, part_count, [&](std::size_t part) {
     const std::size_t end = smaller((part + 1) * part_size, job.ids.size());
     const std::size_t mismatch = RowCopier</*IsGather=*/true>::run(
-        job, part * part_size, end, [](std::int64_t) { return true; });
+        job, smaller(part * part_size, end), end, [](std::int64_t) { return true; });
     std::size_t first = first_mismatch;
     while (mismatch < first && !first_mismatch.compare_exchange_weak(first, mismatch)) {
     }

@@ -51,9 +51,9 @@ struct Sweep {
 
 // For Strategy::kColumns.
 struct ColumnPlan {
-  Kernel join = nullptr;  // copies the first strips together; null if each is copied alone
-  std::uint8_t joined_count = 0;
-  std::uint8_t least_rows = 1;               // that `join` can take
+  Kernel join = nullptr;          // copies the first strips together; null if each is copied alone
+  std::uint8_t joined_count = 0;  // the first strips that are alike, which a join or a stream takes
+  std::uint8_t least_rows = 1;    // that `join` can take
   Strategy unstreamed = Strategy::kColumns;  // for a large run that cannot stream the band
   ColumnStream stream = nullptr;             // streams all the strips from registers
   std::int32_t step_rows = 0;                // that ordinary stores take from each strip in turn

@@ -152,7 +152,7 @@ class BlockShaper {
 
   // Whether the loop's turns make up a short range of the target, which the next loop carries on.
   bool ends_a_tile(std::size_t loop) const {
-    if (loop + 1 >= loops_.size()) return false;
+    if (loop == kNone || loop + 1 == loops_.size()) return false;
     const std::int64_t size = advanced(0, loops_[loop].count, loops_[loop].target_stride);
     return size == loops_[loop + 1].target_stride &&
            size / (leader_.target.is_packed ? 8 : 1) <= program_.engine.tuning.whole_tile_bytes;

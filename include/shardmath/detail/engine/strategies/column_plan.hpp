@@ -154,6 +154,7 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
     band.in_cache = Strategy::kColumns;
     if (program.size_bytes <= kSmallCopyBytes) band.past_cache = Strategy::kColumns;
   }
+  // That is not yet kStrips, which threads could not share.
   band.columns.unstreamed = band.in_cache;
 
   if (!may_stream_columns(engine, band) || !survey.has_dense_lines || !survey.has_dense_sources)

@@ -36,8 +36,8 @@ inline Address target_of(const Copy& copy, const Binding& binding) {
 }
 
 // Whether the band has a ColumnStream, and targets that suit it.
-inline bool streams_from_registers(const Program& program, const Band& band,
-                                   const Binding& binding) {
+inline bool can_stream_from_registers(const Program& program, const Band& band,
+                                      const Binding& binding) {
   Address bits = 0;
   for (const Strip& strip : program.strips_of(band)) {
     if (!strip.follows_in_target) bits |= target_of(program.copy_of(strip), binding);
@@ -97,6 +97,7 @@ class ColumnRunner {
                    program_.engine.tuning);
       copy(row + count, end);
     } else if (row < end) {
+      // The first row and the last get ordinary stores, for the lines that hold other bytes too.
       copy(row, row + 1);
       copy(end - 1, end);
       plan_.stream(matrix_of(end - row - 1, strips_.size()),
@@ -207,7 +208,7 @@ SHARDMATH_DETAIL_NOINLINE inline void copy_columns(const Program& program, const
   const Share rows = share.of_items(band.size_bytes, runner.row_count());
   if (workspace.policy.streams == nullptr) {
     runner.copy(rows.begin, rows.end);
-  } else if (streams_from_registers(program, band, binding)) {
+  } else if (can_stream_from_registers(program, band, binding)) {
     runner.stream_from_registers(rows.begin, rows.end);
   } else {
     runner.stream_in_rounds(rows.begin, rows.end, workspace);

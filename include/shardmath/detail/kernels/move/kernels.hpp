@@ -191,7 +191,8 @@ struct RoundJob {
   std::int64_t round_rows;
 };
 
-// As a Kernel for columns, for targets that start on a lane.
+// As a Kernel for columns, for targets that start on a lane. The columns are the sources of a join,
+// and the targets of a split.
 using ColumnStream = void (*)(const Matrix& matrix, Address source, Address target,
                               const Address* columns, const Tuning& tuning);
 
