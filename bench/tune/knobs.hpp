@@ -45,7 +45,6 @@ inline std::vector<Change> changes_to_try() {
   add_sizes("block_bytes", &sm::Tuning::block_bytes, {2048, 8192, 16384});
   add_sizes("source_range_bytes", &sm::Tuning::source_range_bytes, {128, 512, 1024});
   add_sizes("target_range_bytes", &sm::Tuning::target_range_bytes, {128, 256, 1024});
-  add_sizes("whole_tile_bytes", &sm::Tuning::whole_tile_bytes, {4096});
   add("streams_in_order", &sm::Tuning::streams_in_order, false, "false");
   add("streams_transposed_columns", &sm::Tuning::streams_transposed_columns, true, "true");
   return changes;

@@ -56,6 +56,27 @@ TEST_CASE("BandFinder joins copies that lie side by side in a target, or else in
   CHECK(bands_text(list) == "[0+1][2]");
 }
 
+TEST_CASE("PanelFinder puts the bands that share the host's rows together, from left to right") {
+  // Two shards of 4,200 columns, the right one first. Each has whole tiles, an edge and a bottom.
+  const detail::Addressing host = buffer_of({25, 8400}, kByte);
+  const detail::Addressing shard = buffer_of({25, 4200}, kByte, in_tiles({{8, 128}}));
+  detail::ListBuilder builder;
+  builder.add_copy({25, 4200}, {0, shard}, {0, 0}, {0, host}, {0, 4200});
+  builder.add_copy({25, 4200}, {1, shard}, {0, 0}, {0, host}, {0, 0});
+  detail::Program program;
+  program.list = builder.take();
+  program.engine = portable_engine();
+  detail::BandFinder(program, detail::kMaxStrips).find();
+  detail::PanelFinder(program).find();
+
+  std::string text;
+  for (const detail::Band& band : program.bands) {
+    text += concat(program.copy_of(program.strips_of(band)[0]).target.offset, ":",
+                   band.panel.band_count, "x", band.panel.turn_count, " ");
+  }
+  CHECK(text == "0:4x3 4096:4x3 4200:4x3 8296:4x3 205800:1x1 209896:1x1 201600:1x1 205696:1x1 ");
+}
+
 TEST_CASE("choose_strategies gives a band one for the cache and one for larger runs") {
   using Strategy = detail::Strategy;
   const auto strategies = [](const detail::CopyList& list) {

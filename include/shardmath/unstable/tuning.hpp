@@ -35,8 +35,6 @@ struct Tuning {
   std::int64_t block_bytes = 4096;
   std::int64_t source_range_bytes = 256;
   std::int64_t target_range_bytes = 512;
-  // A block takes tiles of the target whole, up to this size. From 0 to 16,384.
-  std::int64_t whole_tile_bytes = 0;
   // The least work that repays waking a thread.
   std::int64_t task_bytes = 512 << 10;
   // False where one core writes consecutive lines faster through the cache. A large run on one
@@ -61,8 +59,7 @@ struct Tuning {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
            a.long_run_bytes == b.long_run_bytes && a.ahead_bytes == b.ahead_bytes &&
            a.block_bytes == b.block_bytes && a.source_range_bytes == b.source_range_bytes &&
-           a.target_range_bytes == b.target_range_bytes &&
-           a.whole_tile_bytes == b.whole_tile_bytes && a.task_bytes == b.task_bytes &&
+           a.target_range_bytes == b.target_range_bytes && a.task_bytes == b.task_bytes &&
            a.streams_in_order == b.streams_in_order &&
            a.contiguous_ahead_bytes == b.contiguous_ahead_bytes &&
            a.column_ahead_bytes == b.column_ahead_bytes &&
@@ -90,6 +87,15 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_in_order = false;
     return tuning;
   }();
+  // The family also has Zen 1, which was not measured.
+  static constexpr Tuning kZen2 = [] {
+    Tuning tuning;
+    tuning.ahead_bytes = 1024;
+    tuning.contiguous_ahead_bytes = 512;
+    tuning.column_stagger_bytes = 320;
+    tuning.streams_transposed_columns = true;
+    return tuning;
+  }();
   static constexpr Tuning kZen3 = [] {
     Tuning tuning;
     tuning.contiguous_ahead_bytes = 512;
@@ -99,7 +105,6 @@ inline Span<TuningRow> tuning_rows() {
   static constexpr Tuning kZen5 = [] {
     Tuning tuning;
     tuning.block_bytes = 8192;
-    tuning.whole_tile_bytes = 4096;
     tuning.ahead_bytes = 8192;
     tuning.column_ahead_bytes = 768;
     tuning.column_stagger_bytes = 320;
@@ -110,6 +115,7 @@ inline Span<TuningRow> tuning_rows() {
   }();
   static constexpr TuningRow kRows[] = {{"default", {}},
                                         {"GenuineIntel 06 085", kSkylakeServer},
+                                        {"AuthenticAMD 23", kZen2},
                                         {"AuthenticAMD 25", kZen3},
                                         {"AuthenticAMD 26", kZen5}};
   return kRows;

@@ -2,10 +2,13 @@
 // From a CopyList to a Program.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "shardmath/detail/engine/find_bands.hpp"
+#include "shardmath/detail/engine/find_panels.hpp"
 #include "shardmath/detail/engine/runner.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -27,7 +30,7 @@ inline bool are_alike(const Program& program, const Band& a, const Band& b) {
     if (p.follows_in_source != q.follows_in_source || p.follows_in_target != q.follows_in_target ||
         x.operation != y.operation || x.run_elements != y.run_elements || x.source.is_packed ||
         x.target.is_packed || y.source.is_packed || y.target.is_packed ||
-        program.nest_of(x).loops != program.nest_of(y).loops) {
+        program.list.nest_of(x).loops != program.list.nest_of(y).loops) {
       return false;
     }
   }
@@ -76,6 +79,48 @@ inline WorkspaceSize choose_strategies(Program& program, Band& band) {
   return size;
 }
 
+// Gives `band` the strategies of `alike`, and the order of loops that they chose.
+inline void take_strategies(Program& program, Band& band, const Band& alike) {
+  const Band own = band;
+  band = alike;
+  band.first_strip = own.first_strip;
+  band.panel = own.panel;
+  for (std::uint32_t i = 0; i < band.strip_count && !program.reordered_loops.empty(); ++i) {
+    const Copy& copy = program.copy_of(program.strips_of(band)[i]);
+    std::memcpy(program.loops_to_reorder(copy),
+                program.loops_of(program.copy_of(program.strips_of(alike)[i])),
+                copy.loop_count * sizeof(Loop));
+  }
+}
+
+// Returns the band after the panel.
+inline Band* plan_panel(Program& program, Band* first) {
+  Band* const end = first + first->panel.band_count;
+  // Each shape of band may need a recipe for its whole blocks, and one for its last.
+  std::size_t recipe_count = 0;
+  for (Band* band = first; band != end; ++band) {
+    const Band* alike = first == program.bands.begin() ? first : first - 1;
+    while (alike != band && !are_alike(program, *alike, *band)) ++alike;
+    if (alike < first || alike == band) recipe_count += 2;
+    if (alike != band) {
+      take_strategies(program, *band, *alike);
+      continue;
+    }
+    for (const Strip& strip : program.strips_of(*band)) {
+      band->size_bytes =
+          saturating_add(band->size_bytes, weight_bytes(program.list, program.copy_of(strip)));
+    }
+    program.workspace.include(choose_strategies(program, *band));
+  }
+  if (recipe_count <= kMaxRecipes) {
+    program.workspace.recipe_count = larger(program.workspace.recipe_count, recipe_count);
+  } else {
+    // Writing recipes anew at each turn would cost more than the panel gains.
+    for (Band* band = first; band != end; ++band) band->panel = {};
+  }
+  return end;
+}
+
 SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
                                               const Engine& engine) {
   program.list = std::move(list);
@@ -84,20 +129,9 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
     program.size_bytes = saturating_add(program.size_bytes, weight_bytes(program.list, copy));
   }
   BandFinder(program, program.size_bytes < kSmallCopyBytes ? kMaxStrips / 16 : kMaxStrips).find();
-  for (std::uint32_t i = 0; i < program.bands.size(); ++i) {
-    Band& band = program.bands[i];
-    const std::uint32_t first_strip = band.first_strip;
-    if (i > 0 && are_alike(program, program.bands[i - 1], band)) {
-      band = program.bands[i - 1];
-      band.first_strip = first_strip;
-      continue;
-    }
-    for (const Strip& strip : program.strips_of(band)) {
-      band.size_bytes =
-          saturating_add(band.size_bytes, weight_bytes(program.list, program.copy_of(strip)));
-    }
-    program.workspace.include(choose_strategies(program, band));
-  }
+  if (engine.is_large(program.size_bytes)) PanelFinder(program).find();
+  for (Band* first = program.bands.begin(); first != program.bands.end();)
+    first = plan_panel(program, first);
   program.is_small =
       !engine.is_large(program.size_bytes) && program.size_bytes < engine.tuning.task_bytes;
   for (const Band& band : program.bands) {

@@ -37,12 +37,13 @@ inline CachePolicy cache_policy(const Engine& engine, std::int64_t total_bytes) 
 }
 
 // Its workspace lies on the stack, and is only as large as the programs need.
-inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, Share share) {
+inline void run_share(const Load& load, CachePolicy policy, WalkPrograms walk, std::int64_t begin,
+                      std::int64_t end) {
   Workspace workspace;
   on_stack(workspace.lay_out(0, load.workspace, policy), [&](void* memory) {
     workspace.lay_out(address_of(static_cast<std::byte*>(memory)), load.workspace, policy);
     for (std::size_t i = 0; i < workspace.seam_count; ++i) workspace.seams[i].end = nullptr;
-    Runner runner(workspace, share);
+    Runner runner(workspace, begin, end);
     walk(runner);
     runner.finish();
   });
@@ -70,16 +71,16 @@ SHARDMATH_DETAIL_NOINLINE inline void execute(const Engine& engine, const Load& 
   const std::int64_t count = executor == nullptr ? 1 : count_parts(engine, load, *executor);
   if (count <= 1 && !load.workspace.is_needed_in_cache && policy.is_cached()) {
     Workspace unused;
-    Runner runner(unused, {0, INT64_MAX});
+    Runner runner(unused, 0, INT64_MAX);
     return walk(runner);
   }
-  if (count <= 1) return run_share(load, policy, walk, {0, INT64_MAX});
+  if (count <= 1) return run_share(load, policy, walk, 0, INT64_MAX);
   // Many cores can use up the memory's bandwidth, of which streaming takes a third less.
   policy.streams_in_order = true;
   const std::int64_t share_bytes = ceil_div(load.size_bytes, count);
   executor->parallel_for(to_size(count), [&](std::size_t number) {
-    run_share(load, policy, walk,
-              {to_int64(number) * share_bytes, to_int64(number + 1) * share_bytes});
+    run_share(load, policy, walk, to_int64(number) * share_bytes,
+              to_int64(number + 1) * share_bytes);
   });
 }
 

@@ -27,37 +27,32 @@ inline Strategy strategy_for(const Program& program, const Band& band, const Bin
 
 class Runner {
  public:
-  // `share` is of the bands' size_bytes, counted through all the programs.
-  Runner(Workspace& workspace, Share share)
+  // It takes from `begin` to `end` of the bands' size_bytes, counted through all the programs.
+  Runner(Workspace& workspace, std::int64_t begin, std::int64_t end)
       : workspace_(workspace),
-        share_(share),
-        is_first_(share.begin == 0),
+        begin_(begin),
+        end_(end),
+        is_first_(begin == 0),
         blocks_(workspace),
         long_runs_(workspace) {}
 
   // The program must outlive finish().
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Binding& binding) {
-    for (const Band& band : program.bands) {
-      const Share share = band.shares_bytes ? Share{0, is_first_ ? INT64_MAX : 0} : share_;
-      share_ = {share_.begin - band.size_bytes, share_.end - band.size_bytes};
-      if (share.begin >= band.size_bytes || share.end <= 0) continue;
-      const bool is_whole = share.begin <= 0 && share.end >= band.size_bytes;
-      switch (strategy_for(program, band, binding, workspace_.policy, is_whole)) {
-        case Strategy::kStrips:
-          copy_strips(program, band, binding);
-          break;
-        case Strategy::kColumns:
-          copy_columns(program, band, binding, share, workspace_);
-          break;
-        case Strategy::kOffsetTable:
-          copy_by_table(program, band, binding, share);
-          break;
-        case Strategy::kLongRuns:
-          long_runs_.run(program, band, binding, share);
-          break;
-        case Strategy::kBlocks:
-          blocks_.run(program, band, binding, share);
-          break;
+    for (const Band *first = program.bands.begin(), *end = first; first != program.bands.end();
+         first = end) {
+      // In the cache, turns gain nothing, and strips could not take them.
+      end = first + (workspace_.policy.is_cached() ? 1 : first->panel.band_count);
+      const Span<Band> panel(first, static_cast<std::size_t>(end - first));
+      const Share share = take_share(panel);
+      if (share.begin >= share.size || share.end <= 0) continue;
+      if (panel.size() == 1) {
+        run_band(program, *first, binding, share);
+        continue;
+      }
+      const Share turns = share.of_items(first->panel.turn_count);
+      for (std::int64_t turn = turns.begin; turn < turns.end; ++turn) {
+        for (const Band& band : panel)
+          run_band(program, band, binding, {turn, turn + 1, turns.size});
       }
     }
   }
@@ -70,8 +65,41 @@ class Runner {
   }
 
  private:
+  Share take_share(Span<Band> panel) {
+    Share share{begin_, end_, 0};
+    for (const Band& band : panel) {
+      share.size += band.size_bytes;
+      if (band.shares_bytes) share = {0, is_first_ ? INT64_MAX : 0, share.size};
+    }
+    begin_ -= share.size;
+    end_ -= share.size;
+    return share;
+  }
+
+  SHARDMATH_DETAIL_NOINLINE void run_band(const Program& program, const Band& band,
+                                          const Binding& binding, Share share) {
+    switch (strategy_for(program, band, binding, workspace_.policy, share.is_whole())) {
+      case Strategy::kStrips:
+        copy_strips(program, band, binding);
+        break;
+      case Strategy::kColumns:
+        copy_columns(program, band, binding, share, workspace_);
+        break;
+      case Strategy::kOffsetTable:
+        copy_by_table(program, band, binding, share);
+        break;
+      case Strategy::kLongRuns:
+        long_runs_.run(program, band, binding, share);
+        break;
+      case Strategy::kBlocks:
+        blocks_.run(program, band, binding, share);
+        break;
+    }
+  }
+
   const Workspace& workspace_;
-  Share share_;  // from the start of the next band
+  std::int64_t begin_;  // from the start of the next band
+  std::int64_t end_;
   bool is_first_;
   BlockRunner blocks_;
   LongRunner long_runs_;

@@ -24,10 +24,16 @@ struct ConvertJob {
 
 using ConvertFunction = void (*)(const void* context, const ConvertJob&);
 
+// Converts `count` elements, which fill whole cache lines of the target, with streaming stores. It
+// prefetches as many bytes as it reads, from the address `prefetched` on.
+using ConvertStream = void (*)(const std::byte* source, std::byte* target, std::int64_t count,
+                               std::uintptr_t prefetched);
+
 // Call it as convert(context.get(), job), from any number of threads.
 struct Converter {
   ConvertFunction convert = nullptr;
   Shared<const void> context;
+  ConvertStream stream = nullptr;  // null for most
 };
 
 }  // namespace detail

@@ -25,6 +25,7 @@ namespace detail {
 inline constexpr std::size_t kBlockLoops = 4;
 inline constexpr std::size_t kMaxStrips = 128;  // in a band
 inline constexpr std::size_t kMaxSeams = 64;    // ranges of the target that are written in turns
+inline constexpr std::size_t kMaxRecipes = 8;   // that a thread keeps at once
 
 struct Strip {
   std::uint32_t copy;
@@ -103,6 +104,12 @@ struct BlockPlan {
   bool packs = false;
 };
 
+// Neighbouring bands that take turns at their outermost loop. Most bands are alone in theirs.
+struct Panel {
+  std::int64_t turn_count = 1;
+  std::uint8_t band_count = 1;
+};
+
 struct Band {
   std::uint32_t first_strip = 0;
   std::uint8_t strip_count = 0;
@@ -112,6 +119,7 @@ struct Band {
   // Another band may write other bits of its bytes, so it is never shared between threads.
   bool shares_bytes = false;
   std::int64_t size_bytes = 0;  // about what it writes: its weight, when threads share a run
+  Panel panel = {};
 
   ColumnPlan columns = {};
   TablePlan table = {};
@@ -129,12 +137,14 @@ struct WorkspaceSize {
   bool has_crowded_band = false;
   bool has_elementwise_copy = false;
   bool is_needed_in_cache = false;  // otherwise a run in the cache on one thread takes none of it
+  std::size_t recipe_count = 2;     // of the blocks that take turns
 
   void include(const WorkspaceSize& other) {
     strip_count = larger(strip_count, other.strip_count);
     action_count = larger(action_count, other.action_count);
     seam_count = larger(seam_count, other.seam_count);
     column_count = larger(column_count, other.column_count);
+    recipe_count = larger(recipe_count, other.recipe_count);
     lane_count = larger(lane_count, other.lane_count);
     block_bytes = larger(block_bytes, other.block_bytes);
     has_crowded_band = has_crowded_band || other.has_crowded_band;

@@ -20,14 +20,17 @@ struct CachePolicy {
   bool is_cached() const { return streams == nullptr && prefetch == Prefetch::kNone; }
 };
 
-// One thread's part of some work, from `begin` to `end` of its size.
+// One thread's part of some work, from `begin` to `end` of its `size`.
 struct Share {
   std::int64_t begin;
   std::int64_t end;
+  std::int64_t size;
 
-  // The same part of `count` equal items that make up `size`. Neighbouring shares agree on the
+  bool is_whole() const { return begin <= 0 && end >= size; }
+
+  // The same part of `count` equal items that make up the work. Neighbouring shares agree on the
   // edge.
-  Share of_items(std::int64_t size, std::int64_t count) const {
+  SHARDMATH_DETAIL_NOINLINE Share of_items(std::int64_t count) const {
     const auto scaled = [&](std::int64_t edge) {
       if (edge <= 0 || edge >= size) return edge <= 0 ? 0 : count;
       // In integers, since threads may differ in their rounding modes. The unit keeps it in range.
@@ -36,7 +39,7 @@ struct Share {
       const std::int64_t whole = size / unit;
       return count / whole * part + count % whole * part / whole;
     };
-    return {scaled(begin), scaled(end)};
+    return {scaled(begin), scaled(end), count};
   }
 };
 
@@ -55,6 +58,17 @@ struct Cursors {
 struct Action {
   enum class Kind : std::uint8_t { kKernel, kReadElements, kMoveBits };
 
+  // Visits the offsets of each call in the source and in the target.
+  template <class Visit>
+  SHARDMATH_DETAIL_ALWAYS_INLINE void for_each_call(Visit visit) const {
+    for (std::int64_t j = 0; j < fourth.count; ++j) {
+      for (std::int64_t i = 0; i < third.count; ++i) {
+        visit(i * third.source_stride + j * fourth.source_stride,
+              i * third.target_stride + j * fourth.target_stride);
+      }
+    }
+  }
+
   Matrix matrix;  // in elements and units, unless it is a kernel's
   Loop third;
   Loop fourth;
@@ -71,11 +85,14 @@ struct Action {
 
 // How to copy any block of one shape, given its cursors.
 struct Recipe {
-  const Program* program = nullptr;
+  const Program* program;  // null until it is written
   const Band* band;
   std::int64_t counts[kBlockLoops];
 
   bool is_streamed;
+  // If it is one range and one interleave, this can stream it from registers instead.
+  Kernel streamed_interleave;
+  bool packs;                 // see BlockPlan; a transpose of nibbles need not
   std::int64_t packed_count;  // its elements, if it is streamed and packed
   Action* actions;
   std::size_t action_count;
@@ -115,15 +132,23 @@ struct Workspace {
     take(seams, seam_count = policy.streams != nullptr ? size.seam_count : 0);
     take(steps, cursor_count);
     most_prefetches = policy.prefetch != Prefetch::kNone ? 2 * block_lines + size.strip_count : 0;
-    // A run that prefetches knows two blocks at once.
-    for (std::size_t i = 0; i < (most_prefetches > 0 ? 2 : 1); ++i) {
-      take(cursors[i].addresses, cursor_count);
-      take(cursors[i].bits, cursor_count);
-      take(recipes[i].actions, size.action_count);
-      take(recipes[i].columns, size.column_count);
-      take(recipes[i].ranges, policy.streams != nullptr ? block_lines : 0);
-      take(recipes[i].lanes, policy.streams != nullptr ? to_size(size.lane_count) : 0);
-      take(recipes[i].prefetches, most_prefetches);
+    for (Cursors& block : cursors) {
+      take(block.addresses, cursor_count);
+      take(block.bits, cursor_count);
+    }
+    // A run that prefetches knows two blocks at once. More recipes only save writing them again.
+    constexpr Address kAmpleBytes = 64 << 10;
+    const std::size_t least_count = most_prefetches > 0 ? 2 : 1;
+    const std::size_t most_count = size.recipe_count > 2 ? size.recipe_count : least_count;
+    for (recipe_count = 0;
+         recipe_count < (next - first < kAmpleBytes ? most_count : least_count);) {
+      Recipe& recipe = recipes[recipe_count++];
+      recipe.program = nullptr;
+      take(recipe.actions, size.action_count);
+      take(recipe.columns, size.column_count);
+      take(recipe.ranges, policy.streams != nullptr ? block_lines : 0);
+      take(recipe.lanes, policy.streams != nullptr ? to_size(size.lane_count) : 0);
+      take(recipe.prefetches, most_prefetches);
     }
     return next - first + kLineBytes;
   }
@@ -139,7 +164,8 @@ struct Workspace {
   std::size_t most_prefetches;
   std::int64_t* steps;  // of each cursor, from one block to the next
   Cursors cursors[2];
-  Recipe recipes[2];
+  Recipe recipes[kMaxRecipes];
+  std::size_t recipe_count;
 };
 
 }  // namespace detail

@@ -78,6 +78,7 @@ class BlockShaper {
  private:
   static constexpr std::size_t kFewRanges = 16;
   static constexpr std::int64_t kMaxSweep = 16;
+  static constexpr std::int64_t kMaxTileBytes = 4096;
   static constexpr std::size_t kNone = kMaxLoops;
 
   // The contiguous range in which the block starts, and the loop that would make it longer.
@@ -155,11 +156,26 @@ class BlockShaper {
     if (loop == kNone || loop + 1 == loops_.size()) return false;
     const std::int64_t size = advanced(0, loops_[loop].count, loops_[loop].target_stride);
     return size == loops_[loop + 1].target_stride &&
-           size / (leader_.target.is_packed ? 8 : 1) <= program_.engine.tuning.whole_tile_bytes;
+           size / (leader_.target.is_packed ? 8 : 1) <= kMaxTileBytes;
+  }
+
+  // A block then lies within one turn of the outermost loop.
+  bool is_in_panel() const { return band_.panel.band_count > 1; }
+
+  // The block then has all the rows of a turn, so the panel's next band carries each of them on.
+  void take_a_source_tile() {
+    const std::int64_t tile_bytes =
+        source_step(by_source_[loops_.size() - 2]) / (leader_.source.is_packed ? 8 : 1);
+    if (tile_bytes > kMaxTileBytes) return;
+    for (Range source = source_range();
+         source.size_bytes < tile_bytes && double_count(source.cut_loop);) {
+      source = source_range();
+    }
   }
 
   SHARDMATH_DETAIL_NOINLINE bool double_count(std::size_t loop) {
     if (loop == kNone || counts_[loop] == loops_[loop].count) return false;
+    if (is_in_panel() && loop + 1 == loops_.size()) return false;
     const std::int64_t count = smaller(2 * counts_[loop], loops_[loop].count);
     const std::int64_t size_bytes =
         count == 2 * counts_[loop] ? 2 * size_bytes_ : size_bytes_ / counts_[loop] * count;
@@ -176,6 +192,7 @@ class BlockShaper {
   // Lengthens the shorter of the two ranges until both will do, and then fills the block.
   void grow() {
     const Tuning& tuning = program_.engine.tuning;
+    if (is_in_panel()) take_a_source_tile();
     for (;;) {
       const Range source = source_range();
       const Range target = target_range();

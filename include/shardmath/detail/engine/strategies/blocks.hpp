@@ -62,7 +62,6 @@ class BlockRunner {
  public:
   explicit BlockRunner(Workspace& workspace) : workspace_(workspace) {}
 
-  // `share` is of the band's size_bytes.
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
                                      const Binding& binding, Share share) {
     Sweep all_sweeps[kMaxLoops];
@@ -78,7 +77,7 @@ class BlockRunner {
     };
     std::int64_t total = 1;
     for (const Sweep& sweep : sweeps) total *= turns_of(sweep);
-    share = share.of_items(band.size_bytes, total);
+    share = share.of_items(total);
 
     std::int64_t index[kMaxLoops];  // of each sweep
     std::int64_t rest = share.begin;
@@ -147,13 +146,17 @@ class BlockRunner {
   }
 
   Recipe& recipe_for(const Program& program, const Band& band, const std::int64_t* counts) {
-    for (Recipe& recipe : workspace_.recipes) {
+    for (std::size_t i = 0; i < workspace_.recipe_count; ++i) {
+      Recipe& recipe = workspace_.recipes[i];
       if (recipe.program != &program || recipe.band->block.shape != band.block.shape) continue;
       std::size_t same = 0;
       while (same < kBlockLoops && recipe.counts[same] == counts[same]) ++same;
       if (same == kBlockLoops) return recipe;
     }
-    Recipe& recipe = workspace_.recipes[waiting_ == workspace_.recipes ? 1 : 0];
+    do {
+      newest_ = newest_ + 1 < workspace_.recipe_count ? newest_ + 1 : 0;
+    } while (workspace_.recipes + newest_ == waiting_);
+    Recipe& recipe = workspace_.recipes[newest_];
     recipe.program = &program;
     recipe.band = &band;
     for (std::size_t i = 0; i < kBlockLoops; ++i) recipe.counts[i] = counts[i];
@@ -230,10 +233,28 @@ class BlockRunner {
       workspace_.policy.streams->stream_lanes({recipe.ranges, recipe.range_count}, at,
                                               at[Cursors::source(0)], recipe.lanes,
                                               workspace_.seams, prefetches);
+    } else if (recipe.streamed_interleave != nullptr &&
+               at[Cursors::target(0, *recipe.band)] % kLaneBytes == 0) {
+      stream_interleaved(recipe, at, prefetches);
     } else {
       assemble(recipe, cursors, prefetches);
     }
     prefetches.issue(SIZE_MAX);
+  }
+
+  // The block lies in the target as it would in scratch.
+  static void stream_interleaved(const Recipe& recipe, const Address* cursors,
+                                 BlockPrefetches& prefetches) {
+    const Action& action = recipe.actions[0];
+    const Address source = cursors[Cursors::source(0)];
+    const Address target = cursors[Cursors::target(0, *recipe.band)];
+    const std::size_t prefetches_per_call =
+        recipe.prefetch_count / to_size(action.third.count * action.fourth.count);
+    action.for_each_call([&](std::int64_t from, std::int64_t to) {
+      prefetches.issue(prefetches_per_call);
+      recipe.streamed_interleave(action.matrix, offset_by(source, from), offset_by(target, to),
+                                 recipe.columns);
+    });
   }
 
   // False if some range does not start on a lane.
@@ -254,29 +275,23 @@ class BlockRunner {
   // Each range is streamed as soon as it is complete, so that memory is not left idle for long.
   void assemble(const Recipe& recipe, Cursors cursors, BlockPrefetches& prefetches) const {
     const Address* const at = cursors.addresses;
-    const std::byte* scratch =
-        recipe.band->block.packs ? workspace_.converted : workspace_.assembled;
+    const std::byte* scratch = recipe.packs ? workspace_.converted : workspace_.assembled;
     std::size_t streamed = 0;
     for (const Action& action : Span<Action>(recipe.actions, recipe.action_count)) {
       const Address source = action.source + at[action.source_cursor];
       const Address target = action.target + at[action.target_cursor];
       const Address* const columns =
           action.column_cursor > 0 ? at + action.column_cursor : recipe.columns;
-      for (std::int64_t j = 0; j < action.fourth.count; ++j) {
-        for (std::int64_t i = 0; i < action.third.count; ++i) {
-          const std::int64_t from =
-              i * action.third.source_stride + j * action.fourth.source_stride;
-          const std::int64_t to = i * action.third.target_stride + j * action.fourth.target_stride;
-          if (action.kind == Action::Kind::kKernel) {
-            prefetches.issue(recipe.prefetches_per_call);
-            action.kernel(action.matrix, offset_by(source, from), offset_by(target, to), columns);
-          } else {
-            act_on_elements(recipe, action, source, from + cursors.bits[action.source_cursor],
-                            target, to + cursors.bits[action.target_cursor], prefetches);
-          }
+      action.for_each_call([&](std::int64_t from, std::int64_t to) {
+        if (action.kind == Action::Kind::kKernel) {
+          prefetches.issue(recipe.prefetches_per_call);
+          action.kernel(action.matrix, offset_by(source, from), offset_by(target, to), columns);
+        } else {
+          act_on_elements(recipe, action, source, from + cursors.bits[action.source_cursor], target,
+                          to + cursors.bits[action.target_cursor], prefetches);
         }
-      }
-      if (recipe.band->block.packs && &action == recipe.actions + recipe.action_count - 1)
+      });
+      if (recipe.packs && &action == recipe.actions + recipe.action_count - 1)
         pack_block(recipe, cursors);
       if (action.range_end <= streamed) continue;
       scratch = workspace_.policy.streams->stream_block(
@@ -333,6 +348,7 @@ class BlockRunner {
   }
 
   Workspace& workspace_;
+  std::size_t newest_ = 0;     // of the recipes, which are replaced in turn
   std::size_t next_ = 0;       // the cursors that the next block takes
   Recipe* waiting_ = nullptr;  // of the block at the other cursors
 };

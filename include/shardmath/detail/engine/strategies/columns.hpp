@@ -200,12 +200,11 @@ class ColumnRunner {
   Address targets_[kMaxColumns];  // for the first strip of each line
 };
 
-// `share` is of the band's size_bytes.
 SHARDMATH_DETAIL_NOINLINE inline void copy_columns(const Program& program, const Band& band,
                                                    const Binding& binding, Share share,
                                                    const Workspace& workspace) {
   const ColumnRunner runner(program, band, binding);
-  const Share rows = share.of_items(band.size_bytes, runner.row_count());
+  const Share rows = share.of_items(runner.row_count());
   if (workspace.policy.streams == nullptr) {
     runner.copy(rows.begin, rows.end);
   } else if (can_stream_from_registers(program, band, binding)) {

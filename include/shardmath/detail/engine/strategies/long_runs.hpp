@@ -25,14 +25,14 @@ class LongRunner {
  public:
   explicit LongRunner(const Workspace& workspace) : workspace_(workspace) { runs_[0].count = 0; }
 
-  // `share` is of the band's size_bytes. It is counted in elements, along each row and then down.
+  // `share` is counted in elements, along each row and then down.
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
                                      const Binding& binding, Share share) {
     const Span<Strip> strips = program.strips_of(band);
     const Nest leader = program.nest_of(program.copy_of(strips[0]));
     std::int64_t width = 0;
     for (const Strip& strip : strips) width += program.copy_of(strip).run_elements;
-    share = share.of_items(band.size_bytes, width * leader.run_count());
+    share = share.of_items(width * leader.run_count());
     const std::size_t loop_count = leader.loops.size();
     std::int64_t index[kMaxLoops];
     std::int64_t row = share.begin == 0 ? 0 : share.begin / width;
@@ -135,7 +135,7 @@ class LongRunner {
     RunPrefetches prefetches{offset_by(run.source_at(0), ahead_bytes),
                              offset_by(run.source_at(run.count), kLineBytes - 1), next_source,
                              kLineBytes, run.source != nullptr ? policy.prefetch : Prefetch::kNone};
-    if (copy.operation != Operation::kMove) return copy_slices(prefetches);
+    if (copy.operation != Operation::kMove) return copy_elements(prefetches);
     std::byte* const target = run.target + run.target_offset;
     const std::byte* const source = run.source + run.source_offset;
     if (policy.streams_in_order) {
@@ -148,7 +148,53 @@ class LongRunner {
     policy.streams->move_prefetched(target, source, run.count, prefetches, target_prefetches);
   }
 
-  void copy_slices(RunPrefetches& prefetches) const {
+  void copy_elements(RunPrefetches& prefetches) const {
+    const Run& run = waiting();
+    const Copy& copy = *run.copy;
+    const std::int64_t slot_size = copy.target.element_stride;
+    if (workspace_.policy.streams == nullptr || run.source == nullptr)
+      return copy_slices(0, run.count, prefetches);
+    prefetches.step_bytes = kLineBytes * copy.source.element_stride *
+                            (copy.target.is_packed ? 8 : 1) /
+                            (slot_size * (copy.source.is_packed ? 8 : 1));
+    // A slice may read twice its size at once.
+    prefetches.at = offset_by(run.source_at(0),
+                              larger(run.program->engine.tuning.ahead_bytes, 2 * kSliceBytes));
+    if (copy.operation != Operation::kConvert || run.program->list.converter.stream == nullptr)
+      return copy_slices(0, run.count, prefetches);
+    stream_converted(prefetches);
+  }
+
+  // From registers, but for a line or two at each end, which go through the run's seam.
+  void stream_converted(RunPrefetches& prefetches) const {
+    const Run& run = waiting();
+    const std::int64_t source_bytes = run.copy->source.element_stride;
+    const std::int64_t target_bytes = run.copy->target.element_stride;
+    std::byte* const target = run.target + run.target_offset;
+    const std::int64_t line = kLineBytes / target_bytes;  // in elements
+    if (offset_in_line(target) % target_bytes != 0 || run.count < 4 * line)
+      return copy_slices(0, run.count, prefetches);
+    std::int64_t first = 2 * line - offset_in_line(target) / target_bytes;
+    const std::int64_t end = first + ((run.count - first - line) & -line);
+    copy_slices(0, first, prefetches);
+    while (first < end) {
+      // Near its end, the next run is prefetched instead.
+      const auto left_bytes = static_cast<std::int64_t>(prefetches.end - prefetches.at);
+      const std::int64_t count =
+          left_bytes > 0 ? smaller(end - first, (left_bytes / source_bytes + line) & -line)
+                         : end - first;
+      run.program->list.converter.stream(byte_at(run.source_at(first)),
+                                         target + first * target_bytes, count,
+                                         prefetches.next_line());
+      prefetches.at = offset_by(prefetches.at, count * source_bytes);
+      first += count;
+    }
+    copy_slices(end, run.count, prefetches);
+  }
+
+  // Elements [first, end) of the run.
+  SHARDMATH_DETAIL_NOINLINE void copy_slices(std::int64_t first, std::int64_t end,
+                                             RunPrefetches& prefetches) const {
     const Run& run = waiting();
     const Copy& copy = *run.copy;
     const Program& program = *run.program;
@@ -166,15 +212,10 @@ class LongRunner {
                           scratch_element_bytes(copy) &
                       ~7,
                   8);
-    if (streams && run.source != nullptr) {
-      prefetches.step_bytes = kLineBytes * copy.source.element_stride * (is_packed ? 8 : 1) /
-                              (slot_size * (copy.source.is_packed ? 8 : 1));
-      prefetches.at = offset_by(run.source_at(0), program.engine.tuning.ahead_bytes);
-    }
-    for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
+    for (std::int64_t count = 0; first < end; first += count) {
       const std::int64_t from = run.source_offset + first * copy.source.element_stride;
       const std::int64_t to = run.target_offset + first * slot_size;
-      count = smaller(slice, run.count - first);
+      count = smaller(slice, end - first);
       SHARDMATH_DETAIL_DEBUG_ASSERT(!streams || run.seam < workspace_.seam_count);
       // Packed elements are streamed from the first whole byte to the last.
       if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / slot_size);

@@ -89,7 +89,6 @@ void move_listed(Span<std::int64_t> table, Loop loop, Address source, Address ta
   }
 }
 
-// `share` is of the band's size_bytes.
 SHARDMATH_DETAIL_NOINLINE inline void copy_by_table(const Program& program, const Band& band,
                                                     const Binding& binding, Share share) {
   const Copy& copy = program.copy_of(program.strips_of(band)[0]);
@@ -104,14 +103,15 @@ SHARDMATH_DETAIL_NOINLINE inline void copy_by_table(const Program& program, cons
   Nest outer = program.nest_of(copy);
   outer.loops =
       outer.loops.subspan(band.table.loop_count, outer.loops.size() - band.table.loop_count);
-  share = share.of_items(band.size_bytes, outer.run_count());
+  share = share.of_items(outer.run_count());
   const Address source = address_of(binding.source(copy.source.buffer));
   const Address target = address_of(binding.target(copy.target.buffer));
   const Loop loop = outer.loops[0];
   for_each_run(outer.without_inner_loop(), [&](std::int64_t from, std::int64_t to) {
     const std::int64_t first = larger<std::int64_t>(share.begin, 0);
     const std::int64_t count = smaller(share.end, loop.count) - first;
-    share = {share.begin - loop.count, share.end - loop.count};
+    share.begin -= loop.count;
+    share.end -= loop.count;
     if (count <= 0) return;
     move(table, {count, loop.source_stride, loop.target_stride},
          offset_by(source, from + first * loop.source_stride),

@@ -13,6 +13,7 @@
 #include "shardmath/detail/kernels/convert/blocks.hpp"
 #include "shardmath/detail/kernels/convert/route.hpp"
 #include "shardmath/detail/kernels/convert/x86_traps.hpp"
+#include "shardmath/detail/kernels/move/x86.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 
@@ -212,6 +213,37 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(F16::From, const std::byte* so
 // F16C does honour the caller's traps, for overflow, a lost bit or a signalling NaN.
 inline TrapsOff keep_from_trapping(F16::To) { return {}; }
 inline TrapsOff keep_from_trapping(F16::From) { return {}; }
+
+// The line stays in registers. That is half as fast again as taking turns through scratch.
+template <class Work>
+void stream_converted(const std::byte* source, std::byte* target, std::int64_t count,
+                      std::uintptr_t prefetched) {
+  constexpr std::int64_t kLineElements = kLineBytes / Work::kTargetBytes;
+  constexpr std::int64_t kReadBytes = kLineElements * Work::kSourceBytes;
+  [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
+  for (; count > 0; count -= kLineElements) {
+    std::byte line[kLineBytes];
+    SHARDMATH_DETAIL_UNROLL(2)
+    for (std::int64_t at = 0; at < kLineElements; at += kGroupElements) {
+      prefetch(offset_by(prefetched, at * Work::kSourceBytes), Prefetch::kAllLevels);
+      convert_group(Work{}, source + at * Work::kSourceBytes, line + at * Work::kTargetBytes);
+    }
+    detail::avx2::stream_line(target, line);
+    source += kReadBytes;
+    prefetched += kReadBytes;
+    target += kLineBytes;
+  }
+}
+
+// Only these steps are so quick that they wait for memory.
+template <class Work>
+constexpr ConvertStream find_stream() {
+  if constexpr (std::is_same_v<Work, ToBF16> || std::is_same_v<Work, FromBF16> ||
+                std::is_same_v<Work, F16::To> || std::is_same_v<Work, F16::From>) {
+    return stream_converted<Work>;
+  }
+  return nullptr;
+}
 
 #include "shardmath/detail/kernels/convert/loops.inc"
 

@@ -50,8 +50,10 @@ Result<Converter> find_built_in(DType source, DType target, ConversionOptions op
   if (route.to_word == Step::kNone && route.from_word == Step::kNone) {
     return with_context<Deferred>(copy_unchanged, element_of(source).size());
   }
-  if (route.to_word == Step::kNone) return Converter{kernels.from_word.convert, nullptr};
-  if (route.from_word == Step::kNone) return Converter{kernels.to_word.convert, nullptr};
+  if (route.to_word == Step::kNone)
+    return Converter{kernels.from_word.convert, nullptr, kernels.from_word.stream};
+  if (route.from_word == Step::kNone)
+    return Converter{kernels.to_word.convert, nullptr, kernels.to_word.stream};
   return with_context<Deferred>(convert_in_two_steps, kernels);
 }
 

@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
 // The kernels of one instruction set: each step in a loop over a job. The including namespace has
-// steps.inc, and supplies convert_group(step, source, target) for kGroupElements elements.
+// steps.inc, and supplies convert_group(step, source, target) for kGroupElements elements, and
+// find_stream<Step>().
 
 // Where a group takes a few cycles, so does the loop over a run: runs of one group go without it.
 template <class Work>
 inline constexpr bool kSkipsInnerLoop =
     std::is_same_v<Work, ToBF16> || std::is_same_v<Work, FromBF16>;
-
-// A step that could trap has an overload, whose result prevents that for as long as it lives.
-template <class Work>
-constexpr std::nullptr_t keep_from_trapping(Work) {
-  return nullptr;
-}
 
 template <class Work>
 void convert_rows(const void* /*context*/, const ConvertJob& given) {
@@ -51,7 +46,8 @@ void convert_rows(const void* /*context*/, const ConvertJob& given) {
 template <int Deferred>
 struct KernelTable {
   template <class Work>
-  static constexpr Kernel kOf = {convert_rows<Work>, Work::kSourceBytes, Work::kTargetBytes};
+  static constexpr Kernel kOf = {convert_rows<Work>, Work::kSourceBytes, Work::kTargetBytes,
+                                 find_stream<Work>()};
 
   static Kernel find(Step step) {
     // In the order of Step.

@@ -53,6 +53,11 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(Work, const std::byte* source,
   std::memcpy(target, results, sizeof results);
 }
 
+template <class Work>
+constexpr ConvertStream find_stream() {
+  return nullptr;
+}
+
 #include "shardmath/detail/kernels/convert/loops.inc"
 
 }  // namespace detail::converting::portable

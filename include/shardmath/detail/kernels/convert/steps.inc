@@ -196,3 +196,9 @@ template <std::uint32_t Mask>
 struct ToBool : Sizes<4, 1> {
   static Words apply(Words bits) { return one_unless_zero(bits & Mask); }
 };
+
+// A step that could trap has an overload, whose result prevents that for as long as it lives.
+template <class Work>
+constexpr std::nullptr_t keep_from_trapping(Work) {
+  return nullptr;
+}

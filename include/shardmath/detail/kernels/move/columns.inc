@@ -147,6 +147,33 @@ inline void stream_transposed(const Matrix& matrix, Address source, Address targ
   stream.finish();
 }
 
+// As transpose_narrow, for columns of whole registers and a target that starts on a lane.
+template <std::size_t CellBytes, std::size_t Ways>
+inline void stream_interleaved(const Matrix& matrix, Address source, Address target,
+                               const Address* all_columns) {
+  Address columns[Ways];  // copies, which the stores cannot alias
+  SHARDMATH_DETAIL_UNROLL(4)
+  for (std::size_t i = 0; i < Ways; ++i) columns[i] = all_columns[i];
+  const Address end = offset_by(source, matrix.inner.count * to_int64(CellBytes));
+  for (; source != end; source += sizeof(Lanes)) {
+    Lanes lanes[Ways];
+    SHARDMATH_DETAIL_UNROLL(4)
+    for (std::size_t i = 0; i < Ways; ++i) lanes[i] = load_register(byte_at(source + columns[i]));
+    rotate_cells<CellBytes, Ways>(lanes);
+    SHARDMATH_DETAIL_UNROLL(8)
+    for (std::size_t i = 0; i < 2 * Ways; ++i, target += kLaneBytes)
+      stream_lane_of(byte_at(target), lanes[i % Ways], i / Ways);
+  }
+}
+
+// XLA's tiles fill a row of four bytes.
+inline Kernel find_streamed_interleave(const Matrix& matrix) {
+  const std::int64_t cell_bytes = matrix.run_bytes;
+  if (cell_bytes * matrix.outer.count != 4 || matrix.inner.count * cell_bytes % 32 != 0)
+    return nullptr;
+  return cell_bytes == 1 ? stream_interleaved<1, 4> : stream_interleaved<2, 2>;
+}
+
 inline ColumnStream find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {
   const std::int64_t row_bytes = run_bytes * column_count;
   if (run_bytes == 2 && row_bytes == 16) return stream_transposed<2, 16>;

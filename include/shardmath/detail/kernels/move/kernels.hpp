@@ -72,6 +72,9 @@ struct TransposeKernels {
   const Kernel (*by_shape[2])[4];
   // By the cell alone: those that interleave rows of a register or more.
   Kernel wide[4];
+  // By whether they interleave: for dense rows of eight 4-bit cells. They take two rows as one, of
+  // eight cells of a byte.
+  Kernel nibbles[2];
   std::int64_t register_bytes;
 };
 
@@ -135,8 +138,10 @@ struct BlockPrefetches {
 
 // For a long run: further along its source, and then the start of the next run's.
 struct RunPrefetches {
+  Address next_line() const { return at < end ? at : at - end + next_run; }
+
   SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
-    const Address line = at < end ? at : at - end + next_run;
+    const Address line = next_line();
     prefetch(line, kind);
     if (step_bytes > kLineBytes) prefetch(offset_by(line, step_bytes / 2), kind);
     at = offset_by(at, step_bytes);
@@ -218,6 +223,8 @@ struct StreamKernels {
   // the first, and leaves the end of the last.
   ColumnStream stream_split;
   void (*stream_rounds)(const RoundJob& job);
+  // Null if there is none. It is for dense rows, and a target that starts on a lane.
+  Kernel (*find_streamed_interleave)(const Matrix& matrix);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };

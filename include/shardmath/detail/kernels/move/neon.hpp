@@ -9,6 +9,7 @@
 #define SHARDMATH_DETAIL_NEON_KERNELS
 
 #include <cstring>
+#include <utility>
 
 #include "shardmath/detail/kernels/move/portable.hpp"
 
@@ -17,6 +18,7 @@ namespace detail::neon {
 
 using Words = std::uint64_t __attribute__((vector_size(16)));
 using Lanes = std::uint8_t __attribute__((vector_size(16)));
+using LaneBytes = Lanes;
 using Pairs = std::uint16_t __attribute__((vector_size(16)));
 using Quads = std::uint32_t __attribute__((vector_size(16)));
 inline constexpr std::int64_t kLaneCount = 1;
@@ -47,6 +49,7 @@ inline Lanes join_pairs(Pairs a, Pairs b) {
 }
 
 inline Lanes deal_halves(Lanes lanes) { return lanes; }
+inline Lanes pair_lanes(Lanes a, Lanes /*b*/, std::int64_t /*index*/) { return a; }
 
 template <std::size_t CellBytes>
 inline Lanes zip_low(Lanes a, Lanes b) {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
-// 4-bit elements, between packed and one to a byte. Included into each namespace that supplies what
-// transpose.inc needs, and:
+// 4-bit elements in registers. Included into each namespace that supplies what transpose.inc needs,
+// and:
 //
 //   Pairs             a register of 16-bit numbers
 //   join_pairs(a, b)  in each lane, 0xyx for each number 0x0y0x of a, and then of b
@@ -37,4 +37,23 @@ inline bool pack_nibbles(std::byte* target, const std::byte* source, std::int64_
   for (std::int64_t at = 0; at < last; at += kStep) pack_register(target + at, source + 2 * at);
   pack_register(target + last, source + 2 * last);
   return true;
+}
+
+// Makes a transpose of eight columns of bytes one of nibbles. A byte of a column holds two rows,
+// and a byte of a row two columns, so each pair of columns trades a nibble:
+//
+//   columns a and b   a1 a0   b1 b0      <-->      b0 a0   b1 a1   bytes of rows 0 and 1
+template <bool Interleaves>
+SHARDMATH_DETAIL_ALWAYS_INLINE void trade_nibbles(Lanes (&lanes)[8]) {
+  Lanes traded[8];
+  SHARDMATH_DETAIL_UNROLL(4)
+  for (std::size_t pair = 0; pair < 4; ++pair) {
+    const auto a = Pairs(lanes[Interleaves ? 2 * pair : pair]);
+    const auto b = Pairs(lanes[Interleaves ? 2 * pair + 1 : pair + 4]);
+    const Pairs difference = (a >> 4 ^ b) & 0x0f0f;
+    traded[Interleaves ? pair : 2 * pair] = Lanes(a ^ difference << 4);
+    traded[Interleaves ? pair + 4 : 2 * pair + 1] = Lanes(b ^ difference);
+  }
+  SHARDMATH_DETAIL_UNROLL(8)
+  for (std::size_t i = 0; i < 8; ++i) lanes[i] = traded[i];
 }

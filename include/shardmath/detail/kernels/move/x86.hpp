@@ -109,6 +109,10 @@ inline void stream_register(std::byte* target, Lanes lanes) {
 // The last lane of `a`, and the first of `b`.
 inline Lanes straddle(Lanes a, Lanes b) { return pick<2, 3, 4, 5>(a, b); }
 
+inline Lanes pair_lanes(Lanes a, Lanes b, std::int64_t index) {
+  return index == 0 ? pick<0, 1, 4, 5>(a, b) : pick<2, 3, 6, 7>(a, b);
+}
+
 inline void fence() { __builtin_ia32_sfence(); }
 
 inline Lanes load_lanes(const std::byte* first, const std::byte* last) {
@@ -182,9 +186,10 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 // It builds on the others.
 #include "shardmath/detail/kernels/move/columns.inc"
 
-inline constexpr StreamKernels kStreams = {stream_block,    stream_lanes,       stream_run,
-                                           move_prefetched, find_streamed_join, stream_split,
-                                           stream_rounds,   finish_streams};
+inline constexpr StreamKernels kStreams = {
+    stream_block,       stream_lanes, stream_run,    move_prefetched,
+    find_streamed_join, stream_split, stream_rounds, find_streamed_interleave,
+    finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: Apache-2.0
+// The engine's routes for large tiled and converted shards, on small ones.
+
+#include "shardmath/detail/plans/plan_access.hpp"
+#include "shardmath/xla.hpp"
+#include "support/plan_checks.hpp"
+
+namespace {
+
+using Tiles = std::vector<std::vector<std::int64_t>>;
+
+sm::Layout in_a_row(std::int64_t shard_count, std::int64_t rows, std::int64_t columns) {
+  const std::string text =
+      sm::detail::concat("{devices=[1,", shard_count, "]<=[", shard_count, "]}");
+  return sm::make_layout(sm::parse_hlo_sharding(text).value(), {rows, columns}).value();
+}
+
+// Every run counts as large, and has small blocks and tasks.
+sm::HostOptions as_if_large(test::Random& random, const Tiles& tiles) {
+  sm::Tuning tuning;
+  tuning.streaming_bytes = 1;
+  tuning.block_bytes = random.pick<std::int64_t>({64, 256});
+  tuning.task_bytes = 3000;
+  if (random.one_in(3)) tuning.prefetch = sm::Prefetch::kNone;
+  tuning.streams_transposed_columns = !random.one_in(4);
+  sm::HostOptions options;
+  options.copy = random.pick(test::all_copy_options());
+  options.copy.tuning = tuning;
+  options.shards.formats.emplace_back().tiles = tiles;
+  return options;
+}
+
+bool has_a_panel(const sm::Plan& plan) {
+  const sm::detail::Program& program = sm::detail::PlanAccess::member(plan).plan->program;
+  return program.bands[0].panel.band_count > 1;
+}
+
+TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
+  test::for_each_seed(120, [](std::uint64_t seed) {
+    test::Random random(seed);
+    const auto [element_bytes, tiles] =
+        random.pick<std::pair<std::int64_t, Tiles>>({{4, {{4, 32}}},
+                                                     {2, {{4, 64}, {2, 1}}},
+                                                     {1, {{8, 64}, {4, 1}}},
+                                                     {1, {{4, 80}, {2, 1}}},
+                                                     {2, {{8, 32}, {4, 16}}}});
+    const std::int64_t shard_count = random.between(2, 3);
+    const std::int64_t width = tiles[0][1] * random.between(4, 6) + random.between(0, 30);
+    const sm::Layout layout =
+        in_a_row(shard_count, tiles[0][0] * random.between(3, 5) + random.between(0, 3),
+                 shard_count * width);
+    const sm::Element element = sm::Element::bytes(element_bytes);
+    const sm::HostOptions options = as_if_large(random, tiles);
+    CAPTURE(layout.shape(), element_bytes, tiles);
+    CHECK(has_a_panel(sm::plan_gather(layout, element, {options}).value()));
+    test::BackwardsExecutor executor;
+    test::check_both_ways(layout, element, random, options,
+                          {random.one_in(2) ? &executor : nullptr});
+  });
+}
+
+TEST_CASE("4-bit tiles match the reference wherever in a byte the host's rows start") {
+  test::for_each_seed(120, [](std::uint64_t seed) {
+    test::Random random(seed);
+    const Tiles tiles = {{random.pick<std::int64_t>({8, 16}), 128}, {8, 1}};
+    const std::int64_t columns = random.between(130, 500) * random.pick<std::int64_t>({1, 4});
+    const sm::Layout layout = in_a_row(2, random.between(16, 34), columns);
+    sm::HostOptions options = as_if_large(random, tiles);
+    if (random.one_in(2)) options.copy.tuning = {};
+    CAPTURE(layout.shape(), tiles);
+    test::BackwardsExecutor executor;
+    test::check_both_ways(layout, sm::Element::bits(4), random, options,
+                          {random.one_in(2) ? &executor : nullptr});
+  });
+}
+
+TEST_CASE("long runs are converted and streamed from registers, also in tasks") {
+  using sm::DType;
+  test::for_each_seed(120, [](std::uint64_t seed) {
+    test::Random random(seed);
+    const DType half = random.pick<DType>({DType::kBF16, DType::kF16});
+    const sm::Conversion conversion =
+        random.one_in(2) ? sm::Conversion{DType::kF32, half} : sm::Conversion{half, DType::kF32};
+    const sm::Layout layout = in_a_row(2, random.between(1, 4), random.between(40, 3000));
+    sm::Tuning tuning;
+    tuning.long_run_bytes = 64;
+    tuning.task_bytes = 3000;
+    sm::HostOptions options;
+    options.copy.streaming = sm::Streaming::kAlways;
+    options.copy.tuning = tuning;
+    CAPTURE(layout.shape());
+    test::BackwardsExecutor executor;
+    const sm::RunOptions run{random.one_in(2) ? &executor : nullptr};
+    test::compare_gather(layout, conversion, random, {options}, run).value();
+    test::compare_scatter(layout, conversion, random, {options, {}}, run).value();
+  });
+}
+
+}  // namespace
