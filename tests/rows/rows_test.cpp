@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "reshard/cases.hpp"
+#include "shardmath/detail/rows/make_row_plan.hpp"
 #include "support/plan_checks.hpp"
 #include "support/row_checks.hpp"
 
@@ -20,6 +21,19 @@ using sm::ErrorCode;
 
 sm::RowPlan plan_of(const sm::Layout& layout) {
   return sm::plan_rows(layout, sm::DType::kS32).value();
+}
+
+// Each set of kernels under each processor's tuning, with tasks of a few hundred rows.
+std::vector<sm::detail::Engine> all_engines() {
+  std::vector<sm::detail::Engine> engines;
+  for (const sm::InstructionSet set : {sm::InstructionSet::kPortable, sm::InstructionSet::kBest}) {
+    for (const sm::TuningRow& row : sm::tuning_rows()) {
+      sm::Tuning tuning = row.tuning;
+      tuning.task_bytes = 90'000;
+      engines.push_back(sm::detail::make_engine({set, sm::Streaming::kBySize, tuning}).value());
+    }
+  }
+  return engines;
 }
 
 TEST_CASE("rows of any layout are those of the reference's whole tensor") {
@@ -66,10 +80,7 @@ TEST_CASE("many ids move whole rows, whatever the size and the count of their sl
     const std::size_t row_bytes = shard_count * width - lacking;
     const sm::Layout layout = test::grid(1, static_cast<std::int64_t>(shard_count),
                                          {kRowCount, static_cast<std::int64_t>(row_bytes)});
-    const sm::RowPlan plan = sm::plan_rows(layout, sm::DType::kU8).value();
-    std::vector<ByteRow> shards(shard_count, ByteRow(kRowCount * width));
-    const std::vector<sm::Bytes> buffers(shards.begin(), shards.end());
-    std::vector<ByteRow> expected_shards = shards;
+    std::vector<ByteRow> expected_shards(shard_count, ByteRow(kRowCount * width));
     const ByteRow host = random_bytes(ids.size() * row_bytes);
     ByteRow expected_host(host.size());
     const auto cell = [&, step = width](std::size_t at) -> std::uint8_t& {
@@ -80,11 +91,19 @@ TEST_CASE("many ids move whole rows, whatever the size and the count of their sl
     for (std::size_t at = 0; at < host.size(); ++at) cell(at) = host[at];
     for (std::size_t at = 0; at < host.size(); ++at) expected_host[at] = cell(at);
 
-    plan.scatter(ids, host, buffers).value();
-    CHECK(shards == expected_shards);
-    ByteRow gathered(host.size());
-    plan.gather(Ids(ids.begin(), ids.end()), buffers, gathered).value();
-    CHECK(gathered == expected_host);
+    for (const sm::detail::Engine& engine : all_engines()) {
+      const sm::RowPlan plan =
+          sm::detail::make_row_plan(layout, sm::Element::bytes(1), {}, engine).value();
+      std::vector<ByteRow> shards(shard_count, ByteRow(kRowCount * width));
+      const std::vector<sm::Bytes> buffers(shards.begin(), shards.end());
+      test::BackwardsExecutor executor;
+      const sm::RunOptions run{random.one_in(2) ? &executor : nullptr};
+      plan.scatter(ids, host, buffers, run).value();
+      CHECK(shards == expected_shards);
+      ByteRow gathered(host.size());
+      plan.gather(Ids(ids.begin(), ids.end()), buffers, gathered, run).value();
+      CHECK(gathered == expected_host);
+    }
   }
 }
 

@@ -54,6 +54,9 @@ struct Tuning {
   // Whether columns of 2 or 4 bytes are streamed from the registers that transpose them, and not in
   // blocks. That gains a third on AMD's Zen 3 and Zen 5, and lost as much on Intel's Ice Lake.
   bool streams_transposed_columns = false;
+  // Whether rows by id leave the page tables in the cache: they are prefetched as kNonTemporal, and
+  // a few column shards are taken one by one. That gains up to twice on AMD's Zen 2.
+  bool rows_spare_page_tables = false;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -66,7 +69,8 @@ struct Tuning {
            a.column_stagger_bytes == b.column_stagger_bytes &&
            a.gather_round_bytes == b.gather_round_bytes &&
            a.scatter_round_bytes == b.scatter_round_bytes &&
-           a.streams_transposed_columns == b.streams_transposed_columns;
+           a.streams_transposed_columns == b.streams_transposed_columns &&
+           a.rows_spare_page_tables == b.rows_spare_page_tables;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -94,6 +98,7 @@ inline Span<TuningRow> tuning_rows() {
     tuning.contiguous_ahead_bytes = 512;
     tuning.column_stagger_bytes = 320;
     tuning.streams_transposed_columns = true;
+    tuning.rows_spare_page_tables = true;
     return tuning;
   }();
   static constexpr Tuning kZen3 = [] {

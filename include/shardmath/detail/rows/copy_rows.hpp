@@ -93,13 +93,51 @@ class RowCopier {
   template <class Id, class IsMine>
   std::size_t copy(Span<Id> ids, std::size_t begin, std::size_t end, IsMine is_mine) {
     SHARDMATH_DETAIL_DEBUG_ASSERT(begin <= end && end <= ids.size());
+    const std::size_t left = goes_shard_by_shard() ? copy_shard_by_shard(ids, begin, end, is_mine)
+                                                   : copy_row_by_row(ids, begin, end, is_mine);
+    for (std::size_t i = 0; i < left; ++i) copy_slice(i);
+    return mismatch_;
+  }
+
+  // Only one shard's page tables are then in use at a time, but each shard is a pass over the host.
+  bool goes_shard_by_shard() const {
+    constexpr std::size_t kMostPasses = 8;
+    return job_.plan.engine.tuning.rows_spare_page_tables && side_.move != nullptr &&
+           job_.plan.stretch_starts.size() == 2 && side_.slices.size() <= kMostPasses;
+  }
+
+  // This and the next return how many slices they leave in the batch.
+  template <class Id, class IsMine>
+  SHARDMATH_DETAIL_NOINLINE std::size_t copy_shard_by_shard(Span<Id> ids, std::size_t begin,
+                                                            std::size_t end, IsMine is_mine) {
+    const std::int64_t row_bytes = job_.plan.row_bytes;
+    Batch& batch = batch_;
+    std::size_t count = 0;
+    for (const RowSlice& slice : side_.slices) {
+      const Address first_row = slice.address_in(job_.shards, 0);
+      const auto stride = static_cast<Address>(slice.row_stride_bytes);
+      Address in_host = offset_by(job_.host, to_int64(begin) * row_bytes + slice.host_offset_bytes);
+      for (std::size_t i = begin; i < end; ++i, in_host = offset_by(in_host, row_bytes)) {
+        if (!is_mine(ids[i])) continue;
+        batch.in_shard[count] = first_row + static_cast<Address>(ids[i]) * stride;
+        batch.in_host[count] = in_host;
+        batch.slices[count] = &slice;
+        if (++count < kBatchLength + kAhead) continue;
+        copy_batch();
+        count = kAhead;
+      }
+    }
+    return count;
+  }
+
+  template <class Id, class IsMine>
+  std::size_t copy_row_by_row(Span<Id> ids, std::size_t begin, std::size_t end, IsMine is_mine) {
     Cursor<Id> cursor{ids.data() + begin, ids.data() + end,
                       offset_by(job_.host, (to_int64(begin) - 1) * job_.plan.row_bytes)};
     std::size_t count = fill_batch(cursor, 0, is_mine);
     for (; count == kBatchLength + kAhead; count = fill_batch(cursor, kAhead, is_mine))
       copy_batch();
-    for (std::size_t i = 0; i < count; ++i) copy_slice(i);
-    return mismatch_;
+    return count;
   }
 
   // Adds slices to the first `count`, until the batch is full or the ids end. Returns their number.
@@ -139,13 +177,16 @@ class RowCopier {
 
   SHARDMATH_DETAIL_NOINLINE void copy_batch() {
     Batch& batch = batch_;
+    const Prefetch kind = row_prefetch(job_.plan.engine.tuning);
+    // A non-temporal line is soon dropped again.
+    const std::size_t ahead = kind == Prefetch::kNonTemporal ? kAhead / 3 : kAhead;
     if (side_.move != nullptr) {
       side_.move({IsGather ? batch.in_shard : batch.in_host,
-                  IsGather ? batch.in_host : batch.in_shard, batch.in_shard + kAhead, kBatchLength,
+                  IsGather ? batch.in_host : batch.in_shard, batch.in_shard + ahead, kBatchLength,
                   side_.slices[0].run_bytes});
     } else {
       for (std::size_t i = 0; i < kBatchLength; ++i) {
-        prefetch_run(batch.in_shard[i + kAhead], batch.slices[i + kAhead]->run_bytes);
+        prefetch_run(batch.in_shard[i + ahead], batch.slices[i + ahead]->run_bytes, kind);
         copy_slice(i);
       }
     }
@@ -182,7 +223,8 @@ inline std::size_t count_row_tasks(const RowJob& job, const Executor* executor) 
   if (executor == nullptr) return 1;
   const std::int64_t cost_bytes =
       saturating_multiply(to_int64(job.ids.size()), job.plan.row_bytes + kRowCostBytes);
-  const std::int64_t most = smaller<std::int64_t>(cost_bytes / Tuning().task_bytes, 1 << 16);
+  const std::int64_t most =
+      smaller<std::int64_t>(cost_bytes / job.plan.engine.tuning.task_bytes, 1 << 16);
   return larger<std::size_t>(smaller(executor->concurrency(), to_size(most)), 1);
 }
 

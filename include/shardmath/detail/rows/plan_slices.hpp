@@ -109,7 +109,8 @@ class SlicePlanner {
       const RowSlice& slice = held.slice;
       if (slice.run_bytes != run_bytes || slice.loop_count > 0 || slice.is_compared) return;
     }
-    side_.move = select_listed_move(*select_kernels(InstructionSet::kBest), run_bytes);
+    side_.move =
+        select_listed_move(*plan_.engine.kernels, run_bytes, row_prefetch(plan_.engine.tuning));
   }
 
   RowPlanData& plan_;

@@ -12,6 +12,7 @@
 #include <cstdint>
 
 #include "shardmath/detail/base/row_rules.hpp"
+#include "shardmath/detail/engine/program/engine.hpp"
 #include "shardmath/detail/kernels/move/listed.hpp"
 #include "shardmath/detail/plans/buffer_need.hpp"
 #include "shardmath/plans/rows.hpp"
@@ -76,15 +77,17 @@ struct RowSide {
 };
 
 struct RowPlanData {
-  RowPlanData(const Layout& layout, Element element)
+  RowPlanData(const Layout& layout, Element element, const Engine& given_engine)
       : reads({layout, element, Access::kRead, {"shard"}}),
-        writes({layout, element, Access::kWrite, {"shard"}}) {}
+        writes({layout, element, Access::kWrite, {"shard"}}),
+        engine(given_engine) {}
 
   const Layout& layout() const { return reads.shards.layout(); }
   std::int64_t row_count() const { return layout().shape()[0]; }
 
   RowSide reads;
   RowSide writes;
+  Engine engine;
   std::int64_t row_bytes = 0;
   Vector<Loop> loops;
   Vector<std::uint64_t> stretch_starts;  // for each stretch, and one past the last

@@ -23,15 +23,20 @@ struct ListedRuns {
 
 using ListedMove = void (*)(const ListedRuns& runs);
 
+inline Prefetch row_prefetch(const Tuning& tuning) {
+  return tuning.rows_spare_page_tables ? Prefetch::kNonTemporal : Prefetch::kAllLevels;
+}
+
 // The count of steps does not depend on the address, so their branch is predicted.
-SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch_run(Address start, std::int64_t run_bytes) {
+SHARDMATH_DETAIL_ALWAYS_INLINE void prefetch_run(Address start, std::int64_t run_bytes,
+                                                 Prefetch kind) {
   // The processor's own prefetching follows a longer run.
   constexpr std::int64_t kMostBytes = 1024;
   const std::int64_t last = smaller(run_bytes, kMostBytes) - 1;
-  prefetch(start, Prefetch::kAllLevels);
+  prefetch(start, kind);
   for (std::int64_t at = kLineBytes; at < last; at += kLineBytes)
-    prefetch(offset_by(start, at), Prefetch::kAllLevels);
-  prefetch(offset_by(start, last), Prefetch::kAllLevels);
+    prefetch(offset_by(start, at), kind);
+  prefetch(offset_by(start, last), kind);
 }
 
 namespace portable {
@@ -50,11 +55,15 @@ SHARDMATH_DETAIL_TARGET_END
 namespace detail {
 
 inline ListedMove select_listed_move([[maybe_unused]] const Kernels& kernels,
-                                     std::int64_t run_bytes) {
+                                     std::int64_t run_bytes, [[maybe_unused]] Prefetch kind) {
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
-  if (kernels.instruction_set == InstructionSet::kAvx2) return avx2::find_listed_move(run_bytes);
+  if (kernels.instruction_set == InstructionSet::kAvx2) {
+    return kind == Prefetch::kNonTemporal
+               ? avx2::find_listed_move<Prefetch::kNonTemporal>(run_bytes)
+               : avx2::find_listed_move<Prefetch::kAllLevels>(run_bytes);
+  }
 #endif
-  return portable::find_listed_move(run_bytes);
+  return portable::find_listed_move<Prefetch::kAllLevels>(run_bytes);
 }
 
 }  // namespace detail
