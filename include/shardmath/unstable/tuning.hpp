@@ -97,6 +97,7 @@ inline Span<TuningRow> tuning_rows() {
     tuning.ahead_bytes = 1024;
     tuning.contiguous_ahead_bytes = 512;
     tuning.column_stagger_bytes = 320;
+    tuning.gather_round_bytes = 3584;
     tuning.streams_transposed_columns = true;
     tuning.rows_spare_page_tables = true;
     return tuning;

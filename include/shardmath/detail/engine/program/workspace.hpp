@@ -31,13 +31,16 @@ struct Share {
   // The same part of `count` equal items that make up the work. Neighbouring shares agree on the
   // edge.
   SHARDMATH_DETAIL_NOINLINE Share of_items(std::int64_t count) const {
+    if (is_whole()) return {0, count, count};
+    // In integers, since threads may differ in their rounding modes. The unit keeps it in range.
+    const std::int64_t unit = (size >> 30) + 1;
+    const auto in_units = [unit](std::int64_t amount) { return unit > 1 ? amount / unit : amount; };
+    const std::int64_t whole = in_units(size);
+    const std::int64_t each = count / whole;
+    const std::int64_t rest = count % whole;
     const auto scaled = [&](std::int64_t edge) {
       if (edge <= 0 || edge >= size) return edge <= 0 ? 0 : count;
-      // In integers, since threads may differ in their rounding modes. The unit keeps it in range.
-      const std::int64_t unit = (size >> 30) + 1;
-      const std::int64_t part = edge / unit;
-      const std::int64_t whole = size / unit;
-      return count / whole * part + count % whole * part / whole;
+      return each * in_units(edge) + (rest > 0 ? rest * in_units(edge) / whole : 0);
     };
     return {scaled(begin), scaled(end), count};
   }
@@ -91,7 +94,8 @@ struct Recipe {
 
   bool is_streamed;
   // If it is one range and one interleave, this can stream it from registers instead.
-  Kernel streamed_interleave;
+  InterleaveStream streamed_interleave;
+  bool is_assembled;          // it is streamed, and its source already lies as scratch would
   bool packs;                 // see BlockPlan; a transpose of nibbles need not
   std::int64_t packed_count;  // its elements, if it is streamed and packed
   Action* actions;

@@ -49,6 +49,7 @@ class RecipeWriter : RecipeDraft {
     recipe_.packs = block_.packs;
     if (!NibbleActions(*this).add()) add_lines();
     recipe_.has_listed_lanes = false;
+    recipe_.is_assembled = is_assembled();
     recipe_.streamed_interleave = find_streamed_interleave();
     if (workspace_.most_prefetches > 0) PrefetchLister(*this).list();
   }
@@ -195,7 +196,16 @@ class RecipeWriter : RecipeDraft {
         row_stride == matrix.outer.count * matrix.run_bytes);
   }
 
-  Kernel find_streamed_interleave() const {
+  // As a whole tile of the source is, if its elements are not interleaved.
+  bool is_assembled() const {
+    if (!recipe_.is_streamed || strips_.size() > 1 || copy_of(0).operation != Operation::kMove)
+      return false;
+    const std::int64_t run_bytes = output_bytes(0);
+    return Ranges(recipe_, loops_of(0), &Loop::source_stride, kTargetOrder, run_bytes).size ==
+           run_bytes * repeats_;
+  }
+
+  InterleaveStream find_streamed_interleave() const {
     const bool suits = recipe_.range_count == 1 && strips_.size() == 1 && interleaves() &&
                        copy_of(0).operation == Operation::kMove &&
                        program_.engine.tuning.streams_transposed_columns;

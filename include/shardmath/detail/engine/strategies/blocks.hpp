@@ -233,6 +233,10 @@ class BlockRunner {
       workspace_.policy.streams->stream_lanes({recipe.ranges, recipe.range_count}, at,
                                               at[Cursors::source(0)], recipe.lanes,
                                               workspace_.seams, prefetches);
+    } else if (recipe.is_assembled) {
+      workspace_.policy.streams->stream_block({recipe.ranges, recipe.range_count}, at,
+                                              byte_at(at[Cursors::source(0)]), workspace_.seams,
+                                              prefetches);
     } else if (recipe.streamed_interleave != nullptr &&
                at[Cursors::target(0, *recipe.band)] % kLaneBytes == 0) {
       stream_interleaved(recipe, at, prefetches);
@@ -248,12 +252,9 @@ class BlockRunner {
     const Action& action = recipe.actions[0];
     const Address source = cursors[Cursors::source(0)];
     const Address target = cursors[Cursors::target(0, *recipe.band)];
-    const std::size_t prefetches_per_call =
-        recipe.prefetch_count / to_size(action.third.count * action.fourth.count);
     action.for_each_call([&](std::int64_t from, std::int64_t to) {
-      prefetches.issue(prefetches_per_call);
       recipe.streamed_interleave(action.matrix, offset_by(source, from), offset_by(target, to),
-                                 recipe.columns);
+                                 recipe.columns, prefetches);
     });
   }
 

@@ -153,7 +153,7 @@ class LongRunner {
     const Copy& copy = *run.copy;
     const std::int64_t slot_size = copy.target.element_stride;
     if (workspace_.policy.streams == nullptr || run.source == nullptr)
-      return copy_slices(0, run.count, prefetches);
+      return copy_slices(prefetches);
     prefetches.step_bytes = kLineBytes * copy.source.element_stride *
                             (copy.target.is_packed ? 8 : 1) /
                             (slot_size * (copy.source.is_packed ? 8 : 1));
@@ -161,7 +161,7 @@ class LongRunner {
     prefetches.at = offset_by(run.source_at(0),
                               larger(run.program->engine.tuning.ahead_bytes, 2 * kSliceBytes));
     if (copy.operation != Operation::kConvert || run.program->list.converter.stream == nullptr)
-      return copy_slices(0, run.count, prefetches);
+      return copy_slices(prefetches);
     stream_converted(prefetches);
   }
 
@@ -173,28 +173,33 @@ class LongRunner {
     std::byte* const target = run.target + run.target_offset;
     const std::int64_t line = kLineBytes / target_bytes;  // in elements
     if (offset_in_line(target) % target_bytes != 0 || run.count < 4 * line)
-      return copy_slices(0, run.count, prefetches);
+      return copy_slices(prefetches);
     std::int64_t first = 2 * line - offset_in_line(target) / target_bytes;
     const std::int64_t end = first + ((run.count - first - line) & -line);
-    copy_slices(0, first, prefetches);
+    const Converter& converter = run.program->list.converter;
+    const auto stream_through_seam = [&](std::int64_t from, std::int64_t count) {
+      converter.convert(converter.context.get(),
+                        {byte_at(run.source_at(from)), workspace_.assembled, count, 1, 0, 0});
+      workspace_.policy.streams->stream_run(workspace_.seams[run.seam],
+                                            target + from * target_bytes, workspace_.assembled,
+                                            count * target_bytes, prefetches);
+    };
+    stream_through_seam(0, first);
     while (first < end) {
       // Near its end, the next run is prefetched instead.
       const auto left_bytes = static_cast<std::int64_t>(prefetches.end - prefetches.at);
       const std::int64_t count =
           left_bytes > 0 ? smaller(end - first, (left_bytes / source_bytes + line) & -line)
                          : end - first;
-      run.program->list.converter.stream(byte_at(run.source_at(first)),
-                                         target + first * target_bytes, count,
-                                         prefetches.next_line());
+      converter.stream(byte_at(run.source_at(first)), target + first * target_bytes, count,
+                       prefetches.next_line());
       prefetches.at = offset_by(prefetches.at, count * source_bytes);
       first += count;
     }
-    copy_slices(end, run.count, prefetches);
+    stream_through_seam(end, run.count - end);
   }
 
-  // Elements [first, end) of the run.
-  SHARDMATH_DETAIL_NOINLINE void copy_slices(std::int64_t first, std::int64_t end,
-                                             RunPrefetches& prefetches) const {
+  SHARDMATH_DETAIL_NOINLINE void copy_slices(RunPrefetches& prefetches) const {
     const Run& run = waiting();
     const Copy& copy = *run.copy;
     const Program& program = *run.program;
@@ -212,10 +217,10 @@ class LongRunner {
                           scratch_element_bytes(copy) &
                       ~7,
                   8);
-    for (std::int64_t count = 0; first < end; first += count) {
+    for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
       const std::int64_t from = run.source_offset + first * copy.source.element_stride;
       const std::int64_t to = run.target_offset + first * slot_size;
-      count = smaller(slice, end - first);
+      count = smaller(slice, run.count - first);
       SHARDMATH_DETAIL_DEBUG_ASSERT(!streams || run.seam < workspace_.seam_count);
       // Packed elements are streamed from the first whole byte to the last.
       if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / slot_size);

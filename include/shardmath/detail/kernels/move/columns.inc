@@ -150,7 +150,8 @@ inline void stream_transposed(const Matrix& matrix, Address source, Address targ
 // As transpose_narrow, for columns of whole registers and a target that starts on a lane.
 template <std::size_t CellBytes, std::size_t Ways>
 inline void stream_interleaved(const Matrix& matrix, Address source, Address target,
-                               const Address* all_columns) {
+                               const Address* all_columns, BlockPrefetches& given) {
+  BlockPrefetches prefetches = given.copy();
   Address columns[Ways];  // copies, which the stores cannot alias
   SHARDMATH_DETAIL_UNROLL(4)
   for (std::size_t i = 0; i < Ways; ++i) columns[i] = all_columns[i];
@@ -161,13 +162,16 @@ inline void stream_interleaved(const Matrix& matrix, Address source, Address tar
     for (std::size_t i = 0; i < Ways; ++i) lanes[i] = load_register(byte_at(source + columns[i]));
     rotate_cells<CellBytes, Ways>(lanes);
     SHARDMATH_DETAIL_UNROLL(8)
-    for (std::size_t i = 0; i < 2 * Ways; ++i, target += kLaneBytes)
+    for (std::size_t i = 0; i < 2 * Ways; ++i, target += kLaneBytes) {
+      if (i % 4 == 0) prefetches.issue_one();
       stream_lane_of(byte_at(target), lanes[i % Ways], i / Ways);
+    }
   }
+  given.next = prefetches.next;
 }
 
 // XLA's tiles fill a row of four bytes.
-inline Kernel find_streamed_interleave(const Matrix& matrix) {
+inline InterleaveStream find_streamed_interleave(const Matrix& matrix) {
   const std::int64_t cell_bytes = matrix.run_bytes;
   if (cell_bytes * matrix.outer.count != 4 || matrix.inner.count * cell_bytes % 32 != 0)
     return nullptr;

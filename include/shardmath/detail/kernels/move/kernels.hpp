@@ -201,6 +201,10 @@ struct RoundJob {
 using ColumnStream = void (*)(const Matrix& matrix, Address source, Address target,
                               const Address* columns, const Tuning& tuning);
 
+// As a Kernel that interleaves, for dense rows and a target that starts on a lane.
+using InterleaveStream = void (*)(const Matrix& matrix, Address source, Address target,
+                                  const Address* columns, BlockPrefetches& prefetches);
+
 // Streaming stores bypass the cache, and go out fastest as whole lines.
 struct StreamKernels {
   // Returns where the last range ends in scratch.
@@ -223,8 +227,8 @@ struct StreamKernels {
   // the first, and leaves the end of the last.
   ColumnStream stream_split;
   void (*stream_rounds)(const RoundJob& job);
-  // Null if there is none. It is for dense rows, and a target that starts on a lane.
-  Kernel (*find_streamed_interleave)(const Matrix& matrix);
+  // Null if there is none.
+  InterleaveStream (*find_streamed_interleave)(const Matrix& matrix);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };
