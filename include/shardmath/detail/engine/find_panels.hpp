@@ -38,7 +38,9 @@ class PanelFinder {
         bands_[place] = band;
         ++end;
       }
-      for (std::size_t i = first; end > first + 1 && i < end; ++i)
+      if (end == first + 1) continue;
+      program_.has_a_panel = true;
+      for (std::size_t i = first; i < end; ++i)
         bands_[i].panel = {turns->count, static_cast<std::uint8_t>(end - first)};
     }
   }
@@ -87,7 +89,7 @@ class PanelFinder {
     return in_target != kApart ? in_target : on(&Copy::source, &Loop::source_stride);
   }
 
-  const Program& program_;
+  Program& program_;
   Vector<Band>& bands_;
 };
 

@@ -164,6 +164,7 @@ struct Program {
   Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for zero
   std::int64_t size_bytes = 0;  // of all the bands
   WorkspaceSize workspace;
+  bool has_a_panel = false;  // of several bands
   // Alone, it would run in the cache, on one thread, and only by strips and columns.
   bool is_small = false;
   // It is one band of joined columns, of which strip i starts where source i does.

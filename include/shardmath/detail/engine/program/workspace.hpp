@@ -141,7 +141,7 @@ struct Workspace {
       take(block.bits, cursor_count);
     }
     // A run that prefetches knows two blocks at once. More recipes only save writing them again.
-    constexpr Address kAmpleBytes = 64 << 10;
+    constexpr Address kAmpleBytes = 80 << 10;
     const std::size_t least_count = most_prefetches > 0 ? 2 : 1;
     const std::size_t most_count = size.recipe_count > 2 ? size.recipe_count : least_count;
     for (recipe_count = 0;

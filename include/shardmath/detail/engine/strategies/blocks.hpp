@@ -45,10 +45,10 @@ SHARDMATH_DETAIL_NOINLINE inline WorkspaceSize plan_blocks(Program& program, Ban
   }
   band.block.packs = leader.target.is_packed && leader.operation != Operation::kMoveBits;
   band.block.shape = band.first_strip;
-  // An elementwise block takes up to three times its size.
-  const std::int64_t most_bytes = program.size_bytes < kSmallCopyBytes ? kMaxBlockBytes / 16
-                                  : has_elementwise                    ? kMaxBlockBytes / 2
-                                                                       : kMaxBlockBytes;
+  // An elementwise block takes up to three times its size, and a panel keeps several recipes.
+  const std::int64_t most_bytes = program.size_bytes < kSmallCopyBytes     ? kMaxBlockBytes / 16
+                                  : has_elementwise || program.has_a_panel ? kMaxBlockBytes / 2
+                                                                           : kMaxBlockBytes;
   WorkspaceSize size = BlockShaper(program, band, width_bytes, most_bytes).shape();
   if (band.block.has_lanes) {
     size.lane_count = size.block_bytes / kLaneBytes;
