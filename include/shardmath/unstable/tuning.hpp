@@ -51,11 +51,12 @@ struct Tuning {
   // What streamed columns write to each target in one round. From 64 to 4,096.
   std::int64_t gather_round_bytes = 1024;
   std::int64_t scatter_round_bytes = 512;
-  // Whether columns of 2 or 4 bytes are streamed from the registers that transpose them, and not in
-  // blocks. That gains a third on AMD's Zen 3 and Zen 5, and lost as much on Intel's Ice Lake.
+  // Whether columns of a few bytes, and the rows that a tile interleaves, are streamed from the
+  // registers that transpose them. That gains up to a third on AMD's processors. For columns, it
+  // lost as much on Intel's Ice Lake.
   bool streams_transposed_columns = false;
   // Whether rows by id leave the page tables in the cache: they are prefetched as kNonTemporal, and
-  // a few column shards are taken one by one. That gains up to twice on AMD's Zen 2.
+  // a few column shards are taken one by one. That gains up to twice on AMD's Zen 1.
   bool rows_spare_page_tables = false;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
@@ -91,8 +92,8 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_in_order = false;
     return tuning;
   }();
-  // The family also has Zen 1, which was not measured.
-  static constexpr Tuning kZen2 = [] {
+  // The family also has Zen 2, which was not measured.
+  static constexpr Tuning kZen1 = [] {
     Tuning tuning;
     tuning.ahead_bytes = 1024;
     tuning.contiguous_ahead_bytes = 512;
@@ -121,7 +122,7 @@ inline Span<TuningRow> tuning_rows() {
   }();
   static constexpr TuningRow kRows[] = {{"default", {}},
                                         {"GenuineIntel 06 085", kSkylakeServer},
-                                        {"AuthenticAMD 23", kZen2},
+                                        {"AuthenticAMD 23", kZen1},
                                         {"AuthenticAMD 25", kZen3},
                                         {"AuthenticAMD 26", kZen5}};
   return kRows;

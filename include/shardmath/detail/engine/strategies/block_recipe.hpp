@@ -7,6 +7,8 @@
 // are long. From there on they are moved like any others:
 //
 //   source --unpack, convert--> scratch --move or transpose--> scratch --pack, stream--> target
+//
+// Some streamed blocks need no scratch: see BlockRunner::copy.
 #pragma once
 
 #include <cstddef>
