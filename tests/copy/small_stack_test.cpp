@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shardmath/copy/strided_copy.hpp"
+#include "shardmath/detail/plans/plan_access.hpp"
 #include "shardmath/layout.hpp"
 #include "support/memory_cap.hpp"
 #include "support/plan_checks.hpp"
@@ -89,6 +90,26 @@ TEST_CASE("a small tiled copy is also planned on a small stack") {
     return plan.ok() ? plan->run(source, target) : plan.error();
   }).value();
   CHECK(std::count(target.begin(), target.end(), 0x3f80) == 3 * 13 * 21);
+}
+
+TEST_CASE("a small plan takes no more stack for counting as large") {
+  const auto in_columns = [](std::int64_t width) {
+    std::vector<sm::ShardSpec> shards;
+    for (std::int64_t i = 0; i * width < 247; ++i) {
+      shards.emplace_back(i, sm::Box({0, i * width}, {23, std::min(width, 247 - i * width)}));
+    }
+    return sm::layout_from_boxes({23, 247}, shards).value();
+  };
+  sm::Tuning tuning;
+  tuning.block_bytes = 64;
+  tuning.streaming_bytes = 1;
+  sm::ScatterOptions options;
+  options.copy.tuning = tuning;
+  options.shards.formats.emplace_back().tiles = {{8, 8}, {2, 1}};
+  const sm::ScatterPlan plan =
+      sm::plan_scatter(in_columns(62), sm::Conversion{sm::DType::kF32, sm::DType::kBF16}, options)
+          .value();
+  CHECK(sm::detail::PlanAccess::member(plan).plan->program.workspace.recipe_count == 2);
 }
 
 TEST_CASE("a small plan runs on a small stack: transposed, tiled, converted or packed") {

@@ -47,7 +47,7 @@ TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
     const std::int64_t shard_count = random.between(2, 3);
     const std::int64_t width = tiles[0][1] * random.between(4, 6) + random.between(0, 30);
     const sm::Layout layout =
-        in_a_row(shard_count, tiles[0][0] * random.between(3, 5) + random.between(0, 3),
+        in_a_row(shard_count, tiles[0][0] * random.between(8, 10) + random.between(0, 3),
                  shard_count * width);
     const sm::Element element = sm::Element::bytes(element_bytes);
     const sm::HostOptions options = as_if_large(random, tiles);
@@ -57,6 +57,18 @@ TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
     test::check_both_ways(layout, element, random, options,
                           {random.one_in(2) ? &executor : nullptr});
   });
+}
+
+TEST_CASE("each row of tiled shards is a panel") {
+  const sm::Layout layout =
+      sm::make_layout(sm::parse_hlo_sharding("{devices=[3,4]<=[12]}").value(), {3072, 4400})
+          .value();
+  sm::GatherOptions options;
+  options.shards.formats.emplace_back().tiles = {{8, 128}};
+  const sm::GatherPlan plan = sm::plan_gather(layout, sm::DType::kF32, options).value();
+  const auto& bands = sm::detail::PlanAccess::member(plan).plan->program.bands;
+  CHECK(bands.size() == 24);
+  for (const sm::detail::Band& band : bands) CHECK(band.panel.band_count == 8);
 }
 
 TEST_CASE("4-bit tiles match the reference wherever in a byte the host's rows start") {

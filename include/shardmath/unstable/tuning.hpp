@@ -56,7 +56,8 @@ struct Tuning {
   // lost as much on Intel's Ice Lake.
   bool streams_transposed_columns = false;
   // Whether rows by id leave the page tables in the cache: they are prefetched as kNonTemporal, and
-  // a few column shards are taken one by one. That gains up to twice on AMD's Zen 1.
+  // a few column shards are taken one by one. That gains up to twice on AMD's Zen 1. A RowPlan
+  // takes no options for copying, so it always has this processor's value.
   bool rows_spare_page_tables = false;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {

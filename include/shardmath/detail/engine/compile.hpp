@@ -19,24 +19,6 @@ inline std::int64_t weight_bytes(const CopyList& list, const Copy& copy) {
   return copy.target.is_packed ? size / 8 + 1 : size;
 }
 
-// Whether two bands differ only in where their strips start, to the byte.
-inline bool are_alike(const Program& program, const Band& a, const Band& b) {
-  if (a.strip_count != b.strip_count) return false;
-  for (std::uint32_t i = 0; i < a.strip_count; ++i) {
-    const Strip& p = program.strips[a.first_strip + i];
-    const Strip& q = program.strips[b.first_strip + i];
-    const Copy& x = program.copy_of(p);
-    const Copy& y = program.copy_of(q);
-    if (p.follows_in_source != q.follows_in_source || p.follows_in_target != q.follows_in_target ||
-        x.operation != y.operation || x.run_elements != y.run_elements || x.source.is_packed ||
-        x.target.is_packed || y.source.is_packed || y.target.is_packed ||
-        program.list.nest_of(x).loops != program.list.nest_of(y).loops) {
-      return false;
-    }
-  }
-  return true;
-}
-
 // Returns what the band needs of the workspace.
 inline WorkspaceSize choose_strategies(Program& program, Band& band) {
   if (plan_offset_table(program, band)) {
@@ -93,32 +75,17 @@ inline void take_strategies(Program& program, Band& band, const Band& alike) {
   }
 }
 
-// Returns the band after the panel.
-inline Band* plan_panel(Program& program, Band* first) {
-  Band* const end = first + first->panel.band_count;
-  // Each shape of band may need a recipe for its whole blocks, and one for its last.
-  std::size_t recipe_count = 0;
-  for (Band* band = first; band != end; ++band) {
-    const Band* alike = first == program.bands.begin() ? first : first - 1;
-    while (alike != band && !are_alike(program, *alike, *band)) ++alike;
-    if (alike < first || alike == band) recipe_count += 2;
-    if (alike != band) {
-      take_strategies(program, *band, *alike);
-      continue;
-    }
-    for (const Strip& strip : program.strips_of(*band)) {
-      band->size_bytes =
-          saturating_add(band->size_bytes, weight_bytes(program.list, program.copy_of(strip)));
-    }
-    program.workspace.include(choose_strategies(program, *band));
+// It takes the strategies of a band like it, if there is one from `earliest` on.
+inline void plan_band(Program& program, Band& band, const Band* earliest) {
+  for (const Band* other = earliest; other != &band; ++other) {
+    if (other->is_in_panel() == band.is_in_panel() && are_alike(program, *other, band))
+      return take_strategies(program, band, *other);
   }
-  if (recipe_count <= kMaxRecipes) {
-    program.workspace.recipe_count = larger(program.workspace.recipe_count, recipe_count);
-  } else {
-    // Writing recipes anew at each turn would cost more than the panel gains.
-    for (Band* band = first; band != end; ++band) band->panel = {};
+  for (const Strip& strip : program.strips_of(band)) {
+    band.size_bytes =
+        saturating_add(band.size_bytes, weight_bytes(program.list, program.copy_of(strip)));
   }
-  return end;
+  program.workspace.include(choose_strategies(program, band));
 }
 
 SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
@@ -129,9 +96,14 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
     program.size_bytes = saturating_add(program.size_bytes, weight_bytes(program.list, copy));
   }
   BandFinder(program, program.size_bytes < kSmallCopyBytes ? kMaxStrips / 16 : kMaxStrips).find();
-  if (engine.is_large(program.size_bytes)) PanelFinder(program).find();
-  for (Band* first = program.bands.begin(); first != program.bands.end();)
-    first = plan_panel(program, first);
+  // A small copy has no stack to spare for a panel's recipes.
+  if (engine.is_large(program.size_bytes) && program.size_bytes >= kSmallCopyBytes)
+    PanelFinder(program).find();
+  for (std::size_t i = 0; i < program.bands.size(); ++i) {
+    // That reaches all the earlier bands of its panel, or else the band before it.
+    const std::size_t reach = smaller<std::size_t>(i, program.bands[i].panel.band_count);
+    plan_band(program, program.bands[i], &program.bands[i - reach]);
+  }
   program.is_small =
       !engine.is_large(program.size_bytes) && program.size_bytes < engine.tuning.task_bytes;
   for (const Band& band : program.bands) {

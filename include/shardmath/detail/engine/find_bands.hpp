@@ -11,6 +11,26 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
+// Whether two bands differ only in where their strips start, to the byte. Packed ones never do,
+// as they may start at different bits.
+SHARDMATH_DETAIL_NOINLINE inline bool are_alike(const Program& program, const Band& a,
+                                                const Band& b) {
+  if (a.strip_count != b.strip_count) return false;
+  for (std::uint32_t i = 0; i < a.strip_count; ++i) {
+    const Strip& p = program.strips[a.first_strip + i];
+    const Strip& q = program.strips[b.first_strip + i];
+    const Copy& x = program.copy_of(p);
+    const Copy& y = program.copy_of(q);
+    if (p.follows_in_source != q.follows_in_source || p.follows_in_target != q.follows_in_target ||
+        x.operation != y.operation || x.run_elements != y.run_elements || x.source.is_packed ||
+        x.target.is_packed || y.source.is_packed || y.target.is_packed ||
+        program.list.nest_of(x).loops != program.list.nest_of(y).loops) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // First lines up the copies that lie side by side in a target, as those of a gather do. Then joins
 // the lines that lie side by side in a source, as those of a scatter do.
 class BandFinder {

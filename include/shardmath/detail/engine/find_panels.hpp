@@ -13,7 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shardmath/detail/engine/program/program.hpp"
+#include "shardmath/detail/engine/find_bands.hpp"
 #include "shardmath/detail/lowering/footprint.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -29,9 +29,14 @@ class PanelFinder {
       end = first + 1;
       const Loop* const turns = turns_of(bands_[first]);
       if (turns == nullptr) continue;
+      std::size_t shape_count = 1;
       for (std::size_t next = end; next < smaller(first + kReach, bands_.size()); ++next) {
         const Band band = bands_[next];
         if (distance(bands_[first], band) == kApart) continue;
+        if (is_new_shape(band, first, end)) {
+          if (shape_count == kMaxRecipes / kRecipesPerShape) continue;
+          ++shape_count;
+        }
         std::size_t place = next;
         for (; place > end || (place > first && distance(bands_[place - 1], band) < 0); --place)
           bands_[place] = bands_[place - 1];
@@ -40,6 +45,8 @@ class PanelFinder {
       }
       if (end == first + 1) continue;
       program_.has_a_panel = true;
+      std::size_t& recipe_count = program_.workspace.recipe_count;
+      recipe_count = larger(recipe_count, kRecipesPerShape * shape_count);
       for (std::size_t i = first; i < end; ++i)
         bands_[i].panel = {turns->count, static_cast<std::uint8_t>(end - first)};
     }
@@ -48,6 +55,14 @@ class PanelFinder {
  private:
   static constexpr std::size_t kReach = 64;  // in bands, which keeps the search linear
   static constexpr std::int64_t kApart = INT64_MAX;
+  // One for whole blocks, and one for the last. Writing them anew at each turn would cost more than
+  // the panel gains.
+  static constexpr std::size_t kRecipesPerShape = 2;
+
+  bool is_new_shape(const Band& band, std::size_t first, std::size_t end) const {
+    while (first != end && !are_alike(program_, bands_[first], band)) ++first;
+    return first == end;
+  }
 
   const Copy& leader_of(const Band& band) const {
     return program_.copy_of(program_.strips[band.first_strip]);

@@ -104,13 +104,15 @@ struct BlockPlan {
   bool packs = false;
 };
 
-// Neighbouring bands that take turns at their outermost loop. Most bands are alone in theirs.
+// Neighbouring bands that take turns at their outermost loop. The default is for a band in none.
 struct Panel {
   std::int64_t turn_count = 1;
   std::uint8_t band_count = 1;
 };
 
 struct Band {
+  bool is_in_panel() const { return panel.band_count > 1; }
+
   std::uint32_t first_strip = 0;
   std::uint8_t strip_count = 0;
   // A run is in the cache if it neither streams nor prefetches, which depends on its whole size.
@@ -164,7 +166,7 @@ struct Program {
   Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for zero
   std::int64_t size_bytes = 0;  // of all the bands
   WorkspaceSize workspace;
-  bool has_a_panel = false;  // of several bands
+  bool has_a_panel = false;
   // Alone, it would run in the cache, on one thread, and only by strips and columns.
   bool is_small = false;
   // It is one band of joined columns, of which strip i starts where source i does.

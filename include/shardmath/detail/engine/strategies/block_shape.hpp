@@ -159,10 +159,8 @@ class BlockShaper {
            size / (leader_.target.is_packed ? 8 : 1) <= kMaxTileBytes;
   }
 
-  // A block then lies within one turn of the outermost loop.
-  bool is_in_panel() const { return band_.panel.band_count > 1; }
-
-  // The block then has all the rows of a turn, so the panel's next band carries each of them on.
+  // With a whole tile, a block has all the rows of a turn, and the panel's next band carries them
+  // on.
   void take_a_source_tile() {
     const std::int64_t tile_bytes =
         source_step(by_source_[loops_.size() - 2]) / (leader_.source.is_packed ? 8 : 1);
@@ -175,7 +173,8 @@ class BlockShaper {
 
   SHARDMATH_DETAIL_NOINLINE bool double_count(std::size_t loop) {
     if (loop == kNone || counts_[loop] == loops_[loop].count) return false;
-    if (is_in_panel() && loop + 1 == loops_.size()) return false;
+    // In a panel, a block lies within one turn.
+    if (band_.is_in_panel() && loop + 1 == loops_.size()) return false;
     const std::int64_t count = smaller(2 * counts_[loop], loops_[loop].count);
     const std::int64_t size_bytes =
         count == 2 * counts_[loop] ? 2 * size_bytes_ : size_bytes_ / counts_[loop] * count;
@@ -192,7 +191,7 @@ class BlockShaper {
   // Lengthens the shorter of the two ranges until both will do, and then fills the block.
   void grow() {
     const Tuning& tuning = program_.engine.tuning;
-    if (is_in_panel()) take_a_source_tile();
+    if (band_.is_in_panel()) take_a_source_tile();
     for (;;) {
       const Range source = source_range();
       const Range target = target_range();

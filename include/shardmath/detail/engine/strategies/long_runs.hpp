@@ -25,7 +25,7 @@ class LongRunner {
  public:
   explicit LongRunner(const Workspace& workspace) : workspace_(workspace) { runs_[0].count = 0; }
 
-  // `share` is counted in elements, along each row and then down.
+  // Threads share the elements, counted along each row and then down.
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
                                      const Binding& binding, Share share) {
     const Span<Strip> strips = program.strips_of(band);

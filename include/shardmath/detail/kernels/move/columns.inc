@@ -170,10 +170,11 @@ inline void stream_interleaved(const Matrix& matrix, Address source, Address tar
   given.next = prefetches.next;
 }
 
-// XLA's tiles fill a row of four bytes.
+// For a matrix whose rows are dense. XLA's tiles fill a row of four bytes.
 inline InterleaveStream find_streamed_interleave(const Matrix& matrix) {
   const std::int64_t cell_bytes = matrix.run_bytes;
-  if (cell_bytes * matrix.outer.count != 4 || matrix.inner.count * cell_bytes % 32 != 0)
+  if (cell_bytes > 2 || cell_bytes * matrix.outer.count != 4 ||
+      matrix.inner.count * cell_bytes % 32 != 0)
     return nullptr;
   return cell_bytes == 1 ? stream_interleaved<1, 4> : stream_interleaved<2, 2>;
 }
