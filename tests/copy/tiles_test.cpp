@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 // The engine's routes for large tiled and converted shards, on small ones.
 
+#include "reshard/cases.hpp"
 #include "shardmath/detail/plans/plan_access.hpp"
-#include "shardmath/xla.hpp"
 #include "support/plan_checks.hpp"
 
 namespace {
 
 using Tiles = std::vector<std::vector<std::int64_t>>;
-
-sm::Layout in_a_row(std::int64_t shard_count, std::int64_t rows, std::int64_t columns) {
-  const std::string text =
-      sm::detail::concat("{devices=[1,", shard_count, "]<=[", shard_count, "]}");
-  return sm::make_layout(sm::parse_hlo_sharding(text).value(), {rows, columns}).value();
-}
 
 // Every run counts as large, and has small blocks and tasks.
 sm::HostOptions as_if_large(test::Random& random, const Tiles& tiles) {
@@ -46,9 +40,9 @@ TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
                                                      {2, {{8, 32}, {4, 16}}}});
     const std::int64_t shard_count = random.between(2, 3);
     const std::int64_t width = tiles[0][1] * random.between(4, 6) + random.between(0, 30);
-    const sm::Layout layout =
-        in_a_row(shard_count, tiles[0][0] * random.between(8, 10) + random.between(0, 3),
-                 shard_count * width);
+    const sm::Layout layout = test::grid(
+        1, shard_count,
+        {tiles[0][0] * random.between(8, 10) + random.between(0, 3), shard_count * width});
     const sm::Element element = sm::Element::bytes(element_bytes);
     const sm::HostOptions options = as_if_large(random, tiles);
     CAPTURE(layout.shape(), element_bytes, tiles);
@@ -60,9 +54,7 @@ TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
 }
 
 TEST_CASE("each row of tiled shards is a panel") {
-  const sm::Layout layout =
-      sm::make_layout(sm::parse_hlo_sharding("{devices=[3,4]<=[12]}").value(), {3072, 4400})
-          .value();
+  const sm::Layout layout = test::grid(3, 4, {3072, 4400});
   sm::GatherOptions options;
   options.shards.formats.emplace_back().tiles = {{8, 128}};
   const sm::GatherPlan plan = sm::plan_gather(layout, sm::DType::kF32, options).value();
@@ -76,7 +68,7 @@ TEST_CASE("4-bit tiles match the reference wherever in a byte the host's rows st
     test::Random random(seed);
     const Tiles tiles = {{random.pick<std::int64_t>({8, 16}), 128}, {8, 1}};
     const std::int64_t columns = random.between(130, 500) * random.pick<std::int64_t>({1, 4});
-    const sm::Layout layout = in_a_row(2, random.between(16, 34), columns);
+    const sm::Layout layout = test::grid(1, 2, {random.between(16, 34), columns});
     sm::HostOptions options = as_if_large(random, tiles);
     if (random.one_in(2)) options.copy.tuning = {};
     CAPTURE(layout.shape(), tiles);
@@ -93,7 +85,7 @@ TEST_CASE("long runs are converted and streamed from registers, also in tasks") 
     const DType half = random.pick<DType>({DType::kBF16, DType::kF16});
     const sm::Conversion conversion =
         random.one_in(2) ? sm::Conversion{DType::kF32, half} : sm::Conversion{half, DType::kF32};
-    const sm::Layout layout = in_a_row(2, random.between(1, 4), random.between(40, 3000));
+    const sm::Layout layout = test::grid(1, 2, {random.between(1, 4), random.between(40, 3000)});
     sm::Tuning tuning;
     tuning.long_run_bytes = 64;
     tuning.task_bytes = 3000;

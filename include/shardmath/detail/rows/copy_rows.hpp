@@ -228,11 +228,6 @@ inline std::size_t count_row_tasks(const RowJob& job, const Executor* executor) 
   return larger<std::size_t>(smaller(executor->concurrency(), to_size(most)), 1);
 }
 
-inline void run_row_tasks(Executor* executor, std::size_t count,
-                          FunctionRef<void(std::size_t)> task) {
-  count == 1 ? task(0) : executor->parallel_for(count, task);
-}
-
 // Returns the first position whose scales differ, or kNoPosition.
 inline std::size_t gather_rows(const RowJob& job, Executor* executor) {
   // More parts than threads, so that one slow core does not hold up the run.
@@ -241,14 +236,15 @@ inline std::size_t gather_rows(const RowJob& job, Executor* executor) {
   const std::size_t part_count = thread_count == 1 ? 1 : thread_count * kPartsPerThread;
   const std::size_t part_size = job.ids.size() / part_count + 1;
   std::atomic<std::size_t> first_mismatch{kNoPosition};
-  run_row_tasks(executor, part_count, [&](std::size_t part) {
+  const auto copy_part = [&](std::size_t part) {
     const std::size_t end = smaller((part + 1) * part_size, job.ids.size());
     const std::size_t mismatch = RowCopier</*IsGather=*/true>::run(
         job, smaller(part * part_size, end), end, [](std::int64_t) { return true; });
     std::size_t first = first_mismatch;
     while (mismatch < first && !first_mismatch.compare_exchange_weak(first, mismatch)) {
     }
-  });
+  };
+  part_count == 1 ? copy_part(0) : executor->parallel_for(part_count, copy_part);
   return first_mismatch;
 }
 
