@@ -3,6 +3,7 @@
 // They share no code with the library.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -53,6 +54,34 @@ __attribute__((target("avx2"))) void stream_lines(std::byte* target, const std::
   std::memcpy(target + done_bytes, source + done_bytes, size_bytes - done_bytes);
 }
 
+// Streaming stores in order. While 8 KiB are copied, an eighth of each of the next eight is
+// prefetched, a cache line from each in turn.
+__attribute__((target("avx2"))) inline void stream_lines_spread(std::byte* target,
+                                                                const std::byte* source,
+                                                                std::size_t size_bytes) {
+  constexpr std::size_t kPartBytes = 8192;
+  std::size_t at =
+      std::min<std::size_t>(-reinterpret_cast<std::uintptr_t>(target) % 64, size_bytes);
+  std::memcpy(target, source, at);
+  while (at + 9 * kPartBytes <= size_bytes) {
+    const std::byte* const next_part = source + at + kPartBytes;
+    for (std::size_t line = 0; line < kPartBytes / 8; line += 64) {
+      for (std::size_t part = 0; part < 8; ++part, at += 64) {
+        const std::size_t eighth = 7 - part;
+        __builtin_prefetch(next_part + part * kPartBytes + eighth * (kPartBytes / 8) + line);
+        const auto* const from = reinterpret_cast<const __m256i_u*>(source + at);
+        auto* const to = reinterpret_cast<__m256i*>(target + at);
+        const __m256i low = _mm256_loadu_si256(from);
+        const __m256i high = _mm256_loadu_si256(from + 1);
+        _mm256_stream_si256(to, low);
+        _mm256_stream_si256(to + 1, high);
+      }
+    }
+  }
+  _mm_sfence();
+  std::memcpy(target + at, source + at, size_bytes - at);
+}
+
 // Ordinary stores, with both sides prefetched.
 __attribute__((target("avx2"))) inline void store_lines(std::byte* target, const std::byte* source,
                                                         std::size_t size_bytes) {
@@ -71,9 +100,13 @@ __attribute__((target("avx2"))) inline void store_lines(std::byte* target, const
 
 inline std::vector<FlatLoop> vector_loops() {
   if (!__builtin_cpu_supports("avx2")) return {};
-  return {stream_lines<kNoPrefetch, 0>,        stream_lines<kAllLevels, 2048>,
-          stream_lines<kNonTemporal, 2048>,    stream_lines<kSecondLevel, 16384, 4, 4096>,
-          stream_lines<kSecondLevel, 2048, 4>, store_lines};
+  return {stream_lines<kNoPrefetch, 0>,
+          stream_lines<kAllLevels, 2048>,
+          stream_lines<kNonTemporal, 2048>,
+          stream_lines<kSecondLevel, 16384, 4, 4096>,
+          stream_lines<kSecondLevel, 2048, 4>,
+          stream_lines_spread,
+          store_lines};
 }
 
 #else

@@ -190,6 +190,7 @@ TEST_CASE("long column shards are streamed from registers or in rounds, also in 
     tuning.scatter_round_bytes = random.pick<std::int64_t>({64, 512});
     tuning.task_bytes = 5000;
     tuning.streams_transposed_columns = true;
+    tuning.spreads_prefetches = random.one_in(2);
     sm::HostOptions options;
     options.copy.tuning = tuning;
     options.copy.streaming = sm::Streaming::kAlways;
@@ -201,6 +202,20 @@ TEST_CASE("long column shards are streamed from registers or in rounds, also in 
     }
     test::check_both_ways(layout, element, random, options, run);
   });
+}
+
+TEST_CASE("rounds copy every short run length") {
+  test::Random random(1);
+  sm::Tuning tuning;
+  tuning.block_bytes = 64;
+  sm::HostOptions options;
+  options.copy.tuning = tuning;
+  options.copy.streaming = sm::Streaming::kAlways;
+  for (std::int64_t run_bytes = 9; run_bytes <= 70; ++run_bytes) {
+    CAPTURE(run_bytes);
+    test::check_both_ways(columns(6000 / run_bytes, {1, 1, 1}), sm::Element::bytes(run_bytes),
+                          random, options);
+  }
 }
 
 TEST_CASE("runs of a line or more match the reference when streamed") {
@@ -231,6 +246,28 @@ TEST_CASE("long runs match the reference under every row's tuning") {
                             options);
     }
   }
+}
+
+TEST_CASE(
+    "moves that wait for spread prefetches match the reference, among fills and other sizes") {
+  sm::ThreadExecutor executor(3);
+  test::for_each_seed(40, [&](std::uint64_t seed) {
+    test::Random random(seed);
+    const std::int64_t element_bytes = random.between(1000, 1100);
+    const std::int64_t widest = random.pick<std::int64_t>({4, 5, 8, 17, 40});
+    std::vector<std::int64_t> widths = repeated(random.between(1, 5), widest);
+    for (std::int64_t& width : widths) width -= random.pick<std::int64_t>({0, 0, 1, 1, widest - 1});
+    sm::Tuning tuning;
+    tuning.spreads_prefetches = true;
+    tuning.task_bytes = 100'000;
+    sm::HostOptions options;
+    options.copy.tuning = tuning;
+    options.copy.streaming = sm::Streaming::kAlways;
+    test::check_both_ways(
+        columns(random.between(1, 120 / widest), widths, random.one_in(2) ? widest + 1 : 0),
+        sm::Element::bytes(element_bytes), random, options,
+        {random.one_in(3) ? &executor : nullptr});
+  });
 }
 
 TEST_CASE("a long run is copied wherever in a page its target lies from its source") {

@@ -64,6 +64,8 @@ inline sm::Tuning random_tuning(kit::Choices& choices) {
   tuning.streams_in_order = !choices.chance(30);
   tuning.streams_transposed_columns = choices.chance(70);
   if (tuning.streams_transposed_columns) text += ", streaming transposed columns";
+  tuning.spreads_prefetches = choices.chance(50);
+  if (tuning.spreads_prefetches) text += ", spreading prefetches";
   choices.note(text + (tuning.streams_in_order ? "" : ", not streaming in order"));
   return tuning;
 }

@@ -59,6 +59,9 @@ struct Tuning {
   // a few column shards are taken one by one. That gains up to twice on AMD's Zen 1. A RowPlan
   // takes no options for copying, so it always has this processor's value.
   bool rows_spare_page_tables = false;
+  // Whether long moves and scatters of columns are streamed while they prefetch eight places of
+  // their next 64 KiB in turn, whatever `prefetch` says. That gains up to a quarter on AMD's Zen 1.
+  bool spreads_prefetches = false;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -72,7 +75,8 @@ struct Tuning {
            a.gather_round_bytes == b.gather_round_bytes &&
            a.scatter_round_bytes == b.scatter_round_bytes &&
            a.streams_transposed_columns == b.streams_transposed_columns &&
-           a.rows_spare_page_tables == b.rows_spare_page_tables;
+           a.rows_spare_page_tables == b.rows_spare_page_tables &&
+           a.spreads_prefetches == b.spreads_prefetches;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -102,6 +106,7 @@ inline Span<TuningRow> tuning_rows() {
     tuning.gather_round_bytes = 3584;
     tuning.streams_transposed_columns = true;
     tuning.rows_spare_page_tables = true;
+    tuning.spreads_prefetches = true;
     return tuning;
   }();
   static constexpr Tuning kZen3 = [] {

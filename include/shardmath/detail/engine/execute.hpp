@@ -31,9 +31,11 @@ struct Load {
 };
 
 inline CachePolicy cache_policy(const Engine& engine, std::int64_t total_bytes) {
-  return {engine.streams(total_bytes) ? engine.kernels->streams : nullptr,
+  const bool streams = engine.streams(total_bytes);
+  return {streams ? engine.kernels->streams : nullptr,
           engine.is_large(total_bytes) ? engine.tuning.prefetch : Prefetch::kNone,
-          engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways};
+          engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways,
+          streams && engine.tuning.spreads_prefetches};
 }
 
 // Its workspace lies on the stack, and is only as large as the programs need.

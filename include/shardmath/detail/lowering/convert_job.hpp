@@ -24,10 +24,12 @@ struct ConvertJob {
 
 using ConvertFunction = void (*)(const void* context, const ConvertJob&);
 
-// Converts `count` elements, which fill whole cache lines of the target, with streaming stores. It
-// prefetches as many bytes as it reads, from the address `prefetched` on.
-using ConvertStream = void (*)(const std::byte* source, std::byte* target, std::int64_t count,
-                               std::uintptr_t prefetched);
+struct Seam;
+struct RunPrefetches;
+
+// As StreamKernels::stream_run, for a target of a cache line or more whose elements are aligned.
+using ConvertStream = void (*)(Seam& seam, std::byte* target, const std::byte* source,
+                               std::int64_t size_bytes, RunPrefetches& prefetches);
 
 // Call it as convert(context.get(), job), from any number of threads.
 struct Converter {

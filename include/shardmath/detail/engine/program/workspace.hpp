@@ -15,7 +15,8 @@ namespace detail {
 struct CachePolicy {
   const StreamKernels* streams = nullptr;  // null for ordinary stores
   Prefetch prefetch = Prefetch::kNone;
-  bool streams_in_order = true;  // see Tuning
+  bool streams_in_order = true;     // see Tuning
+  bool spreads_prefetches = false;  // see Tuning; only with streams
 
   bool is_cached() const { return streams == nullptr && prefetch == Prefetch::kNone; }
 };

@@ -129,8 +129,7 @@ class ColumnRunner {
         const std::byte* const first =
             byte_at(offset_by(targets_[i], job.first_row * rows.target_stride));
         std::memcpy(scratch, first - offset_in_line(first), to_size(offset_in_line(first)));
-        lines[line_count++] = {
-            targets_[i], rows.target_stride, {columns + i, std::size_t{0}}, scratch};
+        lines[line_count++] = round_line(i, columns + i, scratch);
         scratch += size_bytes;
       }
       Span<RoundColumn>& own = lines[line_count - 1].columns;
@@ -143,19 +142,40 @@ class ColumnRunner {
   }
 
  private:
-  // A source of its own is prefetched a little ahead. Strips that share one each prefetch their
-  // share of the next round.
-  RoundColumn round_column(std::size_t strip) const {
-    const Copy& copy = program_.copy_of(strips_[strip]);
+  // How far the strip lies into the first one's source rows.
+  std::int64_t place_of(std::size_t strip) const {
+    return static_cast<std::int64_t>(sources_[strip] - sources_[0]);
+  }
+
+  bool shares_source(std::size_t strip) const {
     const std::int64_t stride = rows_of(strip).source_stride;
-    const std::int64_t rows = plan_.round_rows;
-    const auto place = static_cast<std::int64_t>(sources_[strip] - sources_[0]);
-    const bool is_shared = stride >= 2 * copy.source_run() && place >= 0 && place < stride;
-    return {sources_[strip], stride, copy.target_run(),
-            rows * (is_shared ? copy.source_run() : stride),
-            is_shared ? rows * stride + (rows - 1) * place
-                      : larger(rows * stride, program_.engine.tuning.column_ahead_bytes) +
-                            to_int64(strip) * program_.engine.tuning.column_stagger_bytes};
+    return stride >= 2 * program_.copy_of(strips_[strip]).source_run() && place_of(strip) >= 0 &&
+           place_of(strip) < stride;
+  }
+
+  // A source of its own is prefetched a little ahead.
+  RoundColumn round_column(std::size_t strip) const {
+    const Tuning& tuning = program_.engine.tuning;
+    const std::int64_t stride = rows_of(strip).source_stride;
+    const std::int64_t round_bytes = plan_.round_rows * stride;
+    return {sources_[strip], stride, program_.copy_of(strips_[strip]).target_run(),
+            shares_source(strip) ? 0 : round_bytes,
+            larger(round_bytes, tuning.column_ahead_bytes) +
+                to_int64(strip) * tuning.column_stagger_bytes};
+  }
+
+  // It has no columns yet. Lines that share a source each prefetch their share of its next round,
+  // and any other only its own scratch.
+  RoundLine round_line(std::size_t strip, const RoundColumn* first, std::byte* scratch) const {
+    const Loop& rows = rows_of(strip);
+    RoundLine line{targets_[strip], rows.target_stride,  {first, std::size_t{0}},
+                   scratch,         address_of(scratch), 0};
+    if (shares_source(strip)) {
+      line.prefetched =
+          offset_by(sources_[0], plan_.round_rows * (rows.source_stride + place_of(strip)));
+      line.prefetched_stride = rows.source_stride;
+    }
+    return line;
   }
 
   const Loop& rows_of(std::size_t strip) const {

@@ -6,24 +6,92 @@
 // Each run is already long on both sides, so what is left to gain is at its ends. In a run that
 // streams, each is copied only once the next is known, whichever band, page or tensor that belongs
 // to. Its start is then prefetched in time, and a line that two runs share is streamed whole.
+//
+// Where prefetches are spread, a move waits for the next eight, and prefetches an eighth of each.
+// That is 1.15 times as fast on Zen 1.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "shardmath/detail/engine/program/binding.hpp"
-#include "shardmath/detail/engine/program/elements.hpp"
-#include "shardmath/detail/engine/program/workspace.hpp"
+#include "shardmath/detail/engine/strategies/long_run_copy.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
-// An elementwise run goes through scratch in slices of this size.
-inline constexpr std::int64_t kSliceBytes = 1 << 10;
+// The runs that wait to be copied, in their order.
+class LongRunQueue {
+ public:
+  explicit LongRunQueue(const Workspace& workspace) : workspace_(workspace) {}
+
+  // Fill this in, and then call push(). Copying a LongRun would wait for every streaming store.
+  LongRun& next() { return runs_[pushed_count_ % kCapacity]; }
+
+  void push() {
+    const LongRun& run = runs_[pushed_count_++ % kCapacity];
+    if (run.copy->target.is_packed) prefetch_packed_ends(run);
+    bool may_pile_up = workspace_.policy.spreads_prefetches && run.source == nullptr;
+    if (takes_a_place(*run.copy, run.count)) {
+      // All places are prefetched at one pace, which suits only moves of about one size.
+      may_pile_up =
+          2 * larger(run.count, last_move_bytes_) < 3 * smaller(run.count, last_move_bytes_);
+      last_move_bytes_ = run.count;
+      places_[placed_count_++ % kPlaceCount] = run.source_at(0) - spread_.done_bytes();
+      ++waiting_move_count_;
+    }
+    const std::size_t most_waiting = may_pile_up ? kCapacity - 1 : 1;
+    while (pushed_count_ - copied_count_ > most_waiting || waiting_move_count_ > kPlaceCount)
+      copy_oldest();
+  }
+
+  void finish() {
+    while (copied_count_ < pushed_count_) copy_oldest();
+  }
+
+  // The places of shorter moves would lie too close to gain.
+  bool takes_a_place(const Copy& copy, std::int64_t count) const {
+    return workspace_.policy.spreads_prefetches && copy.operation == Operation::kMove &&
+           count >= SpreadPrefetches::kPlaceBytes / 2;
+  }
+
+ private:
+  static constexpr std::size_t kPlaceCount = SpreadPrefetches::kPlaceCount;
+  static constexpr std::size_t kCapacity = 2 * kPlaceCount;  // with the fills between the moves
+
+  // Those bytes are merged into the target, and a store that misses holds up the rest.
+  void prefetch_packed_ends(const LongRun& run) const {
+    const std::int64_t end_bit = run.target_offset + run.count * run.copy->target.element_stride;
+    prefetch(offset_by(address_of(run.target), run.target_offset >> 3), workspace_.policy.prefetch);
+    prefetch(offset_by(address_of(run.target), end_bit >> 3), workspace_.policy.prefetch);
+  }
+
+  SHARDMATH_DETAIL_NOINLINE void copy_oldest() {
+    const LongRun& run = runs_[copied_count_++ % kCapacity];
+    if (takes_a_place(*run.copy, run.count) && --waiting_move_count_ == kPlaceCount) {
+      return workspace_.policy.streams->stream_spread_run(
+          workspace_.seams[run.seam], run.target + run.target_offset,
+          run.source + run.source_offset, run.count, spread_);
+    }
+    copy_long_run(run, copied_count_ < pushed_count_ ? runs_[copied_count_ % kCapacity] : run,
+                  workspace_);
+  }
+
+  const Workspace& workspace_;
+  LongRun runs_[kCapacity];
+  std::size_t pushed_count_ = 0;
+  std::size_t copied_count_ = 0;
+  // The rest is about the moves that take a place.
+  Address places_[kPlaceCount];
+  SpreadPrefetches spread_{places_, 0};
+  std::size_t placed_count_ = 0;
+  std::size_t waiting_move_count_ = 0;
+  std::int64_t last_move_bytes_ = 0;
+};
 
 class LongRunner {
  public:
-  explicit LongRunner(const Workspace& workspace) : workspace_(workspace) { runs_[0].count = 0; }
+  explicit LongRunner(const Workspace& workspace) : workspace_(workspace), queue_(workspace) {}
 
   // Threads share the elements, counted along each row and then down.
   SHARDMATH_DETAIL_NOINLINE void run(const Program& program, const Band& band,
@@ -68,9 +136,15 @@ class LongRunner {
           program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
                                                    address_of(source + from),
                                                    address_of(target + to), nullptr);
-        } else {
-          runs_[turn_ ^ 1] = {&program, &copy, source, target, from, to, count, seam};
-          take_next();
+          continue;
+        }
+        const std::int64_t part = part_elements(copy, count);
+        for (std::int64_t done = 0; done < count; done += part) {
+          // Only a move has several parts, and its units are its elements.
+          queue_.next() = {
+              &program, &copy, source, target, from + done, to + done, smaller(part, count - done),
+              seam};
+          queue_.push();
         }
       }
       for (std::size_t i = 0; i < loop_count && ++index[i] == leader.loops[i].count; ++i)
@@ -78,184 +152,18 @@ class LongRunner {
     }
   }
 
-  void finish() {
-    if (waiting().count > 0) copy(0, 0);
-  }
+  void finish() { queue_.finish(); }
 
  private:
-  struct Run {
-    const Program* program;
-    const Copy* copy;
-    const std::byte* source;
-    std::byte* target;
-    std::int64_t source_offset;  // in units
-    std::int64_t target_offset;
-    std::int64_t count;
-    std::size_t seam;
-
-    Address source_at(std::int64_t element) const {
-      const std::int64_t offset = source_offset + element * copy->source.element_stride;
-      return offset_by(address_of(source), copy->source.is_packed ? offset >> 3 : offset);
-    }
-  };
-
-  void take_next() {
-    const Run& next = runs_[turn_ ^ 1];
-    // Its first and last bytes are merged into the target, and a store that misses holds up the
-    // rest.
-    if (next.copy->target.is_packed) {
-      const Address start = address_of(next.target);
-      prefetch(offset_by(start, next.target_offset >> 3), workspace_.policy.prefetch);
-      prefetch(offset_by(start,
-                         (next.target_offset + next.count * next.copy->target.element_stride) >> 3),
-               workspace_.policy.prefetch);
-    }
-    // A fill has no source to prefetch.
-    if (waiting().count > 0) {
-      copy(next.source != nullptr ? next.source_at(0) : waiting().source_at(waiting().count),
-           offset_by(address_of(next.target), next.target_offset));
-    }
-    turn_ ^= 1;
-  }
-
-  const Run& waiting() const { return runs_[turn_]; }
-
-  SHARDMATH_DETAIL_NOINLINE void copy(Address next_source, Address next_target) const {
-    const Run& run = waiting();
-    const Copy& copy = *run.copy;
-    const CachePolicy& policy = workspace_.policy;
-    constexpr std::int64_t kManyPagesBytes = 64 << 10;
-    const Tuning& tuning = run.program->engine.tuning;
-    const bool is_contiguous =
-        copy.operation == Operation::kMove &&
-        (run.count >= kManyPagesBytes || next_source == run.source_at(run.count));
-    // No further than the next run is likely to reach.
-    const std::int64_t ahead_bytes =
-        smaller(is_contiguous ? tuning.contiguous_ahead_bytes : tuning.ahead_bytes, run.count);
-    RunPrefetches prefetches{offset_by(run.source_at(0), ahead_bytes),
-                             offset_by(run.source_at(run.count), kLineBytes - 1), next_source,
-                             kLineBytes, run.source != nullptr ? policy.prefetch : Prefetch::kNone};
-    if (copy.operation != Operation::kMove) return copy_elements(prefetches);
-    std::byte* const target = run.target + run.target_offset;
-    const std::byte* const source = run.source + run.source_offset;
-    if (policy.streams_in_order) {
-      return policy.streams->stream_run(workspace_.seams[run.seam], target, source, run.count,
-                                        prefetches);
-    }
-    const RunPrefetches target_prefetches{offset_by(address_of(target), ahead_bytes),
-                                          offset_by(address_of(target), run.count + kLineBytes - 1),
-                                          next_target, kLineBytes, policy.prefetch};
-    policy.streams->move_prefetched(target, source, run.count, prefetches, target_prefetches);
-  }
-
-  void copy_elements(RunPrefetches& prefetches) const {
-    const Run& run = waiting();
-    const Copy& copy = *run.copy;
-    const std::int64_t slot_size = copy.target.element_stride;
-    if (workspace_.policy.streams == nullptr || run.source == nullptr)
-      return copy_slices(prefetches);
-    prefetches.step_bytes = kLineBytes * copy.source.element_stride *
-                            (copy.target.is_packed ? 8 : 1) /
-                            (slot_size * (copy.source.is_packed ? 8 : 1));
-    // A slice may read twice its size at once.
-    prefetches.at = offset_by(run.source_at(0),
-                              larger(run.program->engine.tuning.ahead_bytes, 2 * kSliceBytes));
-    if (copy.operation != Operation::kConvert || run.program->list.converter.stream == nullptr)
-      return copy_slices(prefetches);
-    stream_converted(prefetches);
-  }
-
-  // From registers, but for a line or two at each end, which go through the run's seam.
-  void stream_converted(RunPrefetches& prefetches) const {
-    const Run& run = waiting();
-    const std::int64_t source_bytes = run.copy->source.element_stride;
-    const std::int64_t target_bytes = run.copy->target.element_stride;
-    std::byte* const target = run.target + run.target_offset;
-    const std::int64_t line = kLineBytes / target_bytes;  // in elements
-    if (offset_in_line(target) % target_bytes != 0 || run.count < 4 * line)
-      return copy_slices(prefetches);
-    std::int64_t first = 2 * line - offset_in_line(target) / target_bytes;
-    const std::int64_t end = first + ((run.count - first - line) & -line);
-    const Converter& converter = run.program->list.converter;
-    const auto stream_through_seam = [&](std::int64_t from, std::int64_t count) {
-      converter.convert(converter.context.get(),
-                        {byte_at(run.source_at(from)), workspace_.assembled, count, 1, 0, 0});
-      workspace_.policy.streams->stream_run(workspace_.seams[run.seam],
-                                            target + from * target_bytes, workspace_.assembled,
-                                            count * target_bytes, prefetches);
-    };
-    stream_through_seam(0, first);
-    while (first < end) {
-      // Near its end, the next run is prefetched instead.
-      const auto left_bytes = static_cast<std::int64_t>(prefetches.end - prefetches.at);
-      const std::int64_t count =
-          left_bytes > 0 ? smaller(end - first, (left_bytes / source_bytes + line) & -line)
-                         : end - first;
-      converter.stream(byte_at(run.source_at(first)), target + first * target_bytes, count,
-                       prefetches.next_line());
-      prefetches.at = offset_by(prefetches.at, count * source_bytes);
-      first += count;
-    }
-    stream_through_seam(end, run.count - end);
-  }
-
-  SHARDMATH_DETAIL_NOINLINE void copy_slices(RunPrefetches& prefetches) const {
-    const Run& run = waiting();
-    const Copy& copy = *run.copy;
-    const Program& program = *run.program;
-    const Kernels& kernels = *program.engine.kernels;
-    const std::int64_t slot_size = copy.target.element_stride;
-    const bool is_packed = copy.target.is_packed;
-    const bool streams =
-        workspace_.policy.streams != nullptr && (is_packed || slot_size <= kSliceBytes / 8);
-    const bool uses_scratch = streams || (is_packed && copy.operation != Operation::kMoveBits);
-    const std::int64_t slice =
-        !uses_scratch && (!copy.source.is_packed || copy.operation != Operation::kConvert)
-            ? run.count
-            : larger<std::int64_t>(
-                  kSliceBytes * (copy.operation == Operation::kMoveBits ? 8 / slot_size : 1) /
-                          scratch_element_bytes(copy) &
-                      ~7,
-                  8);
-    for (std::int64_t first = 0, count = 0; first < run.count; first += count) {
-      const std::int64_t from = run.source_offset + first * copy.source.element_stride;
-      const std::int64_t to = run.target_offset + first * slot_size;
-      count = smaller(slice, run.count - first);
-      SHARDMATH_DETAIL_DEBUG_ASSERT(!streams || run.seam < workspace_.seam_count);
-      // Packed elements are streamed from the first whole byte to the last.
-      if (is_packed && streams && to % 8 != 0) count = smaller(count, (8 - to % 8) / slot_size);
-      if (is_packed && streams && count * slot_size > 8) count -= count * slot_size % 8 / slot_size;
-      const bool is_streamed = streams && (!is_packed || (to | count * slot_size) % 8 == 0);
-      std::byte* const packed = is_streamed ? workspace_.assembled : run.target;
-      const std::int64_t packed_bit = is_streamed ? 0 : to;
-      std::byte* const output = is_packed     ? workspace_.converted
-                                : is_streamed ? workspace_.assembled
-                                              : run.target + to;
-      if (copy.operation == Operation::kMoveBits) {
-        kernels.move_bits({run.source, packed, from, packed_bit, count * slot_size, {1, 0, 0}});
-      } else {
-        if (run.source != nullptr) {
-          read_elements(program, copy, address_of(run.source), from, output, count, {1, 0, 0},
-                        workspace_.unpacked);
-        } else {
-          fill_run(
-              output, is_packed ? count : count * slot_size,
-              copy.operation == Operation::kFill ? program.list.fill_value : Span<std::byte>());
-        }
-        if (is_packed)
-          pack(kernels, packed, packed_bit, output, count, static_cast<int>(slot_size));
-      }
-      if (!is_streamed) continue;
-      const int shift = is_packed ? 3 : 0;
-      workspace_.policy.streams->stream_run(workspace_.seams[run.seam], run.target + (to >> shift),
-                                            workspace_.assembled, count * slot_size >> shift,
-                                            prefetches);
-    }
+  // A move that would fill several places is cut into equal parts.
+  std::int64_t part_elements(const Copy& copy, std::int64_t count) const {
+    const std::int64_t part_count =
+        queue_.takes_a_place(copy, count) ? count / SpreadPrefetches::kPlaceBytes : 1;
+    return part_count > 1 ? ceil_div(count, part_count) : count;
   }
 
   const Workspace& workspace_;
-  Run runs_[2];
-  std::size_t turn_ = 0;
+  LongRunQueue queue_;
 };
 
 }  // namespace detail

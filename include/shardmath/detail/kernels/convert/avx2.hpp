@@ -214,25 +214,33 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(F16::From, const std::byte* so
 inline TrapsOff keep_from_trapping(F16::To) { return {}; }
 inline TrapsOff keep_from_trapping(F16::From) { return {}; }
 
-// The line stays in registers. That is half as fast again as taking turns through scratch.
+// The bytes of a range that is converted as it is streamed. That is half as fast again as taking
+// turns through scratch.
 template <class Work>
-void stream_converted(const std::byte* source, std::byte* target, std::int64_t count,
-                      std::uintptr_t prefetched) {
-  constexpr std::int64_t kLineElements = kLineBytes / Work::kTargetBytes;
-  constexpr std::int64_t kReadBytes = kLineElements * Work::kSourceBytes;
-  [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
-  for (; count > 0; count -= kLineElements) {
-    std::byte line[kLineBytes];
+struct ConvertedBytes {
+  SHARDMATH_DETAIL_ALWAYS_INLINE void read_line(std::byte* line, std::int64_t at) const {
+    const std::byte* const first = source + to_size(at) / Work::kTargetBytes * Work::kSourceBytes;
     SHARDMATH_DETAIL_UNROLL(2)
-    for (std::int64_t at = 0; at < kLineElements; at += kGroupElements) {
-      prefetch(offset_by(prefetched, at * Work::kSourceBytes), Prefetch::kAllLevels);
-      convert_group(Work{}, source + at * Work::kSourceBytes, line + at * Work::kTargetBytes);
-    }
-    detail::avx2::stream_line(target, line);
-    source += kReadBytes;
-    prefetched += kReadBytes;
-    target += kLineBytes;
+    for (std::int64_t i = 0; i < kLineBytes / Work::kTargetBytes; i += kGroupElements)
+      convert_group(Work{}, first + i * Work::kSourceBytes, line + i * Work::kTargetBytes);
   }
+  SHARDMATH_DETAIL_ALWAYS_INLINE void read_head(std::byte* head, std::int64_t bytes) const {
+    std::byte line[kLineBytes];
+    read_line(line, 0);
+    std::memcpy(head, line, to_size(bytes));
+  }
+
+  const std::byte* source;
+};
+
+template <class Work>
+void stream_converted(Seam& seam, std::byte* target, const std::byte* source,
+                      std::int64_t size_bytes, RunPrefetches& given) {
+  SHARDMATH_DETAIL_DEBUG_ASSERT(size_bytes >= kLineBytes);
+  [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
+  RunPrefetches prefetches = given.copy();
+  prefetches.step_bytes = kLineBytes / Work::kTargetBytes * Work::kSourceBytes;
+  detail::avx2::stream_range(seam, target, ConvertedBytes<Work>{source}, size_bytes, prefetches);
 }
 
 // Only these steps are so quick that they wait for memory.

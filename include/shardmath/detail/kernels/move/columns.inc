@@ -65,18 +65,45 @@ inline void stream_joined(const Matrix& matrix, Address source, Address target,
   }
 }
 
-// The reverse, for runs of whole lines. Each column takes a few rows in turn, while the source of
-// the next round is prefetched. It writes every cache line that ends in these rows, so a run's
+// Prefetches a round's worth of one long source: the next round, or as SpreadPrefetches do, an
+// eighth of each of the next eight rounds.
+class RoundPrefetches {
+ public:
+  RoundPrefetches(Address next_round, std::int64_t round_bytes, bool spreads)
+      : place_stride_(spreads ? to_size(round_bytes - round_bytes / kPlaceCount) : 0),
+        at_(next_round + place_stride_),
+        end_(at_ + kPlaceCount * place_stride_) {}
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    prefetch(at_, Prefetch::kAllLevels);
+    at_ += place_stride_;
+    if (at_ >= end_) at_ += kLineBytes - kPlaceCount * place_stride_;
+  }
+
+ private:
+  static constexpr int kPlaceCount = SpreadPrefetches::kPlaceCount;
+
+  Address place_stride_;
+  Address at_;
+  Address end_;
+};
+
+// The reverse of a join, for runs of whole lines. Each column takes a few rows in turn, while later
+// rounds are prefetched. It writes every cache line that ends in these rows, so a run's
 // first line starts with the last lanes of the row before it.
 inline void stream_split(const Matrix& matrix, Address source, Address target,
                          const Address* columns, const Tuning& tuning) {
   const std::int64_t run_bytes = matrix.run_bytes;
   const Loop rows = matrix.inner;
   const std::int64_t column_count = matrix.outer.count;
-  const std::int64_t round_rows = ceil_div(tuning.scatter_round_bytes, run_bytes);
+  const std::int64_t least_rows =
+      tuning.spreads_prefetches ? SpreadPrefetches::kPlaceBytes / rows.source_stride : 0;
+  const std::int64_t round_rows =
+      larger(ceil_div(tuning.scatter_round_bytes, run_bytes), least_rows);
   for (std::int64_t row = 0; row < rows.count; row += round_rows) {
     const std::int64_t size_bytes = smaller(round_rows, rows.count - row) * run_bytes;
-    Address ahead = offset_by(source, (row + round_rows) * rows.source_stride);
+    RoundPrefetches prefetches(offset_by(source, (row + round_rows) * rows.source_stride),
+                               round_rows * rows.source_stride, tuning.spreads_prefetches);
     for (std::int64_t column = 0; column < column_count; ++column) {
       std::byte* to = byte_at(offset_by(target + columns[column], row * run_bytes));
       const std::int64_t held_bytes = offset_in_line(to);
@@ -89,17 +116,16 @@ inline void stream_split(const Matrix& matrix, Address source, Address target,
       for (const std::byte* const end = to + size_bytes; to != end;
            from = offset_by(from, rows.source_stride)) {
         const auto lane = [from](std::int64_t at) { return byte_at(offset_by(from, at)); };
-        prefetch(ahead, Prefetch::kAllLevels);
+        prefetches.issue_one();
         const Lanes low = load_lanes(lane(first_lanes[0]), lane(first_lanes[1]));
         const Lanes high = load_lanes(lane(first_lanes[2]), lane(48));
         stream_register(to, low);
         stream_register(to + sizeof(Lanes), high);
         for (std::int64_t at = kLineBytes; at < run_bytes; at += kLineBytes) {
-          prefetch(offset_by(ahead, at), Prefetch::kAllLevels);
+          prefetches.issue_one();
           stream_line(to + at, lane(at));
         }
         to += run_bytes;
-        ahead = offset_by(ahead, run_bytes);
       }
     }
   }
@@ -190,7 +216,7 @@ inline ColumnStream find_streamed_join(std::int64_t run_bytes, std::int64_t colu
   return run_bytes % kLaneBytes == 0 ? stream_joined<kLaneBytes, false> : nullptr;
 }
 
-// Moves of one lane, since wider ones would mostly cross a cache line in scratch.
+// Moves of a lane at most, since wider ones would mostly cross a cache line in scratch.
 template <std::int64_t Head, std::int64_t Tail>
 SHARDMATH_DETAIL_ALWAYS_INLINE void put_rows(const RoundColumn& column, Address source,
                                              std::int64_t count, std::byte* scratch,
@@ -223,10 +249,14 @@ inline void stream_rounds(const RoundJob& job) {
           put_rows<0, 64>(column, source, count, next, row_bytes);
         } else if (run_bytes > 48) {
           put_rows<32, 32>(column, source, count, next, row_bytes);
-        } else if (run_bytes > 32) {
+        } else if (run_bytes > 36) {
           put_rows<32, 16>(column, source, count, next, row_bytes);
-        } else if (run_bytes >= 16) {
+        } else if (run_bytes >= 32) {
+          put_rows<32, 4>(column, source, count, next, row_bytes);
+        } else if (run_bytes > 20) {
           put_rows<16, 16>(column, source, count, next, row_bytes);
+        } else if (run_bytes >= 16) {
+          put_rows<16, 4>(column, source, count, next, row_bytes);
         } else if (run_bytes >= 8) {
           put_rows<8, 8>(column, source, count, next, row_bytes);
         } else {
@@ -234,10 +264,12 @@ inline void stream_rounds(const RoundJob& job) {
         }
         next += run_bytes;
       }
+      Address ahead = offset_by(line.prefetched, row * line.prefetched_stride);
       const std::byte* from = scratch;
       const std::byte* const last = first + count * row_bytes - kLineBytes;
       for (Address to = target - target % kLineBytes; from <= last;
-           from += kLineBytes, to += kLineBytes) {
+           from += kLineBytes, to += kLineBytes, ahead += kLineBytes) {
+        prefetch(ahead, Prefetch::kAllLevels);
         stream_line(byte_at(to), from);
       }
       move<kLineBytes>(scratch, from);

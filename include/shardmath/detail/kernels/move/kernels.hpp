@@ -138,10 +138,8 @@ struct BlockPrefetches {
 
 // For a long run: further along its source, and then the start of the next run's.
 struct RunPrefetches {
-  Address next_line() const { return at < end ? at : at - end + next_run; }
-
   SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
-    const Address line = next_line();
+    const Address line = at < end ? at : at - end + next_run;
     prefetch(line, kind);
     if (step_bytes > kLineBytes) prefetch(offset_by(line, step_bytes / 2), kind);
     at = offset_by(at, step_bytes);
@@ -156,6 +154,24 @@ struct RunPrefetches {
   Address next_run;
   std::int64_t step_bytes;  // of the source, for each line of the target
   Prefetch kind;
+};
+
+// Some processors read memory faster from several distant places at once than along one. These take
+// a line from each place in turn: a0 b0 ... h0 a1 b1 ...
+struct SpreadPrefetches {
+  static constexpr std::size_t kPlaceCount = 8;
+  static constexpr std::int64_t kPlaceBytes = 8 << 10;  // about how much to take from each
+
+  // How far each place has got.
+  Address done_bytes() const { return issued / kPlaceCount * kLineBytes; }
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    prefetch(places[issued % kPlaceCount] + done_bytes(), Prefetch::kAllLevels);
+    ++issued;
+  }
+
+  const Address* places;
+  std::size_t issued;
 };
 
 // A contiguous part of a block's target. In scratch, it follows the range before it.
@@ -186,6 +202,10 @@ struct RoundLine {
   // Aligned, with room for a round and two cache lines. It starts with the bytes of the target's
   // cache line that come before the first row, and ends with those that are left to write.
   std::byte* scratch;
+  // While row r is streamed, as many bytes are prefetched, from `prefetched + r *
+  // prefetched_stride`.
+  Address prefetched;
+  std::int64_t prefetched_stride;
 };
 
 // For each round, of a cache line or more, each line is put together in scratch and streamed.
@@ -217,6 +237,8 @@ struct StreamKernels {
                        const Address* lanes, Seam* seams, BlockPrefetches& prefetches);
   void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
                      std::int64_t size_bytes, RunPrefetches& prefetches);
+  void (*stream_spread_run)(Seam& seam, std::byte* target, const std::byte* source,
+                            std::int64_t size_bytes, SpreadPrefetches& prefetches);
   // The same as stream_run, with ordinary stores.
   void (*move_prefetched)(std::byte* target, const std::byte* source, std::int64_t size_bytes,
                           RunPrefetches source_prefetches, RunPrefetches target_prefetches);

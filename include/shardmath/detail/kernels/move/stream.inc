@@ -15,26 +15,36 @@ SHARDMATH_DETAIL_NOINLINE inline void close_seam(Seam& seam) {
   seam.end = nullptr;
 }
 
-template <class Hints>
-SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target,
-                                                 const std::byte* source, std::int64_t bytes,
-                                                 Hints& prefetches) {
-  if (seam.end != nullptr && (seam.end != target || bytes < kLineBytes)) close_seam(seam);
-  if (bytes < kLineBytes) {
-    std::memcpy(target, source, to_size(bytes));
-    return;
+// The bytes of a range, as they lie in its source. Conversions have another kind.
+struct PlainBytes {
+  SHARDMATH_DETAIL_ALWAYS_INLINE void read_line(std::byte* line, std::int64_t at) const {
+    move<kLineBytes>(line, source + at);
   }
+  SHARDMATH_DETAIL_ALWAYS_INLINE void read_head(std::byte* head, std::int64_t bytes) const {
+    std::memcpy(head, source, to_size(bytes));
+  }
+
+  const std::byte* source;
+};
+
+template <class Range, class Hints>
+SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target, Range range,
+                                                 std::int64_t bytes, Hints& prefetches) {
+  if (seam.end != nullptr && (seam.end != target || bytes < kLineBytes)) close_seam(seam);
+  if (bytes < kLineBytes) return range.read_head(target, bytes);
   const bool continues = seam.end != nullptr;
   const std::int64_t head = -offset_in_line(target) & (kLineBytes - 1);
   if (continues) {
-    move<kLineBytes>(seam.bytes + kLineBytes, source);
+    range.read_line(seam.bytes + kLineBytes, 0);
   } else if (head > 0) {
-    std::memcpy(target, source, to_size(head));
+    range.read_head(target, head);
   }
   std::int64_t at = head;
   for (; at + kLineBytes <= bytes; at += kLineBytes) {
     prefetches.issue_one();
-    stream_line(target + at, source + at);
+    std::byte line[kLineBytes];  // it stays in registers
+    range.read_line(line, at);
+    stream_line(target + at, line);
   }
   // Last, since a load that spans two recent stores has to wait for them.
   if (continues) {
@@ -42,7 +52,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target,
     stream_line(target + head - kLineBytes, seam.bytes + head);
   }
   seam.end = at < bytes ? target + bytes : nullptr;
-  if (at < bytes) move<kLineBytes>(seam.bytes, source + bytes - kLineBytes);
+  if (at < bytes) range.read_line(seam.bytes, bytes - kLineBytes);
 }
 
 inline const std::byte* stream_block(Span<TargetRange> ranges, const Address* cursors,
@@ -51,7 +61,7 @@ inline const std::byte* stream_block(Span<TargetRange> ranges, const Address* cu
   BlockPrefetches prefetches = given.copy();
   for (const TargetRange range : ranges) {
     stream_range(seams[range.seam], byte_at(offset_by(cursors[range.cursor], range.offset)),
-                 scratch, range.size_bytes, prefetches);
+                 PlainBytes{scratch}, range.size_bytes, prefetches);
     scratch += range.size_bytes;
   }
   given.next = prefetches.next;
@@ -96,8 +106,15 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
 inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
                        std::int64_t size_bytes, RunPrefetches& given) {
   RunPrefetches prefetches = given.copy();
-  stream_range(seam, target, source, size_bytes, prefetches);
+  stream_range(seam, target, PlainBytes{source}, size_bytes, prefetches);
   given.at = prefetches.at;
+}
+
+inline void stream_spread_run(Seam& seam, std::byte* target, const std::byte* source,
+                              std::int64_t size_bytes, SpreadPrefetches& given) {
+  SpreadPrefetches prefetches{reloaded(given.places), reloaded(given.issued)};
+  stream_range(seam, target, PlainBytes{source}, size_bytes, prefetches);
+  given.issued = prefetches.issued;
 }
 
 inline void move_prefetched(std::byte* target, const std::byte* source, std::int64_t size_bytes,

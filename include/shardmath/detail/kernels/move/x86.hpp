@@ -187,9 +187,8 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/columns.inc"
 
 inline constexpr StreamKernels kStreams = {
-    stream_block,       stream_lanes, stream_run,    move_prefetched,
-    find_streamed_join, stream_split, stream_rounds, find_streamed_interleave,
-    finish_streams};
+    stream_block,       stream_lanes, stream_run,    stream_spread_run,        move_prefetched,
+    find_streamed_join, stream_split, stream_rounds, find_streamed_interleave, finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,
