@@ -211,7 +211,7 @@ TEST_CASE("rounds copy every short run length") {
   sm::HostOptions options;
   options.copy.tuning = tuning;
   options.copy.streaming = sm::Streaming::kAlways;
-  for (std::int64_t run_bytes = 9; run_bytes <= 70; ++run_bytes) {
+  for (std::int64_t run_bytes = 9; run_bytes <= 136; ++run_bytes) {
     CAPTURE(run_bytes);
     test::check_both_ways(columns(6000 / run_bytes, {1, 1, 1}), sm::Element::bytes(run_bytes),
                           random, options);

@@ -57,8 +57,9 @@
 #define SHARDMATH_HOST_DEVICE
 #endif
 
-// COLD marks error paths, which the compiler then keeps small and out of line. NOINLINE marks
-// functions with many callers, whose copies would cost compile time and gain no speed.
+// COLD marks error paths and the set-up of large copies, which the compiler then keeps small and
+// out of line. NOINLINE marks functions with many callers, whose copies would cost compile time and
+// gain no speed.
 #if defined(__GNUC__)
 #define SHARDMATH_DETAIL_COLD __attribute__((cold))
 #define SHARDMATH_DETAIL_NOINLINE __attribute__((noinline))

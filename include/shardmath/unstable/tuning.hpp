@@ -104,6 +104,7 @@ inline Span<TuningRow> tuning_rows() {
     tuning.contiguous_ahead_bytes = 512;
     tuning.column_stagger_bytes = 320;
     tuning.gather_round_bytes = 3584;
+    tuning.scatter_round_bytes = 1024;
     tuning.streams_transposed_columns = true;
     tuning.rows_spare_page_tables = true;
     tuning.spreads_prefetches = true;

@@ -24,7 +24,7 @@ class PanelFinder {
   explicit PanelFinder(Program& program) : program_(program), bands_(program.bands) {}
 
   // Moves the bands of each panel together, in the order of the buffer that they share.
-  SHARDMATH_DETAIL_NOINLINE void find() {
+  SHARDMATH_DETAIL_COLD void find() {
     for (std::size_t first = 0, end = 0; first < bands_.size(); first = end) {
       end = first + 1;
       const Loop* const turns = turns_of(bands_[first]);

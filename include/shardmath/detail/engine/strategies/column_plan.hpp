@@ -102,9 +102,17 @@ inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning
   if (survey.shortest_run_bytes < kLeastRoundRunBytes || survey.longest_run_bytes <= 8) return 0;
   const std::int64_t round_bytes =
       survey.line_count == 1 ? tuning.gather_round_bytes : tuning.scatter_round_bytes;
-  const std::int64_t rows = ceil_div(round_bytes, survey.narrowest_bytes);
-  const std::int64_t scratch_bytes =
-      to_int64(survey.line_count) * line_scratch_bytes(rows * survey.widest_bytes);
+  const auto scratch_bytes_for = [&](std::int64_t rows) {
+    return to_int64(survey.line_count) * line_scratch_bytes(rows * survey.widest_bytes);
+  };
+  std::int64_t rows = ceil_div(round_bytes, survey.narrowest_bytes);
+  // With 4-byte elements, every round of a scatter then streams the same number of cache lines,
+  // which the processor can predict.
+  if (survey.line_count > 1 && rows > 8) rows = round_up(rows, 16);
+  constexpr std::int64_t kAmpleRoundBytes = 512;
+  if (scratch_bytes_for(rows) > kMaxBlockBytes && rows * survey.narrowest_bytes > kAmpleRoundBytes)
+    rows -= rows / 2;
+  const std::int64_t scratch_bytes = scratch_bytes_for(rows);
   if (scratch_bytes > kMaxBlockBytes) return 0;
   band.columns.round_rows = static_cast<std::int32_t>(rows);
   band.past_cache = Strategy::kColumns;

@@ -107,12 +107,21 @@ class ColumnRunner {
   }
 
   // The first round and the last also get ordinary stores, for the lines that hold other bytes too.
-  SHARDMATH_DETAIL_NOINLINE void stream_in_rounds(std::int64_t row, std::int64_t end,
-                                                  const Workspace& workspace) const {
+  SHARDMATH_DETAIL_COLD void stream_in_rounds(std::int64_t row, std::int64_t end,
+                                              const Workspace& workspace) const {
     const std::int64_t round_rows = plan_.round_rows;
     const std::int64_t round_count = round_rows > 0 ? (end - row) / round_rows : 0;
     if (round_count < 2) return copy(row, end);
-    RoundJob job{{}, row + round_rows, row + round_count * round_rows, round_rows};
+    // More shards at one place in their pages would push each other out of the first cache.
+    constexpr std::size_t kCacheWays = 8;
+    const bool joins = strips_.size() <= kCacheWays && run_bytes() >= kLeastJoinedRoundRunBytes &&
+                       run_bytes() <= kMostJoinedRoundRunBytes;
+    RoundJob job{{},
+                 row + round_rows,
+                 row + round_count * round_rows,
+                 round_rows,
+                 {sources_, joins ? plan_.joined_count : std::size_t{0}},
+                 program_.engine.tuning};
     copy(row, job.first_row);
     copy(job.end_row - round_rows, end);
 

@@ -227,7 +227,7 @@ struct ConvertedBytes {
   SHARDMATH_DETAIL_ALWAYS_INLINE void read_head(std::byte* head, std::int64_t bytes) const {
     std::byte line[kLineBytes];
     read_line(line, 0);
-    std::memcpy(head, line, to_size(bytes));
+    detail::avx2::move_part_of_line(head, line, bytes);
   }
 
   const std::byte* source;

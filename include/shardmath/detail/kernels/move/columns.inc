@@ -96,10 +96,7 @@ inline void stream_split(const Matrix& matrix, Address source, Address target,
   const std::int64_t run_bytes = matrix.run_bytes;
   const Loop rows = matrix.inner;
   const std::int64_t column_count = matrix.outer.count;
-  const std::int64_t least_rows =
-      tuning.spreads_prefetches ? SpreadPrefetches::kPlaceBytes / rows.source_stride : 0;
-  const std::int64_t round_rows =
-      larger(ceil_div(tuning.scatter_round_bytes, run_bytes), least_rows);
+  const std::int64_t round_rows = ceil_div(tuning.scatter_round_bytes, run_bytes);
   for (std::int64_t row = 0; row < rows.count; row += round_rows) {
     const std::int64_t size_bytes = smaller(round_rows, rows.count - row) * run_bytes;
     RoundPrefetches prefetches(offset_by(source, (row + round_rows) * rows.source_stride),
@@ -214,65 +211,4 @@ inline ColumnStream find_streamed_join(std::int64_t run_bytes, std::int64_t colu
   if (run_bytes == kLaneBytes) return stream_joined<kLaneBytes, true>;
   if (run_bytes % kLineBytes == 0) return stream_joined<kLineBytes, false>;
   return run_bytes % kLaneBytes == 0 ? stream_joined<kLaneBytes, false> : nullptr;
-}
-
-// Moves of a lane at most, since wider ones would mostly cross a cache line in scratch.
-template <std::int64_t Head, std::int64_t Tail>
-SHARDMATH_DETAIL_ALWAYS_INLINE void put_rows(const RoundColumn& column, Address source,
-                                             std::int64_t count, std::byte* scratch,
-                                             std::int64_t row_bytes) {
-  const std::int64_t run_bytes = column.run_bytes;
-  const std::int64_t stride = column.stride;
-  for (; count > 0; --count, scratch += row_bytes, source = offset_by(source, stride)) {
-    portable::move_run<Head, Tail>(scratch, byte_at(source), run_bytes);
-  }
-}
-
-// Through scratch, for runs of any size from kLeastRoundRunBytes.
-inline void stream_rounds(const RoundJob& job) {
-  const std::int64_t count = job.round_rows;
-  const Span<RoundLine> lines = job.lines;
-  for (std::int64_t row = job.first_row, end = job.end_row; row != end; row += count) {
-    for (const RoundLine& line : lines) {
-      const std::int64_t row_bytes = line.row_bytes;
-      const Address target = offset_by(line.target, row * row_bytes);
-      std::byte* const scratch = line.scratch;
-      std::byte* const first = scratch + target % kLineBytes;
-      std::byte* next = first;
-      for (const RoundColumn& column : line.columns) {
-        const std::int64_t run_bytes = column.run_bytes;
-        const Address source = offset_by(column.source, row * column.stride);
-        for (std::int64_t at = 0; at < column.prefetched_bytes; at += kLineBytes) {
-          prefetch(offset_by(source, column.ahead_bytes + at), Prefetch::kAllLevels);
-        }
-        if (run_bytes > 64) {
-          put_rows<0, 64>(column, source, count, next, row_bytes);
-        } else if (run_bytes > 48) {
-          put_rows<32, 32>(column, source, count, next, row_bytes);
-        } else if (run_bytes > 36) {
-          put_rows<32, 16>(column, source, count, next, row_bytes);
-        } else if (run_bytes >= 32) {
-          put_rows<32, 4>(column, source, count, next, row_bytes);
-        } else if (run_bytes > 20) {
-          put_rows<16, 16>(column, source, count, next, row_bytes);
-        } else if (run_bytes >= 16) {
-          put_rows<16, 4>(column, source, count, next, row_bytes);
-        } else if (run_bytes >= 8) {
-          put_rows<8, 8>(column, source, count, next, row_bytes);
-        } else {
-          put_rows<4, 4>(column, source, count, next, row_bytes);
-        }
-        next += run_bytes;
-      }
-      Address ahead = offset_by(line.prefetched, row * line.prefetched_stride);
-      const std::byte* from = scratch;
-      const std::byte* const last = first + count * row_bytes - kLineBytes;
-      for (Address to = target - target % kLineBytes; from <= last;
-           from += kLineBytes, to += kLineBytes, ahead += kLineBytes) {
-        prefetch(ahead, Prefetch::kAllLevels);
-        stream_line(byte_at(to), from);
-      }
-      move<kLineBytes>(scratch, from);
-    }
-  }
 }

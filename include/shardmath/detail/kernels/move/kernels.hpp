@@ -183,6 +183,8 @@ struct TargetRange {
 };
 
 inline constexpr std::int64_t kLeastRoundRunBytes = 4;
+inline constexpr std::int64_t kLeastJoinedRoundRunBytes = 21;
+inline constexpr std::int64_t kMostJoinedRoundRunBytes = 2 * kLineBytes;
 
 // A strip of a RoundJob.
 struct RoundColumn {
@@ -214,6 +216,9 @@ struct RoundJob {
   std::int64_t first_row;
   std::int64_t end_row;  // a whole number of rounds later
   std::int64_t round_rows;
+  // Of a gather's first columns, as far as they are alike. They are put together row by row.
+  Span<Address> joined_sources;
+  const Tuning& tuning;
 };
 
 // As a Kernel for columns, for targets that start on a lane. The columns are the sources of a join,

@@ -8,10 +8,16 @@
 //
 // A line that a range only partly covers may hold other bytes too, so it gets ordinary stores.
 
+// Where a compiler can tell that the size is small, it would spell out each case at every call.
+SHARDMATH_DETAIL_NOINLINE inline void move_part_of_line(std::byte* target, const std::byte* source,
+                                                        std::int64_t bytes) {
+  std::memcpy(target, source, to_size(bytes));
+}
+
 SHARDMATH_DETAIL_NOINLINE inline void close_seam(Seam& seam) {
   if (seam.end == nullptr) return;
   const std::int64_t held = offset_in_line(seam.end);
-  std::memcpy(seam.end - held, seam.bytes + kLineBytes - held, to_size(held));
+  move_part_of_line(seam.end - held, seam.bytes + kLineBytes - held, held);
   seam.end = nullptr;
 }
 
@@ -21,7 +27,7 @@ struct PlainBytes {
     move<kLineBytes>(line, source + at);
   }
   SHARDMATH_DETAIL_ALWAYS_INLINE void read_head(std::byte* head, std::int64_t bytes) const {
-    std::memcpy(head, source, to_size(bytes));
+    move_part_of_line(head, source, bytes);
   }
 
   const std::byte* source;
@@ -120,7 +126,7 @@ inline void stream_spread_run(Seam& seam, std::byte* target, const std::byte* so
 inline void move_prefetched(std::byte* target, const std::byte* source, std::int64_t size_bytes,
                             RunPrefetches source_prefetches, RunPrefetches target_prefetches) {
   std::int64_t at = smaller(-offset_in_line(target) & (kLineBytes - 1), size_bytes);
-  std::memcpy(target, source, to_size(at));
+  move_part_of_line(target, source, at);
   for (; at + kLineBytes <= size_bytes; at += kLineBytes) {
     source_prefetches.issue_one();
     target_prefetches.issue_one();
@@ -128,7 +134,7 @@ inline void move_prefetched(std::byte* target, const std::byte* source, std::int
   }
   source_prefetches.issue_one();
   target_prefetches.issue_one();
-  std::memcpy(target + at, source + at, to_size(size_bytes - at));
+  move_part_of_line(target + at, source + at, size_bytes - at);
 }
 
 inline void finish_streams(Seam* seams, std::size_t count) {

@@ -183,8 +183,9 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/stream.inc"
 #include "shardmath/detail/kernels/move/transpose.inc"
 
-// It builds on the others.
+// These build on the others.
 #include "shardmath/detail/kernels/move/columns.inc"
+#include "shardmath/detail/kernels/move/rounds.inc"
 
 inline constexpr StreamKernels kStreams = {
     stream_block,       stream_lanes, stream_run,    stream_spread_run,        move_prefetched,
