@@ -190,6 +190,7 @@ TEST_CASE("long column shards are streamed from registers or in rounds, also in 
     tuning.scatter_round_bytes = random.pick<std::int64_t>({64, 512});
     tuning.task_bytes = 5000;
     tuning.streams_transposed_columns = true;
+    tuning.streaming_bytes = 1;
     tuning.spreads_prefetches = random.one_in(2);
     sm::HostOptions options;
     options.copy.tuning = tuning;
@@ -258,11 +259,11 @@ TEST_CASE(
     std::vector<std::int64_t> widths = repeated(random.between(1, 5), widest);
     for (std::int64_t& width : widths) width -= random.pick<std::int64_t>({0, 0, 1, 1, widest - 1});
     sm::Tuning tuning;
+    tuning.streaming_bytes = 1;
     tuning.spreads_prefetches = true;
     tuning.task_bytes = 100'000;
     sm::HostOptions options;
     options.copy.tuning = tuning;
-    options.copy.streaming = sm::Streaming::kAlways;
     test::check_both_ways(
         columns(random.between(1, 120 / widest), widths, random.one_in(2) ? widest + 1 : 0),
         sm::Element::bytes(element_bytes), random, options,

@@ -59,8 +59,9 @@ struct Tuning {
   // a few column shards are taken one by one. That gains up to twice on AMD's Zen 1. A RowPlan
   // takes no options for copying, so it always has this processor's value.
   bool rows_spare_page_tables = false;
-  // Whether long moves and scatters of columns are streamed while they prefetch eight places of
-  // their next 64 KiB in turn, whatever `prefetch` says. That gains up to a quarter on AMD's Zen 1.
+  // Whether long moves and scatters of columns prefetch eight places of their next 64 KiB in turn,
+  // whatever `prefetch` says, once they come to three times streaming_bytes. That gains up to a
+  // quarter on AMD's Zen 1.
   bool spreads_prefetches = false;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {

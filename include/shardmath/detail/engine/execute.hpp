@@ -35,7 +35,7 @@ inline CachePolicy cache_policy(const Engine& engine, std::int64_t total_bytes) 
   return {streams ? engine.kernels->streams : nullptr,
           engine.is_large(total_bytes) ? engine.tuning.prefetch : Prefetch::kNone,
           engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways,
-          streams && engine.tuning.spreads_prefetches};
+          streams && SpreadPrefetches::suit(engine.tuning, total_bytes)};
 }
 
 // Its workspace lies on the stack, and is only as large as the programs need.

@@ -97,10 +97,11 @@ inline void stream_split(const Matrix& matrix, Address source, Address target,
   const Loop rows = matrix.inner;
   const std::int64_t column_count = matrix.outer.count;
   const std::int64_t round_rows = ceil_div(tuning.scatter_round_bytes, run_bytes);
+  const bool spreads = SpreadPrefetches::suit(tuning, rows.count * rows.source_stride);
   for (std::int64_t row = 0; row < rows.count; row += round_rows) {
     const std::int64_t size_bytes = smaller(round_rows, rows.count - row) * run_bytes;
     RoundPrefetches prefetches(offset_by(source, (row + round_rows) * rows.source_stride),
-                               round_rows * rows.source_stride, tuning.spreads_prefetches);
+                               round_rows * rows.source_stride, spreads);
     for (std::int64_t column = 0; column < column_count; ++column) {
       std::byte* to = byte_at(offset_by(target + columns[column], row * run_bytes));
       const std::int64_t held_bytes = offset_in_line(to);

@@ -162,6 +162,12 @@ struct SpreadPrefetches {
   static constexpr std::size_t kPlaceCount = 8;
   static constexpr std::int64_t kPlaceBytes = 8 << 10;  // about how much to take from each
 
+  // They lose a tenth on a source that the last cache holds, which is about three times the size
+  // from which a run streams.
+  static bool suit(const Tuning& tuning, std::int64_t size_bytes) {
+    return tuning.spreads_prefetches && size_bytes / 3 >= tuning.streaming_bytes;
+  }
+
   // How far each place has got.
   Address done_bytes() const { return issued / kPlaceCount * kLineBytes; }
 

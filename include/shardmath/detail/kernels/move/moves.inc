@@ -71,6 +71,7 @@ inline void move_long_runs(const Matrix& matrix, Address source, Address target,
 
 inline Kernel find_move(std::int64_t run_bytes) {
   if (run_bytes >= 1024) return move_long_runs;
+  if (run_bytes == 256) return move_runs<128, 128>;
   if (run_bytes > 128) return move_runs<0, 64>;
   if (run_bytes > 96) return move_runs<64, 64>;
   if (run_bytes > 64) return move_runs<64, 32>;
