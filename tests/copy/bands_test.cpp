@@ -170,6 +170,48 @@ TEST_CASE("columns are streamed from registers to targets at each lane of a line
   }
 }
 
+TEST_CASE("short runs are split from registers to targets at each byte of a line") {
+  sm::Tuning tuning;
+  tuning.streaming_bytes = 1;
+  tuning.block_bytes = 64;
+  tuning.task_bytes = 5000;
+  tuning.spreads_prefetches = true;
+  sm::ScatterOptions options;
+  options.copy.tuning = tuning;
+  sm::ThreadExecutor executor(3);
+  test::Random random(1);
+  for (const std::size_t run_bytes : {2U, 4U, 8U, 16U}) {
+    for (std::size_t start = 0; start < 64; ++start) {
+      const std::size_t shard_count = random.pick<std::size_t>({8, 16, 24});
+      const std::size_t row_count = 17000 / (run_bytes * shard_count) + start;
+      CAPTURE(run_bytes, start, shard_count);
+      const sm::Layout layout = columns(
+          static_cast<std::int64_t>(row_count),
+          repeated(static_cast<std::int64_t>(shard_count), static_cast<std::int64_t>(run_bytes)));
+      const sm::ScatterPlan plan = sm::plan_scatter(layout, sm::DType::kU8, options).value();
+      if (sm::is_supported(sm::InstructionSet::kAvx2))
+        CHECK(to_string(plan).find("(columns)") != std::string::npos);
+
+      // Zeros lie around each shard. Mostly, all start at one place in their lines.
+      const std::size_t pitch = (row_count * run_bytes / 64 + 2) * 64 + (random.one_in(5) ? 16 : 0);
+      std::vector<std::uint8_t> host(row_count * shard_count * run_bytes);
+      std::vector<std::uint8_t> expected(shard_count * pitch + 64);
+      for (std::size_t i = 0; i < host.size(); ++i) {
+        const std::size_t run = i / run_bytes;
+        host[i] = static_cast<std::uint8_t>(1 + i % 251);
+        expected[start + run % shard_count * pitch + run / shard_count * run_bytes +
+                 i % run_bytes] = host[i];
+      }
+      std::vector<std::uint8_t> memory(expected.size());
+      std::vector<sm::Bytes> shards(shard_count);
+      for (std::size_t i = 0; i < shard_count; ++i)
+        shards[i] = {memory.data() + start + i * pitch, plan.shard_bytes(i)};
+      plan.run(host, shards, {random.one_in(3) ? &executor : nullptr}).value();
+      CHECK(memory == expected);
+    }
+  }
+}
+
 TEST_CASE("long column shards are streamed from registers or in rounds, also in tasks") {
   if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
   sm::ThreadExecutor executor(3);

@@ -92,8 +92,11 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
                                               const Engine& engine) {
   program.list = std::move(list);
   program.engine = engine;
+  bool needs_fill_run = !program.list.fill_value.empty();
   for (const Copy& copy : program.list.copies) {
     program.size_bytes = saturating_add(program.size_bytes, weight_bytes(program.list, copy));
+    if (copy.operation == Operation::kFill && copy.target_run() > Program::kFewZeroBytes)
+      needs_fill_run = true;
   }
   BandFinder(program, program.size_bytes < kSmallCopyBytes ? kMaxStrips / 16 : kMaxStrips).find();
   // A small copy has no stack to spare for a panel's recipes.
@@ -110,7 +113,7 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
     program.is_small = program.is_small && band.in_cache <= Strategy::kColumns;
   }
   program.is_one_join = is_one_join(program);
-  if (program.list.fill_value.empty()) return;
+  if (!needs_fill_run) return;
   program.fill_run.resize(to_size(engine.tuning.long_run_bytes));
   fill_run(program.fill_run.data(), to_int64(program.fill_run.size()), program.list.fill_value);
 }

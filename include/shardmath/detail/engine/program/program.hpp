@@ -156,6 +156,9 @@ struct WorkspaceSize {
 };
 
 struct Program {
+  // A fill with up to this many zeros needs no fill_run.
+  static constexpr std::int64_t kFewZeroBytes = 256;
+
   CopyList list;                 // as it was lowered
   Vector<Loop> reordered_loops;  // in place of the list's, once a strategy has changed their order
   Engine engine;
@@ -163,7 +166,7 @@ struct Program {
   Vector<Sweep> sweeps;
   Vector<std::int64_t> source_offsets;  // the bands' tables, in bytes
   Vector<Band> bands;
-  Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for zero
+  Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for few zeros
   std::int64_t size_bytes = 0;  // of all the bands
   WorkspaceSize workspace;
   bool has_a_panel = false;
@@ -193,7 +196,7 @@ struct Program {
 
   // A fill of short runs is a move from the same run again and again.
   const std::byte* fill_source(const Copy& copy) const {
-    static constexpr std::byte kZeros[kMaxShortRunBytes] = {};
+    static constexpr std::byte kZeros[kFewZeroBytes] = {};
     return copy.operation == Operation::kClear || fill_run.empty() ? kZeros : fill_run.data();
   }
 };

@@ -139,7 +139,11 @@ inline ColumnStream find_column_stream(const Program& program, const Band& band,
   }
   const bool splits = survey.line_count == band.strip_count && survey.is_one_source_row &&
                       count_alike(program, program.strips_of(band)) == band.strip_count;
-  return splits && run_bytes % kLineBytes == 0 ? engine.kernels->streams->stream_split : nullptr;
+  const bool may_stream =
+      run_bytes >= kLineBytes || SpreadPrefetches::suit(engine.tuning, band.size_bytes);
+  return splits && may_stream
+             ? engine.kernels->streams->find_streamed_split(run_bytes, band.strip_count)
+             : nullptr;
 }
 
 // Gives a band this strategy where it suits. Returns the scratch that it then needs.

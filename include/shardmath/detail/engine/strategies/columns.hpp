@@ -38,11 +38,18 @@ inline Address target_of(const Copy& copy, const Binding& binding) {
 // Whether the band has a ColumnStream, and targets that suit it.
 inline bool can_stream_from_registers(const Program& program, const Band& band,
                                       const Binding& binding) {
-  Address bits = 0;
-  for (const Strip& strip : program.strips_of(band)) {
-    if (!strip.follows_in_target) bits |= target_of(program.copy_of(strip), binding);
-  }
-  return band.columns.stream != nullptr && bits % kLaneBytes == 0;
+  if (band.columns.stream == nullptr) return false;
+  const Span<Strip> strips = program.strips_of(band);
+  const Copy& leader = program.copy_of(strips[0]);
+  const Address first = target_of(leader, binding);
+  if (strips[1].follows_in_target) return first % kLaneBytes == 0;
+  Address differences = 0;
+  for (const Strip& strip : strips)
+    differences |= target_of(program.copy_of(strip), binding) ^ first;
+  // Short runs are split a cache line of each target at a time, so those must start in one row.
+  return leader.run_elements < kLineBytes
+             ? differences % kLineBytes == 0 && first % to_size(leader.run_elements) == 0
+             : (differences | first) % kLaneBytes == 0;
 }
 
 // For a program that is_one_join, as a gather of even columns is. It is what ColumnRunner would do,
@@ -96,13 +103,19 @@ class ColumnRunner {
                    offset_by(targets_[0], row * rows_of(0).target_stride), sources_,
                    program_.engine.tuning);
       copy(row + count, end);
+    } else if (run_bytes() < kLineBytes) {
+      const std::int64_t line_rows = kLineBytes / run_bytes();
+      const std::int64_t rows_in_line = offset_in_line(byte_at(targets_[0])) / run_bytes();
+      const std::int64_t first = smaller(row + (-(rows_in_line + row) & (line_rows - 1)), end);
+      const std::int64_t count = (end - first) & -line_rows;
+      copy(row, first);
+      split(first, count);
+      copy(first + count, end);
     } else if (row < end) {
       // The first row and the last get ordinary stores, for the lines that hold other bytes too.
       copy(row, row + 1);
       copy(end - 1, end);
-      plan_.stream(matrix_of(end - row - 1, strips_.size()),
-                   offset_by(sources_[0], (row + 1) * rows_of(0).source_stride),
-                   offset_by(0, (row + 1) * run_bytes()), targets_, program_.engine.tuning);
+      split(row + 1, end - row - 1);
     }
   }
 
@@ -151,6 +164,12 @@ class ColumnRunner {
   }
 
  private:
+  void split(std::int64_t row, std::int64_t count) const {
+    plan_.stream(matrix_of(count, strips_.size()),
+                 offset_by(sources_[0], row * rows_of(0).source_stride),
+                 offset_by(0, row * run_bytes()), targets_, program_.engine.tuning);
+  }
+
   // How far the strip lies into the first one's source rows.
   std::int64_t place_of(std::size_t strip) const {
     return static_cast<std::int64_t>(sources_[strip] - sources_[0]);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Streams column shards in the order of their rows. It is included after stream.inc and
+// Streams a gather of column shards in the order of its rows. It is included after stream.inc and
 // transpose.inc.
 //
 // One core has only a few cycles for each run at the speed of memory. So each kernel is one loop
@@ -60,70 +60,6 @@ inline void stream_joined(const Matrix& matrix, Address source, Address target,
         SHARDMATH_DETAIL_UNROLL(4)
         for (std::int64_t i = 0; i < kPieceLanes; ++i)
           stream_lane(byte_at(target) + i * kLaneBytes, lanes[i]);
-      }
-    }
-  }
-}
-
-// Prefetches a round's worth of one long source: the next round, or as SpreadPrefetches do, an
-// eighth of each of the next eight rounds.
-class RoundPrefetches {
- public:
-  RoundPrefetches(Address next_round, std::int64_t round_bytes, bool spreads)
-      : place_stride_(spreads ? to_size(round_bytes - round_bytes / kPlaceCount) : 0),
-        at_(next_round + place_stride_),
-        end_(at_ + kPlaceCount * place_stride_) {}
-
-  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
-    prefetch(at_, Prefetch::kAllLevels);
-    at_ += place_stride_;
-    if (at_ >= end_) at_ += kLineBytes - kPlaceCount * place_stride_;
-  }
-
- private:
-  static constexpr int kPlaceCount = SpreadPrefetches::kPlaceCount;
-
-  Address place_stride_;
-  Address at_;
-  Address end_;
-};
-
-// The reverse of a join, for runs of whole lines. Each column takes a few rows in turn, while later
-// rounds are prefetched. It writes every cache line that ends in these rows, so a run's
-// first line starts with the last lanes of the row before it.
-inline void stream_split(const Matrix& matrix, Address source, Address target,
-                         const Address* columns, const Tuning& tuning) {
-  const std::int64_t run_bytes = matrix.run_bytes;
-  const Loop rows = matrix.inner;
-  const std::int64_t column_count = matrix.outer.count;
-  const std::int64_t round_rows = ceil_div(tuning.scatter_round_bytes, run_bytes);
-  const bool spreads = SpreadPrefetches::suit(tuning, rows.count * rows.source_stride);
-  for (std::int64_t row = 0; row < rows.count; row += round_rows) {
-    const std::int64_t size_bytes = smaller(round_rows, rows.count - row) * run_bytes;
-    RoundPrefetches prefetches(offset_by(source, (row + round_rows) * rows.source_stride),
-                               round_rows * rows.source_stride, spreads);
-    for (std::int64_t column = 0; column < column_count; ++column) {
-      std::byte* to = byte_at(offset_by(target + columns[column], row * run_bytes));
-      const std::int64_t held_bytes = offset_in_line(to);
-      const auto lane_offset = [&](std::int64_t at) {
-        return at < held_bytes ? at - rows.source_stride + run_bytes : at;
-      };
-      const std::int64_t first_lanes[] = {lane_offset(0), lane_offset(16), lane_offset(32)};
-      Address from = offset_by(source, row * rows.source_stride + column * run_bytes - held_bytes);
-      to -= held_bytes;
-      for (const std::byte* const end = to + size_bytes; to != end;
-           from = offset_by(from, rows.source_stride)) {
-        const auto lane = [from](std::int64_t at) { return byte_at(offset_by(from, at)); };
-        prefetches.issue_one();
-        const Lanes low = load_lanes(lane(first_lanes[0]), lane(first_lanes[1]));
-        const Lanes high = load_lanes(lane(first_lanes[2]), lane(48));
-        stream_register(to, low);
-        stream_register(to + sizeof(Lanes), high);
-        for (std::int64_t at = kLineBytes; at < run_bytes; at += kLineBytes) {
-          prefetches.issue_one();
-          stream_line(to + at, lane(at));
-        }
-        to += run_bytes;
       }
     }
   }

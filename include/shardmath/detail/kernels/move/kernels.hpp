@@ -256,9 +256,10 @@ struct StreamKernels {
   // Null if there is none. It takes a Matrix whose rows follow each other in the target, and come
   // to whole cache lines of each column if the runs are shorter than a lane.
   ColumnStream (*find_streamed_join)(std::int64_t run_bytes, std::int64_t column_count);
-  // For a scatter of runs that are whole cache lines. It also rewrites the end of the row before
-  // the first, and leaves the end of the last.
-  ColumnStream stream_split;
+  // Null if there is none. For runs of whole cache lines, it also rewrites the end of the row
+  // before the first, and leaves the end of the last. For shorter runs, it takes whole cache lines
+  // of each column, which start on one.
+  ColumnStream (*find_streamed_split)(std::int64_t run_bytes, std::int64_t column_count);
   void (*stream_rounds)(const RoundJob& job);
   // Null if there is none.
   InterleaveStream (*find_streamed_interleave)(const Matrix& matrix);

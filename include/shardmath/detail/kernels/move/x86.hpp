@@ -186,10 +186,13 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 // These build on the others.
 #include "shardmath/detail/kernels/move/columns.inc"
 #include "shardmath/detail/kernels/move/rounds.inc"
+#include "shardmath/detail/kernels/move/splits.inc"
 
 inline constexpr StreamKernels kStreams = {
-    stream_block,       stream_lanes, stream_run,    stream_spread_run,        move_prefetched,
-    find_streamed_join, stream_split, stream_rounds, find_streamed_interleave, finish_streams};
+    stream_block,        stream_lanes,    stream_run,
+    stream_spread_run,   move_prefetched, find_streamed_join,
+    find_streamed_split, stream_rounds,   find_streamed_interleave,
+    finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,
