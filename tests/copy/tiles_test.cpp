@@ -53,6 +53,52 @@ TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
   });
 }
 
+TEST_CASE("rows of whole tiles are streamed by one kernel, also converted and in tasks") {
+  using sm::DType;
+  struct Case {
+    DType host;
+    DType shard;
+    Tiles tiles;
+  };
+  const Tiles faces = {{32, 32}, {16, 16}};
+  const Case cases[] = {{DType::kF32, DType::kF32, {{8, 32}}},
+                        {DType::kBF16, DType::kBF16, {{8, 128}, {2, 1}}},
+                        {DType::kS8, DType::kS8, {{32, 128}, {4, 1}}},
+                        {DType::kS8, DType::kS8, {{8, 64}, {2, 1}, {2, 1}}},
+                        {DType::kBF16, DType::kBF16, faces},
+                        {DType::kF32, DType::kBF16, faces},
+                        {DType::kF32, DType::kF16, faces},
+                        {DType::kF16, DType::kF32, faces},
+                        {DType::kBF16, DType::kF32, {{4, 48}}}};
+  test::for_each_seed(90, [&](std::uint64_t seed) {
+    test::Random random(seed);
+    const Case& drawn = cases[seed % std::size(cases)];
+    const std::int64_t tile_rows = drawn.tiles[0][0];
+    const std::int64_t shard_count = random.between(1, 2);
+    const std::int64_t width =
+        drawn.tiles[0][1] * random.between(4, 9) + random.pick<std::int64_t>({0, 1, 19});
+    const sm::Layout layout = test::grid(
+        1, shard_count,
+        {tile_rows * (tile_rows > 8 ? 2 : 5) + random.between(0, 1), shard_count * width});
+    sm::Tuning tuning;
+    tuning.streaming_bytes = 1;
+    tuning.block_bytes = random.pick<std::int64_t>({1024, 4096});
+    tuning.task_bytes = 20'000;
+    tuning.face_ahead_bytes = 128;
+    sm::HostOptions options;
+    options.copy.tuning = tuning;
+    options.shards.formats.emplace_back().tiles = drawn.tiles;
+    CAPTURE(layout.shape(), drawn.tiles, drawn.host, drawn.shard);
+    test::BackwardsExecutor executor;
+    const sm::RunOptions run{random.one_in(3) ? &executor : nullptr};
+    test::compare_gather(layout, sm::Conversion{drawn.shard, drawn.host}, random, {options}, run)
+        .value();
+    test::compare_scatter(layout, sm::Conversion{drawn.host, drawn.shard}, random, {options, {}},
+                          run)
+        .value();
+  });
+}
+
 TEST_CASE("each row of tiled shards is a panel") {
   const sm::Layout layout = test::grid(3, 4, {3072, 4400});
   sm::GatherOptions options;

@@ -40,6 +40,7 @@ inline constexpr TuningRange kTuningRanges[] = {
     {"column_stagger_bytes", &sm::Tuning::column_stagger_bytes, 0, 4096},
     {"gather_round_bytes", &sm::Tuning::gather_round_bytes, 64, 4096},
     {"scatter_round_bytes", &sm::Tuning::scatter_round_bytes, 64, 4096},
+    {"face_ahead_bytes", &sm::Tuning::face_ahead_bytes, 0, 4096},
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},

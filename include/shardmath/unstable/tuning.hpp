@@ -63,6 +63,9 @@ struct Tuning {
   // whatever `prefetch` says, once they come to three times streaming_bytes. That gains up to a
   // quarter on AMD's Zen 1.
   bool spreads_prefetches = false;
+  // Unless 0, tiles of faces are streamed from registers, a face's rows at a time, which are
+  // prefetched this far. That gains up to 1.7 times on AMD's Zen 1. From 0 to 4,096.
+  std::int64_t face_ahead_bytes = 0;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -77,7 +80,7 @@ struct Tuning {
            a.scatter_round_bytes == b.scatter_round_bytes &&
            a.streams_transposed_columns == b.streams_transposed_columns &&
            a.rows_spare_page_tables == b.rows_spare_page_tables &&
-           a.spreads_prefetches == b.spreads_prefetches;
+           a.spreads_prefetches == b.spreads_prefetches && a.face_ahead_bytes == b.face_ahead_bytes;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -109,6 +112,7 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_transposed_columns = true;
     tuning.rows_spare_page_tables = true;
     tuning.spreads_prefetches = true;
+    tuning.face_ahead_bytes = 128;
     return tuning;
   }();
   static constexpr Tuning kZen3 = [] {

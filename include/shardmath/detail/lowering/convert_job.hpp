@@ -24,18 +24,13 @@ struct ConvertJob {
 
 using ConvertFunction = void (*)(const void* context, const ConvertJob&);
 
-struct Seam;
-struct RunPrefetches;
-
-// As StreamKernels::stream_run, for a target of a cache line or more whose elements are aligned.
-using ConvertStream = void (*)(Seam& seam, std::byte* target, const std::byte* source,
-                               std::int64_t size_bytes, RunPrefetches& prefetches);
+struct ConvertStreams;
 
 // Call it as convert(context.get(), job), from any number of threads.
 struct Converter {
   ConvertFunction convert = nullptr;
   Shared<const void> context;
-  ConvertStream stream = nullptr;  // null for most
+  const ConvertStreams* streams = nullptr;  // null for most
 };
 
 }  // namespace detail

@@ -46,6 +46,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
       {"column_stagger_bytes", tuning.column_stagger_bytes, 0, kMaxShortRunBytes},
       {"gather_round_bytes", tuning.gather_round_bytes, kLineBytes, kMaxShortRunBytes},
       {"scatter_round_bytes", tuning.scatter_round_bytes, kLineBytes, kMaxShortRunBytes},
+      {"face_ahead_bytes", tuning.face_ahead_bytes, 0, kMaxShortRunBytes},
       {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
       {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
       {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},

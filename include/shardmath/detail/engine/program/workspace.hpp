@@ -96,6 +96,12 @@ struct Recipe {
   bool is_streamed;
   // If it is one range and one interleave, this can stream it from registers instead.
   InterleaveStream streamed_interleave;
+  // If it is whole tiles, one of these streams a row of such blocks: see block_tiles.hpp.
+  TileStream tile_stream;
+  FaceStream face_stream;
+  TileOffsets tile_offsets;
+  std::int64_t source_step_bytes;  // from one block of that row to the next
+  std::int64_t target_step_bytes;
   bool is_assembled;          // it is streamed, and its source already lies as scratch would
   bool packs;                 // see BlockPlan; a transpose of nibbles need not
   std::int64_t packed_count;  // its elements, if it is streamed and packed
@@ -131,10 +137,12 @@ struct Workspace {
     block_bytes = to_size(round_up(size.block_bytes, kLineBytes));
     const std::size_t block_lines = size.strip_count > 0 ? block_bytes / kLineBytes : 0;
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
-    take(assembled, uses_scratch ? block_bytes : 0);
+    seam_count = policy.streams != nullptr ? size.seam_count : 0;
+    const std::size_t tile_row_count = smaller(seam_count, TileOffsets::kMostCount);  // see TileJob
+    take(assembled, uses_scratch ? block_bytes + tile_row_count * kLineBytes : 0);
     take(converted, size.has_elementwise_copy ? block_bytes : 0);
     take(unpacked, size.has_elementwise_copy ? block_bytes : 0);
-    take(seams, seam_count = policy.streams != nullptr ? size.seam_count : 0);
+    take(seams, seam_count);
     take(steps, cursor_count);
     most_prefetches = policy.prefetch != Prefetch::kNone ? 2 * block_lines + size.strip_count : 0;
     for (Cursors& block : cursors) {

@@ -17,6 +17,7 @@
 
 #include "shardmath/detail/engine/strategies/block_nibbles.hpp"
 #include "shardmath/detail/engine/strategies/block_prefetches.hpp"
+#include "shardmath/detail/engine/strategies/block_tiles.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -53,7 +54,11 @@ class RecipeWriter : RecipeDraft {
     recipe_.has_listed_lanes = false;
     recipe_.is_assembled = is_assembled();
     recipe_.streamed_interleave = find_streamed_interleave();
-    if (workspace_.most_prefetches > 0) PrefetchLister(*this).list();
+    recipe_.tile_stream = nullptr;
+    recipe_.face_stream = nullptr;
+    if (workspace_.most_prefetches == 0) return;
+    if (recipe_.is_streamed && !recipe_.is_assembled) TileFinder(*this).find();
+    PrefetchLister(*this).list();
   }
 
   SHARDMATH_DETAIL_NOINLINE void list_lanes(const Address* cursors) {

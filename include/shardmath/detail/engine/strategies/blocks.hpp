@@ -112,8 +112,10 @@ class BlockRunner {
   }
 
   void finish() {
-    BlockPrefetches none{nullptr, nullptr, nullptr, Prefetch::kNone};
-    if (waiting_ != nullptr) copy(*waiting_, workspace_.cursors[next_ ^ 1], none);
+    if (waiting_ == nullptr) return;
+    const Cursors cursors = workspace_.cursors[next_ ^ 1];
+    BlockPrefetches none{nullptr, nullptr, cursors.addresses, Prefetch::kNone};
+    copy(*waiting_, cursors, none);
     waiting_ = nullptr;
   }
 
@@ -196,27 +198,39 @@ class BlockRunner {
     return are_even;
   }
 
+  // Whether the block whose cursors were just set carries on the ranges of a panel's last one.
+  bool carries_on(const Recipe& recipe) const {
+    if (!recipe.band->is_in_panel() || waiting_ == nullptr || !recipe.is_streamed ||
+        waiting_->range_count != recipe.range_count) {
+      return false;
+    }
+    const TargetRange& last = waiting_->ranges[0];
+    return offset_by(workspace_.cursors[next_ ^ 1].addresses[last.cursor],
+                     waiting_count_ * last.size_bytes) ==
+           workspace_.cursors[next_].addresses[recipe.ranges[0].cursor];
+  }
+
+  // Whether the blocks from those cursors on are a row of tiles, for one kernel.
+  bool is_row_of_tiles(const Recipe& recipe) const {
+    const std::size_t target = Cursors::target(0, *recipe.band);
+    const bool has_kernel = recipe.tile_stream != nullptr ||
+                            (recipe.face_stream != nullptr &&
+                             workspace_.cursors[next_].addresses[target] % kLaneBytes == 0);
+    return has_kernel && workspace_.steps[Cursors::source(0)] == recipe.source_step_bytes &&
+           workspace_.steps[target] == recipe.target_step_bytes;
+  }
+
   // The first of them is at the cursors that were just set.
   SHARDMATH_DETAIL_NOINLINE void take_blocks(Recipe& recipe, std::int64_t count,
                                              bool has_open_ends) {
+    if (count > 1 && is_row_of_tiles(recipe)) return take(recipe, count, true);
     const std::size_t cursor_count = Cursors::target(recipe.band->strip_count, *recipe.band);
     const std::int64_t* const steps = workspace_.steps;
-    BlockPrefetches prefetches{nullptr, nullptr, nullptr, workspace_.policy.prefetch};
     for (std::int64_t block = 0;; ++block) {
       const Cursors cursors = workspace_.cursors[next_];
-      if (workspace_.most_prefetches == 0) {
-        copy(recipe, cursors, prefetches);
-      } else {
-        const bool is_at_end = has_open_ends || (!recipe.band->block.has_open_ends &&
-                                                 (block == 0 || block == count - 1));
-        prefetches.next = recipe.prefetches;
-        prefetches.end = recipe.prefetches +
-                         (is_at_end ? recipe.prefetch_count_with_ends : recipe.prefetch_count);
-        prefetches.cursors = cursors.addresses;
-        next_ ^= 1;
-        if (waiting_ != nullptr) copy(*waiting_, workspace_.cursors[next_], prefetches);
-        waiting_ = &recipe;
-      }
+      take(recipe, 1,
+           has_open_ends ||
+               (!recipe.band->block.has_open_ends && (block == 0 || block == count - 1)));
       if (block == count - 1) return;
       const Cursors next = workspace_.cursors[next_];
       next.addresses[0] = 0;
@@ -226,32 +240,66 @@ class BlockRunner {
     }
   }
 
+  // In a run that prefetches, it copies the blocks that wait, and these take their place.
+  SHARDMATH_DETAIL_ALWAYS_INLINE void take(Recipe& recipe, std::int64_t count, bool is_at_end) {
+    const Cursors cursors = workspace_.cursors[next_];
+    BlockPrefetches prefetches{nullptr, nullptr, cursors.addresses, workspace_.policy.prefetch};
+    if (workspace_.most_prefetches == 0) return copy(recipe, cursors, prefetches);
+    const bool shares_lines = is_at_end && !carries_on(recipe);
+    prefetches.next = recipe.prefetches;
+    prefetches.end = recipe.prefetches +
+                     (shares_lines ? recipe.prefetch_count_with_ends : recipe.prefetch_count);
+    next_ ^= 1;
+    if (waiting_ != nullptr) {
+      // That kernel prefetches the start of the next source by itself.
+      if (waiting_->tile_stream != nullptr && recipe.is_streamed)
+        prefetches.next += smaller(waiting_->prefetch_count, recipe.prefetch_count);
+      copy(*waiting_, workspace_.cursors[next_], prefetches);
+    }
+    waiting_ = &recipe;
+    waiting_count_ = count;
+  }
+
   SHARDMATH_DETAIL_NOINLINE void copy(Recipe& recipe, Cursors cursors,
                                       BlockPrefetches& prefetches) const {
     const Address* const at = cursors.addresses;
-    if (recipe.band->block.has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
-      workspace_.policy.streams->stream_lanes({recipe.ranges, recipe.range_count}, at,
-                                              at[Cursors::source(0)], recipe.lanes,
-                                              workspace_.seams, prefetches);
-    } else if (recipe.is_assembled) {
-      workspace_.policy.streams->stream_block({recipe.ranges, recipe.range_count}, at,
-                                              byte_at(at[Cursors::source(0)]), workspace_.seams,
+    const Span<TargetRange> ranges(recipe.ranges, recipe.range_count);
+    const Address source = at[Cursors::source(0)];
+    const Address target = at[Cursors::target(0, *recipe.band)];
+    if (recipe.tile_stream != nullptr) {
+      recipe.tile_stream({recipe.tile_offsets, ranges, waiting_count_, source, target,
+                          prefetches.cursors[Cursors::source(0)], workspace_.assembled,
+                          workspace_.seams});
+    } else if (waiting_count_ > 1) {
+      stream_faces(recipe, source, target);
+    } else if (recipe.band->block.has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
+      workspace_.policy.streams->stream_lanes(ranges, at, source, recipe.lanes, workspace_.seams,
                                               prefetches);
-    } else if (recipe.streamed_interleave != nullptr &&
-               at[Cursors::target(0, *recipe.band)] % kLaneBytes == 0) {
-      stream_interleaved(recipe, at, prefetches);
+    } else if (recipe.is_assembled) {
+      workspace_.policy.streams->stream_block(ranges, at, byte_at(source), workspace_.seams,
+                                              prefetches);
+    } else if (recipe.streamed_interleave != nullptr && target % kLaneBytes == 0) {
+      stream_interleaved(recipe, source, target, prefetches);
     } else {
       assemble(recipe, cursors, prefetches);
     }
     prefetches.issue(SIZE_MAX);
   }
 
+  void stream_faces(const Recipe& recipe, Address source, Address target) const {
+    const Program& program = *recipe.program;
+    const Loop* const loops = program.loops_of(program.copy_of(program.strips_of(*recipe.band)[0]));
+    const auto loop = [&](std::size_t i, std::int64_t times = 1) {
+      return Loop{recipe.counts[i] * times, loops[i].source_stride, loops[i].target_stride};
+    };
+    recipe.face_stream({loop(0), loop(1), loop(3, waiting_count_), loop(2), source, target,
+                        program.engine.tuning.face_ahead_bytes});
+  }
+
   // The block lies in the target as it would in scratch.
-  static void stream_interleaved(const Recipe& recipe, const Address* cursors,
+  static void stream_interleaved(const Recipe& recipe, Address source, Address target,
                                  BlockPrefetches& prefetches) {
     const Action& action = recipe.actions[0];
-    const Address source = cursors[Cursors::source(0)];
-    const Address target = cursors[Cursors::target(0, *recipe.band)];
     action.for_each_call([&](std::int64_t from, std::int64_t to) {
       recipe.streamed_interleave(action.matrix, offset_by(source, from), offset_by(target, to),
                                  recipe.columns, prefetches);
@@ -349,9 +397,10 @@ class BlockRunner {
   }
 
   Workspace& workspace_;
-  std::size_t newest_ = 0;     // of the recipes, which are replaced in turn
-  std::size_t next_ = 0;       // the cursors that the next block takes
-  Recipe* waiting_ = nullptr;  // of the block at the other cursors
+  std::size_t newest_ = 0;          // of the recipes, which are replaced in turn
+  std::size_t next_ = 0;            // the cursors that the next block takes
+  Recipe* waiting_ = nullptr;       // of the block at the other cursors
+  std::int64_t waiting_count_ = 1;  // of such blocks, which is more only for a row of tiles
 };
 
 }  // namespace detail

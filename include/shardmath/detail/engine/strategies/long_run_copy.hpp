@@ -89,13 +89,13 @@ inline void copy_elements(const LongRun& run, const Workspace& workspace,
   if (workspace.policy.streams == nullptr || run.source == nullptr)
     return copy_in_slices(run, workspace, prefetches);
   const std::int64_t slot_size = copy.target.element_stride;
-  const ConvertStream stream = run.program->list.converter.stream;
-  if (copy.operation == Operation::kConvert && stream != nullptr) {
+  const ConvertStreams* const streams = run.program->list.converter.streams;
+  if (copy.operation == Operation::kConvert && streams != nullptr) {
     std::byte* const target = run.target + run.target_offset;
     const std::int64_t size_bytes = run.count * slot_size;
     if (offset_in_line(target) % slot_size == 0 && size_bytes >= kLineBytes) {
-      return stream(workspace.seams[run.seam], target, run.source + run.source_offset, size_bytes,
-                    prefetches);
+      return streams->stream_run(workspace.seams[run.seam], target, run.source + run.source_offset,
+                                 size_bytes, prefetches);
     }
   }
   prefetches.step_bytes = kLineBytes * copy.source.element_stride *

@@ -243,12 +243,38 @@ void stream_converted(Seam& seam, std::byte* target, const std::byte* source,
   detail::avx2::stream_range(seam, target, ConvertedBytes<Work>{source}, size_bytes, prefetches);
 }
 
+// As a TileStep, for one group.
+template <class Work>
+struct ConvertedStep {
+  static constexpr std::size_t kWays = 1;
+  static constexpr std::int64_t kBytes = kGroupElements * Work::kTargetBytes;
+  static constexpr std::int64_t kLineSourceBytes =
+      kLineBytes / Work::kTargetBytes * Work::kSourceBytes;
+
+  SHARDMATH_DETAIL_ALWAYS_INLINE static void read(const std::byte* source, std::byte* row,
+                                                  std::int64_t /*pitch*/) {
+    convert_group(Work{}, source, row);
+  }
+};
+
+template <class Work, class Job, void (*Stream)(const Job&)>
+void without_traps(const Job& job) {
+  [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
+  Stream(job);
+}
+
+template <class Work>
+inline constexpr ConvertStreams kStreamsOf = {
+    stream_converted<Work>,
+    without_traps<Work, TileJob, detail::avx2::stream_tile_rows<ConvertedStep<Work>>>,
+    without_traps<Work, FaceJob, detail::avx2::stream_faces<ConvertedStep<Work>>>};
+
 // Only these steps are so quick that they wait for memory.
 template <class Work>
-constexpr ConvertStream find_stream() {
+constexpr const ConvertStreams* find_streams() {
   if constexpr (std::is_same_v<Work, ToBF16> || std::is_same_v<Work, FromBF16> ||
                 std::is_same_v<Work, F16::To> || std::is_same_v<Work, F16::From>) {
-    return stream_converted<Work>;
+    return &kStreamsOf<Work>;
   }
   return nullptr;
 }

@@ -21,7 +21,7 @@ struct Kernel {
   ConvertFunction convert;
   std::int64_t source_bytes;
   std::int64_t target_bytes;
-  ConvertStream stream = nullptr;
+  const ConvertStreams* streams = nullptr;
 };
 
 // For runs of Bytes to 2 * Bytes bytes, which two moves cover.

@@ -51,9 +51,9 @@ Result<Converter> find_built_in(DType source, DType target, ConversionOptions op
     return with_context<Deferred>(copy_unchanged, element_of(source).size());
   }
   if (route.to_word == Step::kNone)
-    return Converter{kernels.from_word.convert, nullptr, kernels.from_word.stream};
+    return Converter{kernels.from_word.convert, nullptr, kernels.from_word.streams};
   if (route.from_word == Step::kNone)
-    return Converter{kernels.to_word.convert, nullptr, kernels.to_word.stream};
+    return Converter{kernels.to_word.convert, nullptr, kernels.to_word.streams};
   return with_context<Deferred>(convert_in_two_steps, kernels);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 // The kernels of one instruction set: each step in a loop over a job. The including namespace has
 // steps.inc, and supplies convert_group(step, source, target) for kGroupElements elements, and
-// find_stream<Step>().
+// find_streams<Step>().
 
 // Where a group takes a few cycles, so does the loop over a run: runs of one group go without it.
 template <class Work>
@@ -47,7 +47,7 @@ template <int Deferred>
 struct KernelTable {
   template <class Work>
   static constexpr Kernel kOf = {convert_rows<Work>, Work::kSourceBytes, Work::kTargetBytes,
-                                 find_stream<Work>()};
+                                 find_streams<Work>()};
 
   static Kernel find(Step step) {
     // In the order of Step.

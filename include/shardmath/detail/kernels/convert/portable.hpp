@@ -54,7 +54,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(Work, const std::byte* source,
 }
 
 template <class Work>
-constexpr ConvertStream find_stream() {
+constexpr const ConvertStreams* find_streams() {
   return nullptr;
 }
 

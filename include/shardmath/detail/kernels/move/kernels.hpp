@@ -236,6 +236,57 @@ using ColumnStream = void (*)(const Matrix& matrix, Address source, Address targ
 using InterleaveStream = void (*)(const Matrix& matrix, Address source, Address target,
                                   const Address* columns, BlockPrefetches& prefetches);
 
+// Where the rows of the target lie in a block of whole tiles of the source. A step reads a few
+// bytes of each row of a group: of those that the tile interleaves, or else of one.
+struct TileOffsets {
+  static constexpr std::size_t kMostCount = 32;
+
+  // In bytes: from the block's start to each group, and from there to each step.
+  std::uint16_t groups[kMostCount];
+  std::uint16_t steps[kMostCount];
+};
+
+// Blocks that follow each other in the source, and along the rows of the target.
+struct TileJob {
+  std::int64_t scratch_pitch_bytes() const { return kLineBytes + rows[0].size_bytes; }
+
+  const TileOffsets& offsets;
+  Span<TargetRange> rows;  // of the first block, each a whole number of cache lines long
+  std::int64_t block_count;
+  Address source;
+  Address target;
+  Address next_source;  // which is prefetched with the last block
+  std::byte* scratch;   // for a block, and a cache line for each row
+  Seam* seams;          // one for each row
+};
+
+using TileStream = void (*)(const TileJob& job);
+
+// Tiles of the target that are made of faces, such as T(32,32)(16,16). The loops are in the order
+// in which they are taken. The target starts on a lane, and its strides are whole lanes.
+struct FaceJob {
+  static constexpr std::int64_t kRowElements = 16;
+
+  Loop rows;  // of a face
+  Loop faces_across;
+  Loop tiles;
+  Loop faces_down;
+  Address source;
+  Address target;
+  std::int64_t ahead_bytes;  // how far along each row of the source it prefetches
+};
+
+using FaceStream = void (*)(const FaceJob& job);
+
+// What streams a conversion as it goes. Its targets are of 16 or 32 bits.
+struct ConvertStreams {
+  // As StreamKernels::stream_run, for a target of a cache line or more whose elements are aligned.
+  void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
+                     std::int64_t size_bytes, RunPrefetches& prefetches);
+  TileStream stream_tile_rows;  // in steps of 16 elements
+  FaceStream stream_faces;
+};
+
 // Streaming stores bypass the cache, and go out fastest as whole lines.
 struct StreamKernels {
   // Returns where the last range ends in scratch.
@@ -263,6 +314,10 @@ struct StreamKernels {
   void (*stream_rounds)(const RoundJob& job);
   // Null if there is none.
   InterleaveStream (*find_streamed_interleave)(const Matrix& matrix);
+  // For tiles that interleave that many rows in each four bytes: 1, 2 or 4. Its steps are half a
+  // cache line.
+  TileStream (*find_tile_stream)(std::int64_t ways);
+  FaceStream stream_faces;  // for 16-bit elements
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };

@@ -187,12 +187,20 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/columns.inc"
 #include "shardmath/detail/kernels/move/rounds.inc"
 #include "shardmath/detail/kernels/move/splits.inc"
+#include "shardmath/detail/kernels/move/tiles.inc"
 
-inline constexpr StreamKernels kStreams = {
-    stream_block,        stream_lanes,    stream_run,
-    stream_spread_run,   move_prefetched, find_streamed_join,
-    find_streamed_split, stream_rounds,   find_streamed_interleave,
-    finish_streams};
+inline constexpr StreamKernels kStreams = {stream_block,
+                                           stream_lanes,
+                                           stream_run,
+                                           stream_spread_run,
+                                           move_prefetched,
+                                           find_streamed_join,
+                                           find_streamed_split,
+                                           stream_rounds,
+                                           find_streamed_interleave,
+                                           find_tile_stream,
+                                           stream_faces<TileStep<1>>,
+                                           finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,
