@@ -10,10 +10,12 @@ namespace {
 using Tiles = std::vector<std::vector<std::int64_t>>;
 
 // Every run counts as large, and has small blocks and tasks.
-sm::HostOptions as_if_large(test::Random& random, const Tiles& tiles) {
+sm::HostOptions as_if_large(test::Random& random, const Tiles& tiles,
+                            std::int64_t range_bytes = 256) {
   sm::Tuning tuning;
   tuning.streaming_bytes = 1;
   tuning.block_bytes = random.pick<std::int64_t>({64, 256});
+  tuning.source_range_bytes = tuning.target_range_bytes = range_bytes;
   tuning.task_bytes = 3000;
   if (random.one_in(3)) tuning.prefetch = sm::Prefetch::kNone;
   tuning.streams_transposed_columns = !random.one_in(4);
@@ -110,13 +112,13 @@ TEST_CASE("each row of tiled shards is a panel") {
 }
 
 TEST_CASE("4-bit tiles match the reference wherever in a byte the host's rows start") {
-  test::for_each_seed(120, [](std::uint64_t seed) {
+  test::for_each_seed(200, [](std::uint64_t seed) {
     test::Random random(seed);
-    const Tiles tiles = {{random.pick<std::int64_t>({8, 16}), 128}, {8, 1}};
-    const std::int64_t columns = random.between(130, 500) * random.pick<std::int64_t>({1, 4});
+    const Tiles tiles = {{random.pick<std::int64_t>({8, 8, 16}), 128}, {8, 1}};
+    const std::int64_t columns = random.between(130, 500) * random.pick<std::int64_t>({1, 3, 4});
     const sm::Layout layout = test::grid(1, 2, {random.between(16, 34), columns});
-    sm::HostOptions options = as_if_large(random, tiles);
-    if (random.one_in(2)) options.copy.tuning = {};
+    sm::HostOptions options = as_if_large(random, tiles, random.pick<std::int64_t>({64, 128, 512}));
+    if (random.one_in(4)) options.copy.tuning = {};
     CAPTURE(layout.shape(), tiles);
     test::BackwardsExecutor executor;
     test::check_both_ways(layout, sm::Element::bits(4), random, options,

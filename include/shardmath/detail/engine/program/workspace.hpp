@@ -87,6 +87,19 @@ struct Action {
   Kind kind;
 };
 
+// How one kernel streams a row of blocks that are whole tiles: see block_tiles.hpp.
+struct TileRow {
+  enum class Kind : std::uint8_t { kNone, kFromTiles, kToFaces, kFromNibbleTiles, kToNibbleTiles };
+
+  Kind kind;
+  // For kFromTiles.
+  TileStream stream;
+  TileOffsets offsets;
+  // From one block to the next.
+  std::int64_t source_step_bytes;
+  std::int64_t target_step_bytes;
+};
+
 // How to copy any block of one shape, given its cursors.
 struct Recipe {
   const Program* program;  // null until it is written
@@ -96,12 +109,7 @@ struct Recipe {
   bool is_streamed;
   // If it is one range and one interleave, this can stream it from registers instead.
   InterleaveStream streamed_interleave;
-  // If it is whole tiles, one of these streams a row of such blocks: see block_tiles.hpp.
-  TileStream tile_stream;
-  FaceStream face_stream;
-  TileOffsets tile_offsets;
-  std::int64_t source_step_bytes;  // from one block of that row to the next
-  std::int64_t target_step_bytes;
+  TileRow tile_row;
   bool is_assembled;          // it is streamed, and its source already lies as scratch would
   bool packs;                 // see BlockPlan; a transpose of nibbles need not
   std::int64_t packed_count;  // its elements, if it is streamed and packed

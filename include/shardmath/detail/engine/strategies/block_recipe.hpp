@@ -54,10 +54,9 @@ class RecipeWriter : RecipeDraft {
     recipe_.has_listed_lanes = false;
     recipe_.is_assembled = is_assembled();
     recipe_.streamed_interleave = find_streamed_interleave();
-    recipe_.tile_stream = nullptr;
-    recipe_.face_stream = nullptr;
+    recipe_.tile_row.kind = TileRow::Kind::kNone;
     if (workspace_.most_prefetches == 0) return;
-    if (recipe_.is_streamed && !recipe_.is_assembled) TileFinder(*this).find();
+    if (policy.streams != nullptr && policy.streams_in_order) TileFinder(*this).find();
     PrefetchLister(*this).list();
   }
 

@@ -210,20 +210,11 @@ class BlockRunner {
            workspace_.cursors[next_].addresses[recipe.ranges[0].cursor];
   }
 
-  // Whether the blocks from those cursors on are a row of tiles, for one kernel.
-  bool is_row_of_tiles(const Recipe& recipe) const {
-    const std::size_t target = Cursors::target(0, *recipe.band);
-    const bool has_kernel = recipe.tile_stream != nullptr ||
-                            (recipe.face_stream != nullptr &&
-                             workspace_.cursors[next_].addresses[target] % kLaneBytes == 0);
-    return has_kernel && workspace_.steps[Cursors::source(0)] == recipe.source_step_bytes &&
-           workspace_.steps[target] == recipe.target_step_bytes;
-  }
-
   // The first of them is at the cursors that were just set.
   SHARDMATH_DETAIL_NOINLINE void take_blocks(Recipe& recipe, std::int64_t count,
                                              bool has_open_ends) {
-    if (count > 1 && is_row_of_tiles(recipe)) return take(recipe, count, true);
+    if (count > 1 && is_tile_row(recipe, workspace_.cursors[next_], workspace_.steps))
+      return take(recipe, count, true);
     const std::size_t cursor_count = Cursors::target(recipe.band->strip_count, *recipe.band);
     const std::int64_t* const steps = workspace_.steps;
     for (std::int64_t block = 0;; ++block) {
@@ -252,7 +243,7 @@ class BlockRunner {
     next_ ^= 1;
     if (waiting_ != nullptr) {
       // That kernel prefetches the start of the next source by itself.
-      if (waiting_->tile_stream != nullptr && recipe.is_streamed)
+      if (waiting_->tile_row.kind == TileRow::Kind::kFromTiles && recipe.is_streamed)
         prefetches.next += smaller(waiting_->prefetch_count, recipe.prefetch_count);
       copy(*waiting_, workspace_.cursors[next_], prefetches);
     }
@@ -266,12 +257,9 @@ class BlockRunner {
     const Span<TargetRange> ranges(recipe.ranges, recipe.range_count);
     const Address source = at[Cursors::source(0)];
     const Address target = at[Cursors::target(0, *recipe.band)];
-    if (recipe.tile_stream != nullptr) {
-      recipe.tile_stream({recipe.tile_offsets, ranges, waiting_count_, source, target,
-                          prefetches.cursors[Cursors::source(0)], workspace_.assembled,
-                          workspace_.seams});
-    } else if (waiting_count_ > 1) {
-      stream_faces(recipe, source, target);
+    if (waiting_count_ > 1 || recipe.tile_row.kind == TileRow::Kind::kFromTiles) {
+      stream_tile_row(recipe, cursors, waiting_count_, prefetches.cursors[Cursors::source(0)],
+                      workspace_);
     } else if (recipe.band->block.has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
       workspace_.policy.streams->stream_lanes(ranges, at, source, recipe.lanes, workspace_.seams,
                                               prefetches);
@@ -284,16 +272,6 @@ class BlockRunner {
       assemble(recipe, cursors, prefetches);
     }
     prefetches.issue(SIZE_MAX);
-  }
-
-  void stream_faces(const Recipe& recipe, Address source, Address target) const {
-    const Program& program = *recipe.program;
-    const Loop* const loops = program.loops_of(program.copy_of(program.strips_of(*recipe.band)[0]));
-    const auto loop = [&](std::size_t i, std::int64_t times = 1) {
-      return Loop{recipe.counts[i] * times, loops[i].source_stride, loops[i].target_stride};
-    };
-    recipe.face_stream({loop(0), loop(1), loop(3, waiting_count_), loop(2), source, target,
-                        program.engine.tuning.face_ahead_bytes});
   }
 
   // The block lies in the target as it would in scratch.

@@ -278,6 +278,19 @@ struct FaceJob {
 
 using FaceStream = void (*)(const FaceJob& job);
 
+// Eight packed rows of 4-bit elements, and the tiles that interleave them in each four bytes.
+struct NibbleJob {
+  Address rows;
+  std::int64_t first_bit;  // from there
+  std::int64_t pitch_bits;
+  Address tiles;
+  std::int64_t block_row_bytes;  // whole cache lines
+  std::int64_t block_count;
+  std::byte* scratch;  // for twice a block
+};
+
+using NibbleStream = void (*)(const NibbleJob& job);
+
 // What streams a conversion as it goes. Its targets are of 16 or 32 bits.
 struct ConvertStreams {
   // As StreamKernels::stream_run, for a target of a cache line or more whose elements are aligned.
@@ -318,6 +331,8 @@ struct StreamKernels {
   // cache line.
   TileStream (*find_tile_stream)(std::int64_t ways);
   FaceStream stream_faces;  // for 16-bit elements
+  NibbleStream stream_nibble_rows;
+  NibbleStream stream_nibble_tiles;  // which start on a lane
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };

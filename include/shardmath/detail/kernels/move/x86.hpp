@@ -185,6 +185,7 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 
 // These build on the others.
 #include "shardmath/detail/kernels/move/columns.inc"
+#include "shardmath/detail/kernels/move/nibble_tiles.inc"
 #include "shardmath/detail/kernels/move/rounds.inc"
 #include "shardmath/detail/kernels/move/splits.inc"
 #include "shardmath/detail/kernels/move/tiles.inc"
@@ -200,6 +201,8 @@ inline constexpr StreamKernels kStreams = {stream_block,
                                            find_streamed_interleave,
                                            find_tile_stream,
                                            stream_faces<TileStep<1>>,
+                                           stream_nibble_rows,
+                                           stream_nibble_tiles,
                                            finish_streams};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
