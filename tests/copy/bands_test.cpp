@@ -212,6 +212,34 @@ TEST_CASE("short runs are split from registers to targets at each byte of a line
   }
 }
 
+TEST_CASE("a host whose rows are all the same bytes is split into columns") {
+  sm::Tuning tuning;
+  tuning.streaming_bytes = 1;
+  tuning.block_bytes = 64;
+  tuning.spreads_prefetches = true;
+  sm::ScatterOptions options;
+  options.copy.tuning = tuning;
+  options.host.byte_strides = {0, 4};
+  for (const std::int64_t width : {1, 4, 9, 16}) {
+    const std::int64_t row_count = 1024;
+    const sm::ScatterPlan plan =
+        sm::plan_scatter(columns(row_count, repeated(8, width)), sm::DType::kU32, options).value();
+    const auto row_words = static_cast<std::size_t>(width);
+    const std::size_t shard_words = row_count * row_words;
+    std::vector<std::uint32_t> host(8 * row_words);
+    for (std::uint32_t i = 0; i < host.size(); ++i) host[i] = i + 1;
+    std::vector<std::uint32_t> memory(8 * shard_words);
+    std::vector<std::uint32_t> expected(memory.size());
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expected[i] = host[i / shard_words * row_words + i % row_words];
+    std::vector<sm::Bytes> shards(8);
+    for (std::size_t i = 0; i < 8; ++i)
+      shards[i] = {memory.data() + i * shard_words, plan.shard_bytes(i)};
+    plan.run(host, shards).value();
+    CHECK(memory == expected);
+  }
+}
+
 TEST_CASE("long column shards are streamed from registers or in rounds, also in tasks") {
   if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
   sm::ThreadExecutor executor(3);

@@ -60,8 +60,8 @@ struct Tuning {
   // takes no options for copying, so it always has this processor's value.
   bool rows_spare_page_tables = false;
   // Whether long moves and scatters of columns prefetch eight places of their next 64 KiB in turn,
-  // whatever `prefetch` says, once they come to three times streaming_bytes. That gains up to a
-  // quarter on AMD's Zen 1.
+  // whatever `prefetch` says, once they come to three times streaming_bytes. Columns of 2 to 16
+  // bytes are then scattered from registers too. That gains up to a half on AMD's Zen 1.
   bool spreads_prefetches = false;
   // Unless 0, tiles of faces are streamed from registers, a face's rows at a time, which are
   // prefetched this far. That gains up to 1.7 times on AMD's Zen 1. From 0 to 4,096.

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-// Finds the blocks that are whole tiles. One kernel streams a whole row of them, with no calls
-// between its steps and no table of prefetches.
+// Blocks that are whole tiles. One kernel streams a whole row of them, with no list of actions and
+// no table of prefetches.
 //
 //   tiles   | a0 a1 a2 | b0 b1 b2 | ...     rows   a0 b0 ...     for tiles a and b of three rows
 //                                                  a1 b1 ...
 //
-// On Zen 1, that is 1.3 times as fast for a gather from tiles, and 1.7 times for a scatter that
-// converts into faces.
+// On Zen 1, that is 1.2 to 1.4 times as fast for a gather, and up to 1.8 times for a scatter into
+// faces or 4-bit tiles.
 #pragma once
 
 #include <cstddef>

@@ -7,8 +7,8 @@
 // up to 1.8 times as fast as copying one strip after another.
 //
 // Past the cache, a gather streams that order from registers, and a scatter a few rows of each
-// shard in turn. That is 1.1 to 1.6 times as fast as blocks or long runs. Runs that are not whole
-// lanes take rounds of a few rows through a KiB or so of scratch. Those overlap with the wait for
+// shard in turn. That is 1.1 to 1.6 times as fast as blocks or long runs. Runs that suit neither
+// take rounds of a few rows through a few KiB of scratch. Those overlap with the wait for
 // memory, and are 1.1 to 1.5 times as fast as blocks.
 #pragma once
 
@@ -125,7 +125,7 @@ class ColumnRunner {
     const std::int64_t round_rows = plan_.round_rows;
     const std::int64_t round_count = round_rows > 0 ? (end - row) / round_rows : 0;
     if (round_count < 2) return copy(row, end);
-    // More shards at one place in their pages would push each other out of the first cache.
+    // More shards at one offset in their pages would push each other out of the first cache.
     constexpr std::size_t kCacheWays = 8;
     const bool joins = strips_.size() <= kCacheWays && run_bytes() >= kLeastJoinedRoundRunBytes &&
                        run_bytes() <= kMostJoinedRoundRunBytes;
@@ -171,14 +171,14 @@ class ColumnRunner {
   }
 
   // How far the strip lies into the first one's source rows.
-  std::int64_t place_of(std::size_t strip) const {
+  std::int64_t offset_in_row(std::size_t strip) const {
     return static_cast<std::int64_t>(sources_[strip] - sources_[0]);
   }
 
   bool shares_source(std::size_t strip) const {
     const std::int64_t stride = rows_of(strip).source_stride;
-    return stride >= 2 * program_.copy_of(strips_[strip]).source_run() && place_of(strip) >= 0 &&
-           place_of(strip) < stride;
+    return stride >= 2 * program_.copy_of(strips_[strip]).source_run() &&
+           offset_in_row(strip) >= 0 && offset_in_row(strip) < stride;
   }
 
   // A source of its own is prefetched a little ahead.
@@ -200,7 +200,7 @@ class ColumnRunner {
                    scratch,         address_of(scratch), 0};
     if (shares_source(strip)) {
       line.prefetched =
-          offset_by(sources_[0], plan_.round_rows * (rows.source_stride + place_of(strip)));
+          offset_by(sources_[0], plan_.round_rows * (rows.source_stride + offset_in_row(strip)));
       line.prefetched_stride = rows.source_stride;
     }
     return line;

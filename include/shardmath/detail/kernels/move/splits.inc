@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
-// Streams a scatter to column shards from registers. Each column takes a round of a few rows in
-// turn, while later rounds are prefetched. It is included after stream.inc and transpose.inc.
+// Splits: scatters to column shards, streamed from registers. Each column takes a round of a few
+// rows in turn, while later rounds are prefetched. It is included after stream.inc and
+// transpose.inc.
 
 // Prefetches a round's worth of one long source: the next round, or as SpreadPrefetches do, an
 // eighth of each of the next eight rounds.
@@ -111,8 +112,9 @@ inline void stream_split_cells(const Matrix& matrix, Address source, Address tar
                      : cell_bytes == 8 ? split_cells<8>
                                        : split_cells<16>;
   const std::int64_t ways = kLaneBytes / cell_bytes;
-  const std::int64_t round_rows = round_up(
-      ceil_div(SpreadPrefetches::kPlaceBytes, rows.source_stride), kLineBytes / cell_bytes);
+  const std::int64_t round_rows =
+      round_up(ceil_div(SpreadPrefetches::kPlaceBytes, cell_bytes * matrix.outer.count),
+               kLineBytes / cell_bytes);
   const std::int64_t round_bytes = round_rows * rows.source_stride;
   for (std::int64_t row = 0; row < rows.count;
        row += round_rows, source = offset_by(source, round_bytes)) {
