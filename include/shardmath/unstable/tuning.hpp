@@ -25,6 +25,8 @@ const char* to_string(Prefetch prefetch);
 struct Tuning {
   // A run that writes this much bypasses the cache. 0 for 3/8 of the last level, from 1 to 12 MiB.
   std::int64_t streaming_bytes = 0;
+  // The kernels for columns, rows of tiles and spread prefetches always take kAllLevels. With
+  // kNone, tiles are copied as any other blocks are.
   Prefetch prefetch = Prefetch::kAllLevels;
   // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
   std::int64_t long_run_bytes = 2048;
@@ -60,8 +62,8 @@ struct Tuning {
   // takes no options for copying, so it always has this processor's value.
   bool rows_spare_page_tables = false;
   // Whether long moves and scatters of columns prefetch eight places of their next 64 KiB in turn,
-  // whatever `prefetch` says, once they come to three times streaming_bytes. Columns of 2 to 16
-  // bytes are then scattered from registers too. That gains up to a half on AMD's Zen 1.
+  // once a run, or a task's part of the columns, comes to three times streaming_bytes. Columns of 2
+  // to 16 bytes are then scattered from registers too. That gains up to a half on AMD's Zen 1.
   bool spreads_prefetches = false;
   // Unless 0, tiles of faces are streamed from registers, a face's rows at a time, which are
   // prefetched this far. That gains up to 1.7 times on AMD's Zen 1. From 0 to 4,096.

@@ -32,10 +32,11 @@ struct Load {
 
 inline CachePolicy cache_policy(const Engine& engine, std::int64_t total_bytes) {
   const bool streams = engine.streams(total_bytes);
+  const bool streams_in_order =
+      engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways;
   return {streams ? engine.kernels->streams : nullptr,
-          engine.is_large(total_bytes) ? engine.tuning.prefetch : Prefetch::kNone,
-          engine.tuning.streams_in_order || engine.streaming == Streaming::kAlways,
-          streams && SpreadPrefetches::suit(engine.tuning, total_bytes)};
+          engine.is_large(total_bytes) ? engine.tuning.prefetch : Prefetch::kNone, streams_in_order,
+          streams && streams_in_order && SpreadPrefetches::suit(engine.tuning, total_bytes)};
 }
 
 // Its workspace lies on the stack, and is only as large as the programs need.
