@@ -147,7 +147,7 @@ struct Workspace {
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
     seam_count = policy.streams != nullptr ? size.seam_count : 0;
     const std::size_t tile_row_count = smaller(seam_count, TileOffsets::kMostCount);  // see TileJob
-    take(assembled, uses_scratch ? block_bytes + tile_row_count * kLineBytes : 0);
+    take(assembled, uses_scratch ? block_bytes + tile_row_count * to_size(kLineBytes) : 0);
     take(converted, size.has_elementwise_copy ? block_bytes : 0);
     take(unpacked, size.has_elementwise_copy ? block_bytes : 0);
     take(seams, seam_count);
