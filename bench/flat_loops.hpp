@@ -22,6 +22,16 @@ namespace bench {
 // The last argument of __builtin_prefetch.
 enum Locality { kNoPrefetch = -1, kNonTemporal = 0, kSecondLevel = 2, kAllLevels = 3 };
 
+__attribute__((target("avx2"), always_inline)) inline void stream_line(std::byte* target,
+                                                                       const std::byte* source) {
+  const auto* const from = reinterpret_cast<const __m256i_u*>(source);
+  auto* const to = reinterpret_cast<__m256i*>(target);
+  const __m256i low = _mm256_loadu_si256(from);
+  const __m256i high = _mm256_loadu_si256(from + 1);
+  _mm256_stream_si256(to, low);
+  _mm256_stream_si256(to + 1, high);
+}
+
 // Streaming stores, a cache line from each of `Streams` ranges in turn. The ranges have
 // `RangeBytes`, or for 0 divide the whole copy.
 template <Locality Hint, std::size_t AheadBytes, std::size_t Streams = 1,
@@ -41,12 +51,7 @@ __attribute__((target("avx2"))) void stream_lines(std::byte* target, const std::
       for (std::size_t stream = 0; stream < Streams; ++stream) {
         const std::size_t at = line + stream * range_bytes;
         if constexpr (Hint != kNoPrefetch) __builtin_prefetch(source + at + AheadBytes, 0, Hint);
-        const auto* const from = reinterpret_cast<const __m256i_u*>(source + at);
-        auto* const to = reinterpret_cast<__m256i*>(target + at);
-        const __m256i low = _mm256_loadu_si256(from);
-        const __m256i high = _mm256_loadu_si256(from + 1);
-        _mm256_stream_si256(to, low);
-        _mm256_stream_si256(to + 1, high);
+        stream_line(target + at, source + at);
       }
     }
   }
@@ -69,12 +74,7 @@ __attribute__((target("avx2"))) inline void stream_lines_spread(std::byte* targe
       for (std::size_t part = 0; part < 8; ++part, at += 64) {
         const std::size_t eighth = 7 - part;
         __builtin_prefetch(next_part + part * kPartBytes + eighth * (kPartBytes / 8) + line);
-        const auto* const from = reinterpret_cast<const __m256i_u*>(source + at);
-        auto* const to = reinterpret_cast<__m256i*>(target + at);
-        const __m256i low = _mm256_loadu_si256(from);
-        const __m256i high = _mm256_loadu_si256(from + 1);
-        _mm256_stream_si256(to, low);
-        _mm256_stream_si256(to + 1, high);
+        stream_line(target + at, source + at);
       }
     }
   }

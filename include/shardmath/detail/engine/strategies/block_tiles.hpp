@@ -61,11 +61,8 @@ class TileFinder : RecipeDraft {
 
   // Its loops are then the rows of a face, the faces across, the faces down, and the tiles.
   bool is_faces() const {
-    const std::int64_t row_bytes = converting() != nullptr
-                                       ? FaceJob::kRowElements * copy_.target.element_stride
-                                       : 2 * FaceJob::kRowElements;
     return program_.engine.tuning.face_ahead_bytes > 0 && block_.loop_count == kBlockLoops &&
-           recipe_.range_count == 1 && copy_.target_run() == row_bytes &&
+           recipe_.range_count == 1 && copy_.target_run() == step_bytes() &&
            loops_[1].source_stride == copy_.source_run() &&
            loops_[3].source_stride == recipe_.counts[1] * copy_.source_run();
   }
