@@ -26,8 +26,7 @@ namespace detail {
 // Skips to the next page if the scratch would cross into it. A store that straddles two pages, once
 // in each round, halves the speed on Zen 3.
 inline std::byte* within_a_page(std::byte* scratch, std::int64_t size_bytes) {
-  constexpr Address kPageBytes = 4096;
-  const auto left_bytes = static_cast<std::int64_t>(kPageBytes - address_of(scratch) % kPageBytes);
+  const std::int64_t left_bytes = kPageBytes - offset_in_page(address_of(scratch));
   return left_bytes < size_bytes ? scratch + left_bytes : scratch;
 }
 

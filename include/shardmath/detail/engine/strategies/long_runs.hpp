@@ -8,7 +8,8 @@
 // to. Its start is then prefetched in time, and a line that two runs share is streamed whole.
 //
 // Where prefetches are spread, a move waits for the next eight, and prefetches an eighth of each.
-// That is 1.15 times as fast on Zen 1.
+// A scatter then gives each shard eight rows in turn, so that those lie far apart. That is 1.2
+// times as fast on Zen 1.
 #pragma once
 
 #include <cstddef>
@@ -57,7 +58,7 @@ class LongRunQueue {
 
  private:
   static constexpr std::size_t kPlaceCount = SpreadPrefetches::kPlaceCount;
-  static constexpr std::size_t kCapacity = 2 * kPlaceCount;  // with the fills between the moves
+  static constexpr std::size_t kCapacity = 4 * kPlaceCount;  // with the fills between the moves
 
   // Those bytes are merged into the target, and a store that misses holds up the rest.
   void prefetch_packed_ends(const LongRun& run) const {
@@ -102,7 +103,9 @@ class LongRunner {
     for (const Strip& strip : strips) width += program.copy_of(strip).run_elements;
     share = share.of_items(width * leader.run_count());
     const std::size_t loop_count = leader.loops.size();
+    const std::int64_t row_loop_count = loop_count > 0 ? leader.loops[0].count : 1;
     std::int64_t index[kMaxLoops];
+    index[0] = 0;
     std::int64_t row = share.begin == 0 ? 0 : share.begin / width;
     std::int64_t at = row * width;
     for (std::size_t i = 0; i < loop_count; ++i) {
@@ -110,43 +113,13 @@ class LongRunner {
       if (row > 0) row /= leader.loops[i].count;
     }
     while (at < share.end) {
-      std::size_t seam = 0;
-      for (const Strip& strip : strips) {
-        const Copy& copy = program.copy_of(strip);
-        // Shares meet where packed elements fill whole bytes.
-        const auto within = [&](std::int64_t edge) {
-          return edge - at >= copy.run_elements ? copy.run_elements
-                                                : larger<std::int64_t>(edge - at, 0) & ~7;
-        };
-        const std::int64_t first = within(share.begin);
-        const std::int64_t count = within(share.end) - first;
-        std::int64_t from = copy.source.offset + first * copy.source.element_stride;
-        std::int64_t to = copy.target.offset + first * copy.target.element_stride;
-        for (std::size_t i = 0; i < loop_count; ++i) {
-          from += index[i] * program.loops_of(copy)[i].source_stride;
-          to += index[i] * program.loops_of(copy)[i].target_stride;
-        }
-        if (!strip.follows_in_target && &strip != strips.begin()) ++seam;
-        at += copy.run_elements;
-        if (count == 0) continue;
-        const std::byte* const source =
-            copy.source.element_stride > 0 ? binding.source(copy.source.buffer) : nullptr;
-        std::byte* const target = binding.target(copy.target.buffer);
-        if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
-          program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
-                                                   address_of(source + from),
-                                                   address_of(target + to), nullptr);
-          continue;
-        }
-        const std::int64_t part = part_elements(copy, count);
-        for (std::int64_t done = 0; done < count; done += part) {
-          // Only a move has several parts, and its units are its elements.
-          queue_.next() = {
-              &program, &copy, source, target, from + done, to + done, smaller(part, count - done),
-              seam};
-          queue_.push();
-        }
-      }
+      const bool is_group = workspace_.policy.spreads_prefetches && at >= share.begin &&
+                            share.end - at >= kGroupRows * width &&
+                            index[0] + kGroupRows <= row_loop_count;
+      const std::int64_t row_count = is_group ? kGroupRows : 1;
+      take_rows({program, binding, index}, strips, row_count, share.begin - at, share.end - at);
+      at += row_count * width;
+      index[0] += row_count - 1;
       for (std::size_t i = 0; i < loop_count && ++index[i] == leader.loops[i].count; ++i)
         index[i] = 0;
     }
@@ -155,6 +128,70 @@ class LongRunner {
   void finish() { queue_.finish(); }
 
  private:
+  static constexpr std::int64_t kGroupRows = SpreadPrefetches::kPlaceCount;
+
+  struct FirstRow {
+    const Program& program;
+    const Binding& binding;
+    const std::int64_t* index;  // of each loop
+  };
+
+  // Each line of the target takes the rows in turn, and of each the elements from `begin` to `end`.
+  void take_rows(const FirstRow& first_row, Span<Strip> strips, std::int64_t row_count,
+                 std::int64_t begin, std::int64_t end) {
+    std::int64_t line_at = 0;
+    for (std::size_t first = 0, seam = 0; first < strips.size(); ++seam) {
+      std::size_t strip = first;
+      std::int64_t at = line_at;
+      for (std::int64_t row = 0; row < row_count; ++row) {
+        strip = first;
+        at = line_at;
+        do {
+          const Copy& copy = first_row.program.copy_of(strips[strip]);
+          take_run(first_row, copy, row, begin - at, end - at, seam);
+          at += copy.run_elements;
+        } while (++strip < strips.size() && strips[strip].follows_in_target);
+      }
+      first = strip;
+      line_at = at;
+    }
+  }
+
+  void take_run(const FirstRow& first_row, const Copy& copy, std::int64_t row, std::int64_t begin,
+                std::int64_t end, std::size_t seam) {
+    const Program& program = first_row.program;
+    // Shares meet where packed elements fill whole bytes.
+    const auto within = [&](std::int64_t edge) {
+      return edge >= copy.run_elements ? copy.run_elements : larger<std::int64_t>(edge, 0) & ~7;
+    };
+    const std::int64_t first = within(begin);
+    const std::int64_t count = within(end) - first;
+    if (count == 0) return;
+    std::int64_t from = copy.source.offset + first * copy.source.element_stride;
+    std::int64_t to = copy.target.offset + first * copy.target.element_stride;
+    for (std::size_t i = 0; i < copy.loop_count; ++i) {
+      const std::int64_t turn = first_row.index[i] + (i == 0 ? row : 0);
+      from += turn * program.loops_of(copy)[i].source_stride;
+      to += turn * program.loops_of(copy)[i].target_stride;
+    }
+    const std::byte* const source =
+        copy.source.element_stride > 0 ? first_row.binding.source(copy.source.buffer) : nullptr;
+    std::byte* const target = first_row.binding.target(copy.target.buffer);
+    if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
+      return program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
+                                                      address_of(source + from),
+                                                      address_of(target + to), nullptr);
+    }
+    const std::int64_t part = part_elements(copy, count);
+    for (std::int64_t done = 0; done < count; done += part) {
+      // Only a move has several parts, and its units are its elements.
+      queue_.next() = {
+          &program, &copy, source, target, from + done, to + done, smaller(part, count - done),
+          seam};
+      queue_.push();
+    }
+  }
+
   // A move that would fill several places is cut into equal parts.
   std::int64_t part_elements(const Copy& copy, std::int64_t count) const {
     const std::int64_t part_count =

@@ -218,6 +218,8 @@ inline TrapsOff keep_from_trapping(F16::From) { return {}; }
 // turns through scratch.
 template <class Work>
 struct ConvertedBytes {
+  static constexpr bool kLoadsEarly = false;
+
   SHARDMATH_DETAIL_ALWAYS_INLINE void read_line(std::byte* line, std::int64_t at) const {
     const std::byte* const first = source + to_size(at) / Work::kTargetBytes * Work::kSourceBytes;
     SHARDMATH_DETAIL_UNROLL(2)

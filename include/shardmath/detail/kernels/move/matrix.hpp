@@ -27,6 +27,13 @@ inline std::int64_t offset_in_line(const std::byte* address) {
 // A place in memory, as a number: it may be the sum of two others, or lie outside every buffer.
 using Address = std::uintptr_t;
 
+// The smallest page of any system that the kernels are tuned for.
+inline constexpr std::int64_t kPageBytes = 4096;
+
+inline std::int64_t offset_in_page(Address address) {
+  return static_cast<std::int64_t>(address % kPageBytes);
+}
+
 inline Address address_of(const std::byte* byte) { return reinterpret_cast<Address>(byte); }
 inline Address offset_by(Address address, std::int64_t bytes) {
   return address + static_cast<Address>(bytes);

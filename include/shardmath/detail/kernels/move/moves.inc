@@ -58,7 +58,7 @@ inline void move_long_runs(const Matrix& matrix, Address source, Address target,
     Address from = offset_by(source, outer * matrix.outer.source_stride);
     Address to = offset_by(target, outer * matrix.outer.target_stride);
     for (std::int64_t left = inner.count; left > 0; --left) {
-      if ((to - from - 1) % 4096 < 31) {
+      if (offset_in_page(to - from - 1) < 31) {
         move_run<0, kLineBytes>(byte_at(to), byte_at(from), run_bytes);
       } else {
         std::memcpy(byte_at(to), byte_at(from), to_size(run_bytes));

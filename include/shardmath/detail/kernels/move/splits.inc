@@ -34,9 +34,10 @@ class RoundPrefetches {
 
 // For runs of whole lines. It writes every cache line that ends in these rows, so a run's
 // first line starts with the last lanes of the row before it.
-inline void stream_split(const Matrix& matrix, Address source, Address target,
-                         const Address* columns, const Tuning& tuning) {
-  const std::int64_t run_bytes = matrix.run_bytes;
+template <bool IsOneLine>
+void stream_split(const Matrix& matrix, Address source, Address target, const Address* columns,
+                  const Tuning& tuning) {
+  const std::int64_t run_bytes = IsOneLine ? kLineBytes : matrix.run_bytes;
   const Loop rows = matrix.inner;
   const std::int64_t column_count = matrix.outer.count;
   const std::int64_t round_rows = ceil_div(tuning.scatter_round_bytes, run_bytes);
@@ -128,7 +129,8 @@ inline void stream_split_cells(const Matrix& matrix, Address source, Address tar
 }
 
 inline ColumnStream find_streamed_split(std::int64_t run_bytes, std::int64_t column_count) {
-  if (run_bytes % kLineBytes == 0) return stream_split;
+  if (run_bytes == kLineBytes) return stream_split<true>;
+  if (run_bytes % kLineBytes == 0) return stream_split<false>;
   const bool has_whole_lanes =
       kLaneBytes % run_bytes == 0 && run_bytes * column_count % kLaneBytes == 0;
   return run_bytes > 1 && has_whole_lanes ? stream_split_cells : nullptr;

@@ -23,6 +23,8 @@ SHARDMATH_DETAIL_NOINLINE inline void close_seam(Seam& seam) {
 
 // The bytes of a range, as they lie in its source. Conversions have another kind.
 struct PlainBytes {
+  static constexpr bool kLoadsEarly = false;
+
   SHARDMATH_DETAIL_ALWAYS_INLINE void read_line(std::byte* line, std::int64_t at) const {
     move<kLineBytes>(line, source + at);
   }
@@ -31,6 +33,43 @@ struct PlainBytes {
   }
 
   const std::byte* source;
+};
+
+// A load waits for a streaming store just before it that has the same place in its page. So Zen 1
+// is half as fast if the target lies up to two lines further into its page than what is loaded, as
+// a buffer from malloc does beside one from mmap. Loading two lines early avoids that.
+struct LongBytes : PlainBytes {
+  static constexpr bool kLoadsEarly = true;
+
+  // Returns how far it got from `at`. That is nowhere if the early loads are the ones that wait.
+  template <class Hints>
+  SHARDMATH_DETAIL_ALWAYS_INLINE std::int64_t stream_lines(std::byte* target, std::int64_t at,
+                                                           std::int64_t bytes,
+                                                           Hints& prefetches) const {
+    constexpr std::int64_t kEarlyBytes = 2 * kLineBytes;
+    constexpr std::size_t kHeldCount = kEarlyBytes / sizeof(Lanes);
+    const std::int64_t lead_bytes = offset_in_page(address_of(target) - address_of(source));
+    if (bytes < 4 * kEarlyBytes || (lead_bytes > kEarlyBytes && lead_bytes <= 2 * kEarlyBytes))
+      return at;
+    Lanes held[kHeldCount];
+    SHARDMATH_DETAIL_UNROLL(4)
+    for (std::size_t i = 0; i < kHeldCount; ++i)
+      held[i] = load_register(source + at + i * sizeof(Lanes));
+    for (; at + 2 * kEarlyBytes <= bytes; at += kEarlyBytes) {
+      SHARDMATH_DETAIL_UNROLL(2)
+      for (std::size_t i = 0; i < kHeldCount; i += 2) {
+        prefetches.issue_one();
+        const std::byte* const early = source + at + kEarlyBytes + i * sizeof(Lanes);
+        const Lanes low = load_register(early);
+        const Lanes high = load_register(early + sizeof(Lanes));
+        stream_register(target + at + i * sizeof(Lanes), held[i]);
+        stream_register(target + at + (i + 1) * sizeof(Lanes), held[i + 1]);
+        held[i] = low;
+        held[i + 1] = high;
+      }
+    }
+    return at;
+  }
 };
 
 template <class Range, class Hints>
@@ -46,6 +85,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void stream_range(Seam& seam, std::byte* target, 
     range.read_head(target, head);
   }
   std::int64_t at = head;
+  if constexpr (Range::kLoadsEarly) at = range.stream_lines(target, at, bytes, prefetches);
   for (; at + kLineBytes <= bytes; at += kLineBytes) {
     prefetches.issue_one();
     std::byte line[kLineBytes];  // it stays in registers
@@ -109,17 +149,30 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
   given.next = prefetches.next;
 }
 
+// For less than a line, such as the padding between two rows.
+inline void extend_seam(Seam& seam, const std::byte* source, std::int64_t size_bytes) {
+  const std::int64_t held = offset_in_line(seam.end);
+  move_part_of_line(seam.bytes + kLineBytes, source, size_bytes);
+  if (held + size_bytes >= kLineBytes) stream_line(seam.end - held, seam.bytes + kLineBytes - held);
+  seam.end = held + size_bytes == kLineBytes ? nullptr : seam.end + size_bytes;
+  const Lanes low = load_register(seam.bytes + size_bytes);
+  const Lanes high = load_register(seam.bytes + size_bytes + sizeof(Lanes));
+  store_register(seam.bytes, low);
+  store_register(seam.bytes + sizeof(Lanes), high);
+}
+
 inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
                        std::int64_t size_bytes, RunPrefetches& given) {
+  if (size_bytes < kLineBytes && seam.end == target) return extend_seam(seam, source, size_bytes);
   RunPrefetches prefetches = given.copy();
-  stream_range(seam, target, PlainBytes{source}, size_bytes, prefetches);
+  stream_range(seam, target, LongBytes{{source}}, size_bytes, prefetches);
   given.at = prefetches.at;
 }
 
 inline void stream_spread_run(Seam& seam, std::byte* target, const std::byte* source,
                               std::int64_t size_bytes, SpreadPrefetches& given) {
   SpreadPrefetches prefetches{reloaded(given.places), reloaded(given.issued)};
-  stream_range(seam, target, PlainBytes{source}, size_bytes, prefetches);
+  stream_range(seam, target, LongBytes{{source}}, size_bytes, prefetches);
   given.issued = prefetches.issued;
 }
 

@@ -62,11 +62,14 @@ template <class Step>
 SHARDMATH_DETAIL_ALWAYS_INLINE void read_group(const std::byte* source, const std::uint16_t* step,
                                                std::byte* scratch, std::int64_t row_bytes,
                                                std::int64_t pitch) {
-  constexpr std::int64_t kUnrolled = Step::kWays < 4 ? kLineBytes / Step::kBytes : 1;
+  constexpr bool kTakesTwo = Step::kWays < 4 && Step::kBytes < kLineBytes;
   for (const std::byte* const end = scratch + row_bytes; scratch != end;) {
-    SHARDMATH_DETAIL_UNROLL(2)
-    for (std::int64_t i = 0; i < kUnrolled; ++i, scratch += Step::kBytes)
+    Step::read(source + *step++, scratch, pitch);
+    scratch += Step::kBytes;
+    if constexpr (kTakesTwo) {
       Step::read(source + *step++, scratch, pitch);
+      scratch += Step::kBytes;
+    }
   }
 }
 
