@@ -48,6 +48,7 @@ inline std::vector<Change> changes_to_try() {
   add("streams_in_order", &sm::Tuning::streams_in_order, false, "false");
   add("streams_transposed_columns", &sm::Tuning::streams_transposed_columns, true, "true");
   add("spreads_prefetches", &sm::Tuning::spreads_prefetches, true, "true");
+  add("streams_words", &sm::Tuning::streams_words, true, "true");
   return changes;
 }
 

@@ -262,6 +262,7 @@ TEST_CASE("long column shards are streamed from registers or in rounds, also in 
     tuning.streams_transposed_columns = true;
     tuning.streaming_bytes = 1;
     tuning.spreads_prefetches = random.one_in(2);
+    tuning.streams_words = random.one_in(2);
     sm::HostOptions options;
     options.copy.tuning = tuning;
     options.copy.streaming = sm::Streaming::kAlways;
@@ -287,6 +288,41 @@ TEST_CASE("rounds copy every short run length") {
     test::check_both_ways(columns(6000 / run_bytes, {1, 1, 1}), sm::Element::bytes(run_bytes),
                           random, options);
   }
+}
+
+TEST_CASE("columns of every number of words are streamed with no scratch, also in tasks") {
+  using sm::detail::RoundKind;
+  if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
+  const auto rounds_of = [](const sm::Plan& plan) {
+    return sm::detail::PlanAccess::member(plan).plan->program.bands[0].columns.rounds;
+  };
+  test::for_each_seed(130, [&](std::uint64_t seed) {
+    test::Random random(seed);
+    const auto width = static_cast<std::int64_t>(3 + seed % 13);
+    std::vector<std::int64_t> widths = repeated(random.between(2, 8), width);
+    if (!random.one_in(4)) widths.back() = random.between(1, width);
+    const auto alike_count = static_cast<std::int64_t>(widths.size()) - 1;
+    const sm::Layout layout = columns(4200 / (width * alike_count) + random.between(1, 40), widths,
+                                      random.one_in(2) ? width : 0);
+    sm::Tuning tuning;
+    tuning.streaming_bytes = 1;
+    tuning.block_bytes = 64;
+    tuning.scatter_round_bytes = random.pick<std::int64_t>({64, 1024});
+    tuning.task_bytes = 5000;
+    tuning.streams_words = true;
+    sm::HostOptions options;
+    options.copy.tuning = tuning;
+    CAPTURE(layout.shape(), widths);
+    if (width % 4 != 0) {
+      CHECK(rounds_of(sm::plan_gather(layout, sm::DType::kU32, {options}).value()) ==
+            RoundKind::kJoinedWords);
+      CHECK(rounds_of(sm::plan_scatter(layout, sm::DType::kU32, {options, {}}).value()) ==
+            RoundKind::kSplitWords);
+    }
+    test::BackwardsExecutor executor;
+    test::check_both_ways(layout, sm::Element::bytes(4), random, options,
+                          {random.one_in(2) ? &executor : nullptr});
+  });
 }
 
 TEST_CASE("runs of a line or more match the reference when streamed") {
@@ -341,13 +377,32 @@ TEST_CASE(
   });
 }
 
+TEST_CASE("a scatter streams the few bytes of padding between long rows, in groups of rows") {
+  test::for_each_seed(64, [](std::uint64_t seed) {
+    test::Random random(seed);
+    const std::int64_t width = random.between(4200, 4300);
+    const auto padding_bytes = static_cast<std::int64_t>(1 + seed % 64);
+    sm::Tuning tuning;
+    tuning.streaming_bytes = 1;
+    tuning.spreads_prefetches = true;
+    tuning.task_bytes = 80'000;
+    sm::HostOptions options;
+    options.copy.tuning = tuning;
+    test::BackwardsExecutor executor;
+    test::check_both_ways(columns(random.between(8, 21), {width, width - padding_bytes}, width),
+                          sm::Element::bytes(1), random, options,
+                          {random.one_in(3) ? &executor : nullptr});
+  });
+}
+
 TEST_CASE("a long run is copied wherever in a page its target lies from its source") {
   constexpr std::int64_t kRunBytes = 2100;
   test::Random random(1);
   std::vector<std::byte> memory(8192);
   for (const sm::CopyOptions& copy : test::all_copy_options()) {
     const auto plan = sm::plan_copy({kRunBytes}, sm::Element::bytes(1), {}, {}, {{}, copy}).value();
-    for (const std::size_t distance : {4095U, 4096U, 4097U, 4112U, 4127U, 4128U}) {
+    for (const std::size_t distance :
+         {4095U, 4096U, 4097U, 4112U, 4127U, 4128U, 4224U, 4225U, 4353U}) {
       CAPTURE(distance);
       random.fill(memory);
       std::vector<std::byte> expected = memory;

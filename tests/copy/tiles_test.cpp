@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 // The engine's routes for large tiled and converted shards, on small ones.
 
+#include <algorithm>
+
 #include "reshard/cases.hpp"
 #include "shardmath/detail/plans/plan_access.hpp"
 #include "support/plan_checks.hpp"
@@ -18,7 +20,7 @@ sm::HostOptions as_if_large(test::Random& random, const Tiles& tiles,
   tuning.source_range_bytes = tuning.target_range_bytes = range_bytes;
   tuning.task_bytes = 3000;
   if (random.one_in(3)) tuning.prefetch = sm::Prefetch::kNone;
-  tuning.streams_transposed_columns = !random.one_in(4);
+  if (!random.one_in(4)) tuning.tile_ahead_bytes = 2048;
   sm::HostOptions options;
   options.copy = random.pick(test::all_copy_options());
   options.copy.tuning = tuning;
@@ -29,6 +31,13 @@ sm::HostOptions as_if_large(test::Random& random, const Tiles& tiles,
 bool has_a_panel(const sm::Plan& plan) {
   const sm::detail::Program& program = sm::detail::PlanAccess::member(plan).plan->program;
   return program.bands[0].panel.band_count > 1;
+}
+
+bool streams_tiles(const sm::Plan& plan) {
+  const auto& bands = sm::detail::PlanAccess::member(plan).plan->program.bands;
+  return std::any_of(bands.begin(), bands.end(), [](const sm::detail::Band& band) {
+    return band.past_cache == sm::detail::Strategy::kTiles;
+  });
 }
 
 TEST_CASE("tiled shards with edges take turns in panels, also in tasks") {
@@ -61,43 +70,59 @@ TEST_CASE("rows of whole tiles are streamed by one kernel, also converted and in
     DType host;
     DType shard;
     Tiles tiles;
+    bool has_gather_kernel = true;
+    bool has_scatter_kernel = true;
   };
   const Tiles faces = {{32, 32}, {16, 16}};
   const Case cases[] = {{DType::kF32, DType::kF32, {{8, 32}}},
+                        {DType::kF32, DType::kF32, {{32, 32}}},
                         {DType::kBF16, DType::kBF16, {{8, 128}, {2, 1}}},
+                        {DType::kBF16, DType::kBF16, {{2, 128}, {2, 1}}, false},
                         {DType::kS8, DType::kS8, {{32, 128}, {4, 1}}},
-                        {DType::kS8, DType::kS8, {{8, 64}, {2, 1}, {2, 1}}},
+                        {DType::kS8, DType::kS8, {{4, 128}, {4, 1}}, false},
+                        {DType::kS8, DType::kS8, {{8, 64}, {2, 1}, {2, 1}}, false, false},
+                        {DType::kS4, DType::kS4, {{8, 128}, {8, 1}}},
+                        {DType::kS4, DType::kS4, {{16, 128}, {8, 1}}, false},
                         {DType::kBF16, DType::kBF16, faces},
                         {DType::kF32, DType::kBF16, faces},
                         {DType::kF32, DType::kF16, faces},
                         {DType::kF16, DType::kF32, faces},
-                        {DType::kBF16, DType::kF32, {{4, 48}}}};
-  test::for_each_seed(90, [&](std::uint64_t seed) {
+                        {DType::kBF16, DType::kF32, {{4, 48}}, false}};
+  test::for_each_seed(280, [&](std::uint64_t seed) {
     test::Random random(seed);
     const Case& drawn = cases[seed % std::size(cases)];
     const std::int64_t tile_rows = drawn.tiles[0][0];
     const std::int64_t shard_count = random.between(1, 2);
-    const std::int64_t width =
-        drawn.tiles[0][1] * random.between(4, 9) + random.pick<std::int64_t>({0, 1, 19});
+    const std::int64_t whole_width = drawn.tiles[0][1] * random.between(4, 9);
+    const std::int64_t width = whole_width + random.pick<std::int64_t>({0, 1, 19, 100});
+    const std::int64_t least_rows = 1 + 34'000 / sm::element_of(drawn.shard).bytes_for(whole_width);
     const sm::Layout layout = test::grid(
         1, shard_count,
-        {tile_rows * (tile_rows > 8 ? 2 : 5) + random.between(0, 1), shard_count * width});
+        {(least_rows / tile_rows + 1) * tile_rows + random.between(0, 1), shard_count * width});
     sm::Tuning tuning;
     tuning.streaming_bytes = 1;
-    tuning.block_bytes = random.pick<std::int64_t>({1024, 4096});
-    tuning.task_bytes = 20'000;
-    tuning.face_ahead_bytes = 128;
+    tuning.block_bytes = 64;
+    tuning.target_range_bytes = random.pick<std::int64_t>({64, 256, 512});
+    tuning.task_bytes = 5000;
+    tuning.tile_ahead_bytes = 2048;
     sm::HostOptions options;
     options.copy.tuning = tuning;
     options.shards.formats.emplace_back().tiles = drawn.tiles;
+    options.host.one_element_per_byte = random.one_in(3);
     CAPTURE(layout.shape(), drawn.tiles, drawn.host, drawn.shard);
+    const sm::Conversion to_host{drawn.shard, drawn.host};
+    const sm::Conversion to_shards{drawn.host, drawn.shard};
+    if (sm::is_supported(sm::InstructionSet::kAvx2)) {
+      const bool unpacks = drawn.host == DType::kS4 && options.host.one_element_per_byte;
+      if (drawn.has_gather_kernel && !unpacks)
+        CHECK(streams_tiles(sm::plan_gather(layout, to_host, {options}).value()));
+      if (drawn.has_scatter_kernel)
+        CHECK(streams_tiles(sm::plan_scatter(layout, to_shards, {options, {}}).value()));
+    }
     test::BackwardsExecutor executor;
     const sm::RunOptions run{random.one_in(3) ? &executor : nullptr};
-    test::compare_gather(layout, sm::Conversion{drawn.shard, drawn.host}, random, {options}, run)
-        .value();
-    test::compare_scatter(layout, sm::Conversion{drawn.host, drawn.shard}, random, {options, {}},
-                          run)
-        .value();
+    test::compare_gather(layout, to_host, random, {options}, run).value();
+    test::compare_scatter(layout, to_shards, random, {options, {}}, run).value();
   });
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "reshard/cases.hpp"
+#include "shardmath/detail/engine/make_engine.hpp"
 #include "shardmath/detail/rows/make_row_plan.hpp"
 #include "support/plan_checks.hpp"
 #include "support/row_checks.hpp"

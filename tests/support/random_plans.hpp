@@ -40,7 +40,7 @@ inline constexpr TuningRange kTuningRanges[] = {
     {"column_stagger_bytes", &sm::Tuning::column_stagger_bytes, 0, 4096},
     {"gather_round_bytes", &sm::Tuning::gather_round_bytes, 64, 4096},
     {"scatter_round_bytes", &sm::Tuning::scatter_round_bytes, 64, 4096},
-    {"face_ahead_bytes", &sm::Tuning::face_ahead_bytes, 0, 4096},
+    {"tile_ahead_bytes", &sm::Tuning::tile_ahead_bytes, 0, 16384},
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},
@@ -67,6 +67,8 @@ inline sm::Tuning random_tuning(kit::Choices& choices) {
   if (tuning.streams_transposed_columns) text += ", streaming transposed columns";
   tuning.spreads_prefetches = choices.chance(50);
   if (tuning.spreads_prefetches) text += ", spreading prefetches";
+  tuning.streams_words = choices.chance(50);
+  if (tuning.streams_words) text += ", streaming words";
   choices.note(text + (tuning.streams_in_order ? "" : ", not streaming in order"));
   return tuning;
 }

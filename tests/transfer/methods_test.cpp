@@ -28,6 +28,7 @@ std::string methods_of(const bench::Workload& workload, sm::HostOptions options)
   options.copy.instruction_set = sm::InstructionSet::kAvx2;
   sm::Tuning tuning;
   tuning.streams_transposed_columns = true;
+  tuning.tile_ahead_bytes = 2048;
   options.copy.tuning = tuning;
   return methods_of(sm::plan_gather(workload.layout(), workload.element, {options})) + " / " +
          methods_of(sm::plan_scatter(workload.layout(), workload.element, {options, {}}));
@@ -62,13 +63,13 @@ TEST_CASE("each standard tiled format takes its fast path") {
   const auto methods = [](std::int64_t bits, std::vector<std::vector<std::int64_t>> tiles) {
     sm::HostOptions options;
     options.shards.formats.emplace_back().tiles = std::move(tiles);
-    return methods_of({"tiled", {8192, 8192}, {2, 4}, sm::Element::bits(bits)}, options);
+    return methods_of({"tiled", {8192, 16384}, {2, 4}, sm::Element::bits(bits)}, options);
   };
-  CHECK(methods(32, {{8, 128}}) == "blocks / blocks");
-  CHECK(methods(16, {{8, 128}, {2, 1}}) == "deinterleaved blocks / interleaved blocks");
-  CHECK(methods(8, {{32, 128}, {4, 1}}) == "deinterleaved blocks / interleaved blocks");
-  CHECK(methods(16, {{32, 32}, {16, 16}}) == "blocks / blocks");
-  CHECK(methods(4, {{8, 128}, {8, 1}}) == "deinterleaved blocks / interleaved blocks");
+  CHECK(methods(32, {{8, 128}}) == "blocks / tiles");
+  CHECK(methods(16, {{8, 128}, {2, 1}}) == "tiles / tiles");
+  CHECK(methods(8, {{32, 128}, {4, 1}}) == "tiles / tiles");
+  CHECK(methods(16, {{32, 32}, {16, 16}}) == "tiles / tiles");
+  CHECK(methods(4, {{8, 128}, {8, 1}}) == "tiles / tiles");
 }
 
 TEST_CASE("a tuning outside its ranges is refused, with the field and its value") {

@@ -25,8 +25,7 @@ const char* to_string(Prefetch prefetch);
 struct Tuning {
   // A run that writes this much bypasses the cache. 0 for 3/8 of the last level, from 1 to 12 MiB.
   std::int64_t streaming_bytes = 0;
-  // The kernels for columns, rows of tiles and spread prefetches always take kAllLevels. With
-  // kNone, tiles are copied as any other blocks are.
+  // The kernels for columns, rows of tiles and spread prefetches always take kAllLevels.
   Prefetch prefetch = Prefetch::kAllLevels;
   // Runs of this length are copied one by one, and shorter ones in blocks. From 64 to 4,096.
   std::int64_t long_run_bytes = 2048;
@@ -53,9 +52,8 @@ struct Tuning {
   // What streamed columns write to each target in one round. From 64 to 4,096.
   std::int64_t gather_round_bytes = 1024;
   std::int64_t scatter_round_bytes = 512;
-  // Whether columns of a few bytes, and the rows that a tile interleaves, are streamed from the
-  // registers that transpose them. That gains up to a third on AMD's processors. For columns, it
-  // lost as much on Intel's Ice Lake.
+  // Whether columns of a few bytes are streamed from the registers that transpose them. That gains
+  // up to a third on AMD's processors, and lost as much on Intel's Ice Lake.
   bool streams_transposed_columns = false;
   // Whether rows by id leave the page tables in the cache: they are prefetched as kNonTemporal, and
   // a few column shards are taken one by one. That gains up to twice on AMD's Zen 1. A RowPlan
@@ -65,9 +63,12 @@ struct Tuning {
   // once a run, or a task's part of the columns, comes to three times streaming_bytes. Columns of 2
   // to 16 bytes are then scattered from registers too. That gains up to a half on AMD's Zen 1.
   bool spreads_prefetches = false;
-  // Unless 0, tiles of faces are streamed from registers, a face's rows at a time, which are
-  // prefetched this far. That gains up to 1.7 times on AMD's Zen 1. From 0 to 4,096.
-  std::int64_t face_ahead_bytes = 0;
+  // Whether columns of under 64 bytes that are not whole lanes are streamed 8 bytes at a time, in
+  // place of going through scratch. That gains up to a third on AMD's Zen 1.
+  bool streams_words = false;
+  // Unless 0, a scatter streams whole tiles from registers. It reads 8 or 16 rows side by side, and
+  // prefetches this much of them in all. That gains up to twice on AMD's Zen 1. From 0 to 16,384.
+  std::int64_t tile_ahead_bytes = 0;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -82,7 +83,8 @@ struct Tuning {
            a.scatter_round_bytes == b.scatter_round_bytes &&
            a.streams_transposed_columns == b.streams_transposed_columns &&
            a.rows_spare_page_tables == b.rows_spare_page_tables &&
-           a.spreads_prefetches == b.spreads_prefetches && a.face_ahead_bytes == b.face_ahead_bytes;
+           a.spreads_prefetches == b.spreads_prefetches && a.streams_words == b.streams_words &&
+           a.tile_ahead_bytes == b.tile_ahead_bytes;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -114,7 +116,8 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_transposed_columns = true;
     tuning.rows_spare_page_tables = true;
     tuning.spreads_prefetches = true;
-    tuning.face_ahead_bytes = 128;
+    tuning.streams_words = true;
+    tuning.tile_ahead_bytes = 3072;
     return tuning;
   }();
   static constexpr Tuning kZen3 = [] {

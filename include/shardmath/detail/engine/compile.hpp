@@ -9,6 +9,7 @@
 
 #include "shardmath/detail/engine/find_bands.hpp"
 #include "shardmath/detail/engine/find_panels.hpp"
+#include "shardmath/detail/engine/make_engine.hpp"
 #include "shardmath/detail/engine/runner.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -46,8 +47,10 @@ inline WorkspaceSize choose_strategies(Program& program, Band& band) {
     if (band.in_cache == Strategy::kBlocks || band.past_cache == Strategy::kBlocks) {
       size.include(plan_blocks(program, band));
     }
+    if (program.engine.plan_tiles != nullptr && may_stream_alone(program.engine, band))
+      size.include(program.engine.plan_tiles(program, band));
   } else if (shortest_bytes == longest_bytes && longest_bytes <= kMaxShortRunBytes &&
-             may_stream_columns(program.engine, band)) {
+             may_stream_alone(program.engine, band)) {
     // All are moves of one size, and so short that going from run to run would cost a third.
     size.block_bytes = larger(size.block_bytes, plan_columns(program, band));
   }

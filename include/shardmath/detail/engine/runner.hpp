@@ -8,7 +8,9 @@
 #include "shardmath/detail/engine/strategies/columns.hpp"
 #include "shardmath/detail/engine/strategies/long_runs.hpp"
 #include "shardmath/detail/engine/strategies/offset_table.hpp"
+#include "shardmath/detail/engine/strategies/rounds.hpp"
 #include "shardmath/detail/engine/strategies/strips.hpp"
+#include "shardmath/detail/engine/strategies/tiles.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -18,11 +20,14 @@ inline Strategy strategy_for(const Program& program, const Band& band, const Bin
                              CachePolicy policy, bool is_whole) {
   // Strips cannot be shared between threads.
   if (policy.is_cached() && (is_whole || band.in_cache != Strategy::kStrips)) return band.in_cache;
+  if (band.past_cache == Strategy::kTiles &&
+      (policy.streams == nullptr || !can_stream_tiles(program, band, binding))) {
+    return Strategy::kBlocks;
+  }
   if (band.past_cache != Strategy::kColumns) return band.past_cache;
-  const bool streams =
-      policy.streams != nullptr &&
-      (band.columns.round_rows > 0 || can_stream_from_registers(program, band, binding));
-  return streams ? Strategy::kColumns : band.columns.unstreamed;
+  if (policy.streams == nullptr) return band.columns.unstreamed;
+  if (can_stream_from_registers(program, band, binding)) return Strategy::kColumns;
+  return band.columns.round_rows > 0 ? Strategy::kRounds : band.columns.unstreamed;
 }
 
 class Runner {
@@ -85,11 +90,19 @@ class Runner {
       case Strategy::kColumns:
         copy_columns(program, band, binding, share, workspace_);
         break;
+      case Strategy::kRounds:
+        stream_rounds(program, band, binding, share, workspace_);
+        break;
       case Strategy::kOffsetTable:
         copy_by_table(program, band, binding, share);
         break;
       case Strategy::kLongRuns:
         long_runs_.run(program, band, binding, share);
+        break;
+      case Strategy::kTiles:
+        // The rows that it writes carry on from those of the block that waits.
+        if (!program.tile_plans[band.tile_plan].writes_tiles) blocks_.finish();
+        stream_tiles(program, band, binding, share, workspace_);
         break;
       case Strategy::kBlocks:
         blocks_.run(program, band, binding, share);

@@ -35,7 +35,15 @@ struct Strip {
   Kernel move = nullptr;  // for its runs, if it only moves or fills bytes
 };
 
-enum class Strategy : std::uint8_t { kStrips, kColumns, kOffsetTable, kLongRuns, kBlocks };
+enum class Strategy : std::uint8_t {
+  kStrips,
+  kColumns,
+  kRounds,
+  kOffsetTable,
+  kLongRuns,
+  kTiles,
+  kBlocks
+};
 
 enum class BlockKernel : std::uint8_t {
   kMoves,         // each run of a block by itself
@@ -50,15 +58,18 @@ struct Sweep {
   std::uint8_t loop;
 };
 
-// For Strategy::kColumns.
+enum class RoundKind : std::uint8_t { kThroughScratch, kJoinedWords, kSplitWords };
+
+// For Strategy::kColumns, and for kRounds, which a run takes in its place.
 struct ColumnPlan {
   Kernel join = nullptr;          // copies the first strips together; null if each is copied alone
   std::uint8_t joined_count = 0;  // the first strips that are alike, which a join or a stream takes
   std::uint8_t least_rows = 1;    // that `join` can take
   Strategy unstreamed = Strategy::kColumns;  // for a large run that cannot stream the band
-  ColumnStream stream = nullptr;             // streams all the strips from registers
-  std::int32_t step_rows = 0;                // that ordinary stores take from each strip in turn
-  std::int32_t round_rows = 0;               // 0 if the band cannot be streamed in rounds
+  RoundKind rounds = RoundKind::kThroughScratch;
+  ColumnStream stream = nullptr;  // streams all the strips from registers
+  std::int32_t step_rows = 0;     // that ordinary stores take from each strip in turn
+  std::int32_t round_rows = 0;    // 0 if the band cannot be streamed in rounds
 };
 
 // For Strategy::kOffsetTable.
@@ -66,6 +77,18 @@ struct TablePlan {
   std::uint32_t first_offset = 0;  // in Program::source_offsets
   std::uint8_t offset_count = 0;
   std::uint8_t loop_count = 0;  // the first loops, which the table stands for
+};
+
+// For Strategy::kTiles.
+struct TilePlan {
+  TileStream stream;
+  TileShape shape;
+  std::int64_t tail_columns;            // see TileJob
+  std::int64_t target_alignment_bytes;  // that the kernel needs
+  bool writes_tiles;
+  // In Program::tile_loops: the loop along a row of tiles, and then those around it.
+  std::uint8_t loop_count;
+  std::uint32_t first_loop;
 };
 
 // For Strategy::kBlocks.
@@ -125,6 +148,7 @@ struct Band {
 
   ColumnPlan columns = {};
   TablePlan table = {};
+  std::uint32_t tile_plan = 0;  // in Program::tile_plans
   BlockPlan block = {};
 };
 
@@ -165,6 +189,8 @@ struct Program {
   Vector<Strip> strips;
   Vector<Sweep> sweeps;
   Vector<std::int64_t> source_offsets;  // the bands' tables, in bytes
+  Vector<TilePlan> tile_plans;
+  Vector<Loop> tile_loops;
   Vector<Band> bands;
   Vector<std::byte> fill_run;   // the longest short run of the fill value; empty for few zeros
   std::int64_t size_bytes = 0;  // of all the bands
@@ -212,6 +238,13 @@ inline bool is_elementwise(const Copy& copy) {
          (copy.target.is_packed && copy.operation != Operation::kMoveBits);
 }
 
+// Whether it may take columns or tiles. A short band is left to blocks and long runs, which alone
+// prefetch from one band to the next, as pages need.
+inline bool may_stream_alone(const Engine& engine, const Band& band) {
+  return band.size_bytes >= larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1) &&
+         engine.tuning.streams_in_order && engine.streams(INT64_MAX);
+}
+
 // `value` is one element, or empty for zero.
 SHARDMATH_DETAIL_NOINLINE inline void fill_run(std::byte* target, std::int64_t size_bytes,
                                                Span<std::byte> value) {
@@ -227,7 +260,8 @@ SHARDMATH_DETAIL_NOINLINE inline void fill_run(std::byte* target, std::int64_t s
 
 // That of a large run, with the kernel if it has a choice of them.
 inline const char* strategy_name(const Band& band) {
-  constexpr const char* kNames[] = {"strips", "columns", "offset table", "long runs"};
+  constexpr const char* kNames[] = {"strips",       "columns",   "rounds",
+                                    "offset table", "long runs", "tiles"};
   constexpr const char* kBlockNames[] = {"blocks", "interleaved blocks", "deinterleaved blocks"};
   return band.past_cache == Strategy::kBlocks ? kBlockNames[static_cast<int>(band.block.kernel)]
                                               : kNames[static_cast<int>(band.past_cache)];

@@ -87,19 +87,6 @@ struct Action {
   Kind kind;
 };
 
-// How one kernel streams a row of blocks that are whole tiles: see block_tiles.hpp.
-struct TileRow {
-  enum class Kind : std::uint8_t { kNone, kFromTiles, kToFaces, kFromNibbleTiles, kToNibbleTiles };
-
-  Kind kind;
-  // For kFromTiles.
-  TileStream stream;
-  TileOffsets offsets;
-  // From one block to the next.
-  std::int64_t source_step_bytes;
-  std::int64_t target_step_bytes;
-};
-
 // How to copy any block of one shape, given its cursors.
 struct Recipe {
   const Program* program;  // null until it is written
@@ -107,9 +94,6 @@ struct Recipe {
   std::int64_t counts[kBlockLoops];
 
   bool is_streamed;
-  // If it is one range and one interleave, this can stream it from registers instead.
-  InterleaveStream streamed_interleave;
-  TileRow tile_row;
   bool is_assembled;          // it is streamed, and its source already lies as scratch would
   bool packs;                 // see BlockPlan; a transpose of nibbles need not
   std::int64_t packed_count;  // its elements, if it is streamed and packed
@@ -146,8 +130,7 @@ struct Workspace {
     const std::size_t block_lines = size.strip_count > 0 ? block_bytes / kLineBytes : 0;
     const std::size_t cursor_count = 1 + 2 * size.strip_count;
     seam_count = policy.streams != nullptr ? size.seam_count : 0;
-    const std::size_t tile_row_count = smaller(seam_count, TileOffsets::kMostCount);  // see TileJob
-    take(assembled, uses_scratch ? block_bytes + tile_row_count * to_size(kLineBytes) : 0);
+    take(assembled, uses_scratch ? block_bytes : 0);
     take(converted, size.has_elementwise_copy ? block_bytes : 0);
     take(unpacked, size.has_elementwise_copy ? block_bytes : 0);
     take(seams, seam_count);

@@ -85,7 +85,7 @@ class PrefetchLister : RecipeDraft {
           {recipe_, loops_of(first), &Loop::source_stride, block_.source_order, width, kLineBytes},
           copy.source.is_packed, block_.has_open_source, at);
     }
-    if (recipe_.is_streamed || recipe_.tile_row.kind != TileRow::Kind::kNone) return;
+    if (recipe_.is_streamed) return;
     for (std::size_t first = 0, end = 0; first < strips_.size(); first = end) {
       end = find_line(first);
       add_prefetches(Cursors::target(first, band_), target_ranges(first),

@@ -17,7 +17,6 @@
 
 #include "shardmath/detail/engine/strategies/block_nibbles.hpp"
 #include "shardmath/detail/engine/strategies/block_prefetches.hpp"
-#include "shardmath/detail/engine/strategies/block_tiles.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
@@ -53,11 +52,7 @@ class RecipeWriter : RecipeDraft {
     if (!NibbleActions(*this).add()) add_lines();
     recipe_.has_listed_lanes = false;
     recipe_.is_assembled = is_assembled();
-    recipe_.streamed_interleave = find_streamed_interleave();
-    recipe_.tile_row.kind = TileRow::Kind::kNone;
-    if (workspace_.most_prefetches == 0) return;
-    if (policy.streams != nullptr && policy.streams_in_order) TileFinder(*this).find();
-    PrefetchLister(*this).list();
+    if (workspace_.most_prefetches > 0) PrefetchLister(*this).list();
   }
 
   SHARDMATH_DETAIL_NOINLINE void list_lanes(const Address* cursors) {
@@ -209,14 +204,6 @@ class RecipeWriter : RecipeDraft {
     const std::int64_t run_bytes = output_bytes(0);
     return Ranges(recipe_, loops_of(0), &Loop::source_stride, kTargetOrder, run_bytes).size ==
            run_bytes * repeats_;
-  }
-
-  InterleaveStream find_streamed_interleave() const {
-    const bool suits = recipe_.range_count == 1 && strips_.size() == 1 && interleaves() &&
-                       copy_of(0).operation == Operation::kMove &&
-                       program_.engine.tuning.streams_transposed_columns;
-    return suits ? workspace_.policy.streams->find_streamed_interleave(recipe_.actions[0].matrix)
-                 : nullptr;
   }
 
   // One action transposes all the strips that are its columns. It is added with the first.

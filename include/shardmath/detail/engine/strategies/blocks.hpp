@@ -205,23 +205,19 @@ class BlockRunner {
       return false;
     }
     const TargetRange& last = waiting_->ranges[0];
-    return offset_by(workspace_.cursors[next_ ^ 1].addresses[last.cursor],
-                     waiting_count_ * last.size_bytes) ==
+    return offset_by(workspace_.cursors[next_ ^ 1].addresses[last.cursor], last.size_bytes) ==
            workspace_.cursors[next_].addresses[recipe.ranges[0].cursor];
   }
 
   // The first of them is at the cursors that were just set.
   SHARDMATH_DETAIL_NOINLINE void take_blocks(Recipe& recipe, std::int64_t count,
                                              bool has_open_ends) {
-    if (count > 1 && is_tile_row(recipe, workspace_.cursors[next_], workspace_.steps))
-      return take(recipe, count, true);
     const std::size_t cursor_count = Cursors::target(recipe.band->strip_count, *recipe.band);
     const std::int64_t* const steps = workspace_.steps;
     for (std::int64_t block = 0;; ++block) {
       const Cursors cursors = workspace_.cursors[next_];
-      take(recipe, 1,
-           has_open_ends ||
-               (!recipe.band->block.has_open_ends && (block == 0 || block == count - 1)));
+      take(recipe, has_open_ends ||
+                       (!recipe.band->block.has_open_ends && (block == 0 || block == count - 1)));
       if (block == count - 1) return;
       const Cursors next = workspace_.cursors[next_];
       next.addresses[0] = 0;
@@ -231,8 +227,8 @@ class BlockRunner {
     }
   }
 
-  // In a run that prefetches, it copies the blocks that wait, and these take their place.
-  SHARDMATH_DETAIL_ALWAYS_INLINE void take(Recipe& recipe, std::int64_t count, bool is_at_end) {
+  // In a run that prefetches, it copies the block that waits, and this one takes its place.
+  SHARDMATH_DETAIL_ALWAYS_INLINE void take(Recipe& recipe, bool is_at_end) {
     const Cursors cursors = workspace_.cursors[next_];
     BlockPrefetches prefetches{nullptr, nullptr, cursors.addresses, workspace_.policy.prefetch};
     if (workspace_.most_prefetches == 0) return copy(recipe, cursors, prefetches);
@@ -241,14 +237,8 @@ class BlockRunner {
     prefetches.end = recipe.prefetches +
                      (shares_lines ? recipe.prefetch_count_with_ends : recipe.prefetch_count);
     next_ ^= 1;
-    if (waiting_ != nullptr) {
-      // That kernel prefetches the start of the next source by itself.
-      if (waiting_->tile_row.kind == TileRow::Kind::kFromTiles && recipe.is_streamed)
-        prefetches.next += smaller(waiting_->prefetch_count, recipe.prefetch_count);
-      copy(*waiting_, workspace_.cursors[next_], prefetches);
-    }
+    if (waiting_ != nullptr) copy(*waiting_, workspace_.cursors[next_], prefetches);
     waiting_ = &recipe;
-    waiting_count_ = count;
   }
 
   SHARDMATH_DETAIL_NOINLINE void copy(Recipe& recipe, Cursors cursors,
@@ -256,32 +246,16 @@ class BlockRunner {
     const Address* const at = cursors.addresses;
     const Span<TargetRange> ranges(recipe.ranges, recipe.range_count);
     const Address source = at[Cursors::source(0)];
-    const Address target = at[Cursors::target(0, *recipe.band)];
-    if (waiting_count_ > 1 || recipe.tile_row.kind == TileRow::Kind::kFromTiles) {
-      stream_tile_row(recipe, cursors, waiting_count_, prefetches.cursors[Cursors::source(0)],
-                      workspace_);
-    } else if (recipe.band->block.has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
+    if (recipe.band->block.has_lanes && recipe.is_streamed && prepare_lanes(recipe, at)) {
       workspace_.policy.streams->stream_lanes(ranges, at, source, recipe.lanes, workspace_.seams,
                                               prefetches);
     } else if (recipe.is_assembled) {
       workspace_.policy.streams->stream_block(ranges, at, byte_at(source), workspace_.seams,
                                               prefetches);
-    } else if (recipe.streamed_interleave != nullptr && target % kLaneBytes == 0) {
-      stream_interleaved(recipe, source, target, prefetches);
     } else {
       assemble(recipe, cursors, prefetches);
     }
     prefetches.issue(SIZE_MAX);
-  }
-
-  // The block lies in the target as it would in scratch.
-  static void stream_interleaved(const Recipe& recipe, Address source, Address target,
-                                 BlockPrefetches& prefetches) {
-    const Action& action = recipe.actions[0];
-    action.for_each_call([&](std::int64_t from, std::int64_t to) {
-      recipe.streamed_interleave(action.matrix, offset_by(source, from), offset_by(target, to),
-                                 recipe.columns, prefetches);
-    });
   }
 
   // False if some range does not start on a lane.
@@ -375,10 +349,9 @@ class BlockRunner {
   }
 
   Workspace& workspace_;
-  std::size_t newest_ = 0;          // of the recipes, which are replaced in turn
-  std::size_t next_ = 0;            // the cursors that the next block takes
-  Recipe* waiting_ = nullptr;       // of the block at the other cursors
-  std::int64_t waiting_count_ = 1;  // of such blocks, which is more only for a row of tiles
+  std::size_t newest_ = 0;     // of the recipes, which are replaced in turn
+  std::size_t next_ = 0;       // the cursors that the next block takes
+  Recipe* waiting_ = nullptr;  // of the block at the other cursors
 };
 
 }  // namespace detail

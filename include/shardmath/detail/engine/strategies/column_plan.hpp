@@ -11,6 +11,8 @@ SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
 inline constexpr std::size_t kMaxColumns = 32;
+// So many rows of 4-byte words always come to whole cache lines.
+inline constexpr std::int64_t kWordPeriodRows = 16;
 
 // A strip of one run is a column of one row.
 inline const Loop& rows_of(const Program& program, const Copy& copy) {
@@ -26,6 +28,8 @@ struct ColumnSurvey {
   std::int64_t shortest_run_bytes = INT64_MAX;
   std::int64_t longest_run_bytes = 0;
   bool has_whole_lanes = true;    // each strip moves them
+  bool has_whole_words = true;    // each run is a multiple of 4 bytes
+  bool has_plain_lines = true;    // each is one strip, or that and a fill
   bool has_dense_lines = true;    // each line's rows follow each other
   bool is_one_source_row = true;  // each strip follows the one before it in the source
   bool has_dense_sources = true;  // each source's rows lie less than a cache line apart
@@ -51,6 +55,9 @@ inline ColumnSurvey survey_columns(const Program& program, Span<Strip> strips) {
       line_bytes += copy.target_run();
       survey.has_whole_lanes = survey.has_whole_lanes && copy.source_run() % kLaneBytes == 0 &&
                                copy.source.element_stride > 0;
+      survey.has_whole_words = survey.has_whole_words && copy.target_run() % 4 == 0;
+      if (strips[i].follows_in_target && (stride != 0 || strips[i - 1].follows_in_target))
+        survey.has_plain_lines = false;
       survey.shortest_run_bytes = smaller(survey.shortest_run_bytes, copy.target_run());
       survey.longest_run_bytes = larger(survey.longest_run_bytes, copy.target_run());
     } while (++i < strips.size() && strips[i].follows_in_target);
@@ -97,6 +104,18 @@ inline std::int64_t line_scratch_bytes(std::int64_t round_bytes) {
   return round_up(round_bytes, kLineBytes) + 2 * kLineBytes;
 }
 
+// A WordLine has alike columns, and one more.
+inline RoundKind choose_rounds(const ColumnSurvey& survey, const Tuning& tuning, const Band& band) {
+  if (!tuning.streams_words || !survey.has_whole_words || survey.longest_run_bytes >= kLineBytes)
+    return RoundKind::kThroughScratch;
+  if (survey.line_count > 1)
+    return survey.has_plain_lines ? RoundKind::kSplitWords : RoundKind::kThroughScratch;
+  // More shards at one offset in their pages would push each other out of the first cache.
+  constexpr int kCacheWays = 8;
+  const int most_count = smaller(larger<int>(band.columns.joined_count, 1) + 1, kCacheWays);
+  return band.strip_count <= most_count ? RoundKind::kJoinedWords : RoundKind::kThroughScratch;
+}
+
 // Returns the scratch that the rounds need. Runs of a few bytes are better transposed in blocks.
 inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning, Band& band) {
   if (survey.shortest_run_bytes < kLeastRoundRunBytes || survey.longest_run_bytes <= 8) return 0;
@@ -108,22 +127,18 @@ inline std::int64_t plan_rounds(const ColumnSurvey& survey, const Tuning& tuning
   std::int64_t rows = ceil_div(round_bytes, survey.narrowest_bytes);
   // With 4-byte elements, every round of a scatter then streams the same number of cache lines,
   // which the processor can predict.
-  if (survey.line_count > 1 && rows > 8) rows = round_up(rows, 16);
+  if (survey.line_count > 1 && rows > 8) rows = round_up(rows, kWordPeriodRows);
+  band.columns.rounds = choose_rounds(survey, tuning, band);
+  const bool uses_scratch = band.columns.rounds == RoundKind::kThroughScratch;
   constexpr std::int64_t kAmpleRoundBytes = 512;
-  if (scratch_bytes_for(rows) > kMaxBlockBytes && rows * survey.narrowest_bytes > kAmpleRoundBytes)
+  if (uses_scratch && scratch_bytes_for(rows) > kMaxBlockBytes &&
+      rows * survey.narrowest_bytes > kAmpleRoundBytes)
     rows -= rows / 2;
-  const std::int64_t scratch_bytes = scratch_bytes_for(rows);
+  const std::int64_t scratch_bytes = uses_scratch ? scratch_bytes_for(rows) : 0;
   if (scratch_bytes > kMaxBlockBytes) return 0;
   band.columns.round_rows = static_cast<std::int32_t>(rows);
   band.past_cache = Strategy::kColumns;
   return 2 * scratch_bytes;  // see within_a_page
-}
-
-// A short band is left to blocks and long runs, which alone prefetch from one band to the next, as
-// pages need.
-inline bool may_stream_columns(const Engine& engine, const Band& band) {
-  return band.size_bytes >= larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1) &&
-         engine.tuning.streams_in_order && engine.streams(INT64_MAX);
 }
 
 // Null if the band cannot be streamed from registers.
@@ -169,7 +184,7 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
   // That is not yet kStrips, which threads could not share.
   band.columns.unstreamed = band.in_cache;
 
-  if (!may_stream_columns(engine, band) || !survey.has_dense_lines || !survey.has_dense_sources)
+  if (!may_stream_alone(engine, band) || !survey.has_dense_lines || !survey.has_dense_sources)
     return 0;
   band.columns.stream = find_column_stream(program, band, survey);
   if (band.columns.stream != nullptr) band.past_cache = Strategy::kColumns;

@@ -7,14 +7,12 @@
 // up to 1.8 times as fast as copying one strip after another.
 //
 // Past the cache, a gather streams that order from registers, and a scatter a few rows of each
-// shard in turn. That is 1.1 to 1.6 times as fast as blocks or long runs. Runs that suit neither
-// take rounds of a few rows through a few KiB of scratch. Those overlap with the wait for
-// memory, and are 1.1 to 1.5 times as fast as blocks.
+// shard in turn. That is 1.1 to 1.6 times as fast as blocks or long runs. For runs that suit
+// neither, see rounds.hpp.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "shardmath/detail/engine/program/binding.hpp"
 #include "shardmath/detail/engine/program/workspace.hpp"
@@ -22,13 +20,6 @@
 
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
-
-// Skips to the next page if the scratch would cross into it. A store that straddles two pages, once
-// in each round, halves the speed on Zen 3.
-inline std::byte* within_a_page(std::byte* scratch, std::int64_t size_bytes) {
-  const std::int64_t left_bytes = kPageBytes - offset_in_page(address_of(scratch));
-  return left_bytes < size_bytes ? scratch + left_bytes : scratch;
-}
 
 inline Address target_of(const Copy& copy, const Binding& binding) {
   return offset_by(address_of(binding.target(copy.target.buffer)), copy.target.offset);
@@ -118,91 +109,11 @@ class ColumnRunner {
     }
   }
 
-  // The first round and the last also get ordinary stores, for the lines that hold other bytes too.
-  SHARDMATH_DETAIL_COLD void stream_in_rounds(std::int64_t row, std::int64_t end,
-                                              const Workspace& workspace) const {
-    const std::int64_t round_rows = plan_.round_rows;
-    const std::int64_t round_count = round_rows > 0 ? (end - row) / round_rows : 0;
-    if (round_count < 2) return copy(row, end);
-    // More shards at one offset in their pages would push each other out of the first cache.
-    constexpr std::size_t kCacheWays = 8;
-    const bool joins = strips_.size() <= kCacheWays && run_bytes() >= kLeastJoinedRoundRunBytes &&
-                       run_bytes() <= kMostJoinedRoundRunBytes;
-    RoundJob job{{},
-                 row + round_rows,
-                 row + round_count * round_rows,
-                 round_rows,
-                 {sources_, joins ? plan_.joined_count : std::size_t{0}},
-                 program_.engine.tuning};
-    copy(row, job.first_row);
-    copy(job.end_row - round_rows, end);
-
-    RoundColumn columns[kMaxColumns];
-    RoundLine lines[kMaxColumns];
-    std::size_t line_count = 0;
-    std::byte* scratch = workspace.assembled;
-    for (std::size_t i = 0; i < strips_.size(); ++i) {
-      const Loop& rows = rows_of(i);
-      columns[i] = round_column(i);
-      if (!strips_[i].follows_in_target) {
-        const std::int64_t size_bytes = line_scratch_bytes(round_rows * rows.target_stride);
-        scratch = within_a_page(scratch, size_bytes);
-        const std::byte* const first =
-            byte_at(offset_by(targets_[i], job.first_row * rows.target_stride));
-        std::memcpy(scratch, first - offset_in_line(first), to_size(offset_in_line(first)));
-        lines[line_count++] = round_line(i, columns + i, scratch);
-        scratch += size_bytes;
-      }
-      Span<RoundColumn>& own = lines[line_count - 1].columns;
-      own = {own.data(), own.size() + 1};
-    }
-    SHARDMATH_DETAIL_DEBUG_ASSERT(scratch <= workspace.assembled + workspace.block_bytes);
-    SHARDMATH_DETAIL_DEBUG_ASSERT(round_rows * rows_of(0).target_stride >= kLineBytes);
-    job.lines = {lines, line_count};
-    workspace.policy.streams->stream_rounds(job);
-  }
-
- private:
+ protected:
   void split(std::int64_t row, std::int64_t count) const {
     plan_.stream(matrix_of(count, strips_.size()),
                  offset_by(sources_[0], row * rows_of(0).source_stride),
                  offset_by(0, row * run_bytes()), targets_, program_.engine.tuning);
-  }
-
-  // How far the strip lies into the first one's source rows.
-  std::int64_t offset_in_row(std::size_t strip) const {
-    return static_cast<std::int64_t>(sources_[strip] - sources_[0]);
-  }
-
-  bool shares_source(std::size_t strip) const {
-    const std::int64_t stride = rows_of(strip).source_stride;
-    return stride >= 2 * program_.copy_of(strips_[strip]).source_run() &&
-           offset_in_row(strip) >= 0 && offset_in_row(strip) < stride;
-  }
-
-  // A source of its own is prefetched a little ahead.
-  RoundColumn round_column(std::size_t strip) const {
-    const Tuning& tuning = program_.engine.tuning;
-    const std::int64_t stride = rows_of(strip).source_stride;
-    const std::int64_t round_bytes = plan_.round_rows * stride;
-    return {sources_[strip], stride, program_.copy_of(strips_[strip]).target_run(),
-            shares_source(strip) ? 0 : round_bytes,
-            larger(round_bytes, tuning.column_ahead_bytes) +
-                to_int64(strip) * tuning.column_stagger_bytes};
-  }
-
-  // It has no columns yet. Lines that share a source each prefetch their share of its next round,
-  // and any other only its own scratch.
-  RoundLine round_line(std::size_t strip, const RoundColumn* first, std::byte* scratch) const {
-    const Loop& rows = rows_of(strip);
-    RoundLine line{targets_[strip], rows.target_stride,  {first, std::size_t{0}},
-                   scratch,         address_of(scratch), 0};
-    if (shares_source(strip)) {
-      line.prefetched =
-          offset_by(sources_[0], plan_.round_rows * (rows.source_stride + offset_in_row(strip)));
-      line.prefetched_stride = rows.source_stride;
-    }
-    return line;
   }
 
   const Loop& rows_of(std::size_t strip) const {
@@ -252,12 +163,10 @@ SHARDMATH_DETAIL_NOINLINE inline void copy_columns(const Program& program, const
                                                    const Workspace& workspace) {
   const ColumnRunner runner(program, band, binding);
   const Share rows = share.of_items(runner.row_count());
-  if (workspace.policy.streams == nullptr) {
-    runner.copy(rows.begin, rows.end);
-  } else if (can_stream_from_registers(program, band, binding)) {
+  if (workspace.policy.streams != nullptr && can_stream_from_registers(program, band, binding)) {
     runner.stream_from_registers(rows.begin, rows.end);
   } else {
-    runner.stream_in_rounds(rows.begin, rows.end, workspace);
+    runner.copy(rows.begin, rows.end);
   }
 }
 

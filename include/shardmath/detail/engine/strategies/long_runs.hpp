@@ -103,7 +103,8 @@ class LongRunner {
     for (const Strip& strip : strips) width += program.copy_of(strip).run_elements;
     share = share.of_items(width * leader.run_count());
     const std::size_t loop_count = leader.loops.size();
-    const std::int64_t row_loop_count = loop_count > 0 ? leader.loops[0].count : 1;
+    const bool takes_groups =
+        loop_count > 0 && queue_.takes_a_place(program.copy_of(strips[0]), leader.run_elements);
     std::int64_t index[kMaxLoops];
     index[0] = 0;
     std::int64_t row = share.begin == 0 ? 0 : share.begin / width;
@@ -113,9 +114,9 @@ class LongRunner {
       if (row > 0) row /= leader.loops[i].count;
     }
     while (at < share.end) {
-      const bool is_group = workspace_.policy.spreads_prefetches && at >= share.begin &&
+      const bool is_group = takes_groups && at >= share.begin &&
                             share.end - at >= kGroupRows * width &&
-                            index[0] + kGroupRows <= row_loop_count;
+                            index[0] + kGroupRows <= leader.loops[0].count;
       const std::int64_t row_count = is_group ? kGroupRows : 1;
       take_rows({program, binding, index}, strips, row_count, share.begin - at, share.end - at);
       at += row_count * width;

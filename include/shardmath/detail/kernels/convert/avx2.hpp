@@ -39,22 +39,10 @@ inline Words f32_of_integer(Words value) {
 
 #include "shardmath/detail/kernels/convert/steps.inc"
 
-template <class Value>
-struct __attribute__((packed, may_alias)) Unaligned {
-  Value value;
-};
-
-template <class Value>
-inline Value load(const void* source) {
-  return static_cast<const Unaligned<Value>*>(source)->value;
-}
-
-template <class Value>
-inline void store(void* target, Value value) {
-  static_cast<Unaligned<Value>*>(target)->value = value;
-}
-
-#include "shardmath/detail/kernels/move/pick.inc"
+using detail::avx2::load;
+using detail::avx2::load_lanes;
+using detail::avx2::pick;
+using detail::avx2::store;
 
 #ifdef __clang__
 inline Words widen(LaneChars bytes) {
@@ -147,8 +135,10 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(ToBF16, const std::byte* sourc
                                                   std::byte* target) {
   const Chars lows_then_highs = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
                                  0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
-  const auto a = Longs(__builtin_ia32_pshufb256(load<Chars>(source), lows_then_highs));
-  const auto b = Longs(__builtin_ia32_pshufb256(load<Chars>(source + 32), lows_then_highs));
+  const auto a =
+      Longs(__builtin_ia32_pshufb256(Chars(load_lanes(source, source + 32)), lows_then_highs));
+  const auto b =
+      Longs(__builtin_ia32_pshufb256(Chars(load_lanes(source + 16, source + 48)), lows_then_highs));
   const auto low = UnsignedShorts(pick<0, 4, 2, 6>(a, b));
   const auto high = UnsignedShorts(pick<1, 5, 3, 7>(a, b));
   // A true comparison is -1, so infinity, whose low half is zero, falls short.
@@ -156,7 +146,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void convert_group(ToBF16, const std::byte* sourc
   // Up from half, but under an even result only from one more.
   const UnsignedShorts past_half = subtract_down_to_zero(low, ~high & 1);
   const UnsignedShorts rounded = high + ((past_half & ~is_nan) >> 15);
-  store(target, swap_middle_quarters(Longs(rounded | (is_nan & (kF32QuietBit >> 16)))));
+  store(target, rounded | (is_nan & (kF32QuietBit >> 16)));
 }
 
 // With a fixed shift, in half the instructions. A group takes the general way unless each of
@@ -218,6 +208,8 @@ inline TrapsOff keep_from_trapping(F16::From) { return {}; }
 // turns through scratch.
 template <class Work>
 struct ConvertedBytes {
+  static constexpr std::int64_t kLineSourceBytes =
+      kLineBytes / Work::kTargetBytes * Work::kSourceBytes;
   static constexpr bool kLoadsEarly = false;
 
   SHARDMATH_DETAIL_ALWAYS_INLINE void read_line(std::byte* line, std::int64_t at) const {
@@ -241,26 +233,32 @@ void stream_converted(Seam& seam, std::byte* target, const std::byte* source,
   SHARDMATH_DETAIL_DEBUG_ASSERT(size_bytes >= kLineBytes);
   [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
   RunPrefetches prefetches = given.copy();
-  prefetches.step_bytes = kLineBytes / Work::kTargetBytes * Work::kSourceBytes;
+  prefetches.step_bytes = ConvertedBytes<Work>::kLineSourceBytes;
   detail::avx2::stream_range(seam, target, ConvertedBytes<Work>{source}, size_bytes, prefetches);
 }
 
-// As a TileStep, for one group.
+// As ToTileStep, for rows that are not interleaved.
 template <class Work>
 struct ConvertedStep {
   static constexpr std::size_t kWays = 1;
   static constexpr std::int64_t kBytes = kGroupElements * Work::kTargetBytes;
-  static constexpr std::int64_t kLineSourceBytes =
-      kLineBytes / Work::kTargetBytes * Work::kSourceBytes;
 
-  SHARDMATH_DETAIL_ALWAYS_INLINE static void read(const std::byte* source, std::byte* row,
-                                                  std::int64_t /*pitch*/) {
-    convert_group(Work{}, source, row);
+  template <bool IsStreamed>
+  SHARDMATH_DETAIL_ALWAYS_INLINE static void put(const detail::avx2::TileGroup& group,
+                                                 std::byte* target) {
+    static_assert(IsStreamed);
+    std::byte row[to_size(kBytes)];  // it stays in registers
+    convert_group(Work{}, group.at(0), row);
+    SHARDMATH_DETAIL_UNROLL(4)
+    for (std::int64_t at = 0; at < kBytes; at += kLaneBytes) {
+      detail::avx2::stream_lane_of(target + at, detail::avx2::load_register(row + at / 32 * 32),
+                                   to_size(at / kLaneBytes % 2));
+    }
   }
 };
 
-template <class Work, class Job, void (*Stream)(const Job&)>
-void without_traps(const Job& job) {
+template <class Work, TileStream Stream>
+void without_traps(const TileJob& job) {
   [[maybe_unused]] const auto guard = keep_from_trapping(Work{});
   Stream(job);
 }
@@ -268,8 +266,9 @@ void without_traps(const Job& job) {
 template <class Work>
 inline constexpr ConvertStreams kStreamsOf = {
     stream_converted<Work>,
-    without_traps<Work, TileJob, detail::avx2::stream_tile_rows<ConvertedStep<Work>>>,
-    without_traps<Work, FaceJob, detail::avx2::stream_faces<ConvertedStep<Work>>>};
+    {{without_traps<Work, detail::avx2::stream_from_tiles<1, ConvertedBytes<Work>>>,
+      32 / Work::kSourceBytes},
+     {without_traps<Work, detail::avx2::stream_to_tiles<ConvertedStep<Work>>>, kGroupElements}}};
 
 // Only these steps are so quick that they wait for memory.
 template <class Work>

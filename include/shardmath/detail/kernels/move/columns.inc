@@ -65,6 +65,21 @@ inline void stream_joined(const Matrix& matrix, Address source, Address target,
   }
 }
 
+// Each register holds the next cells of a column, and the rows are a lane long at most. A target
+// that is streamed starts on a lane.
+template <std::size_t CellBytes, bool IsStreamed, std::size_t Ways>
+SHARDMATH_DETAIL_ALWAYS_INLINE void put_interleaved(std::byte* target, Lanes (&lanes)[Ways]) {
+  if constexpr (Ways > 1) rotate_cells<CellBytes, Ways>(lanes);
+  SHARDMATH_DETAIL_UNROLL(16)
+  for (std::size_t i = 0; i < 2 * Ways; ++i, target += kLaneBytes) {
+    if constexpr (IsStreamed) {
+      stream_lane_of(target, lanes[i % Ways], i / Ways);
+    } else {
+      store_lane(target, lanes[i % Ways], to_int64(i / Ways));
+    }
+  }
+}
+
 // A join for rows of one lane or two, transposed in registers, a cache line of each column at a
 // time.
 template <std::size_t CellBytes, std::int64_t RowBytes>
@@ -92,51 +107,17 @@ inline void stream_transposed(const Matrix& matrix, Address source, Address targ
                                         byte_at(at + columns[i + kColumnCount - kWays]))
                            : load_register(byte_at(at + columns[i]));
       }
-      rotate_cells<CellBytes, kWays>(lanes);
-      SHARDMATH_DETAIL_UNROLL(16)
-      for (std::size_t i = 0; i < (kIsWide ? kWays : 2 * kWays); ++i) {
-        if constexpr (kIsWide) {
-          stream.put(lanes[i]);
-        } else {
-          stream_lane_of(byte_at(target), lanes[i % kWays], i / kWays);
-          target += kLaneBytes;
-        }
+      if constexpr (kIsWide) {
+        rotate_cells<CellBytes, kWays>(lanes);
+        SHARDMATH_DETAIL_UNROLL(8)
+        for (std::size_t i = 0; i < kWays; ++i) stream.put(lanes[i]);
+      } else {
+        put_interleaved<CellBytes, true>(byte_at(target), lanes);
+        target += sizeof lanes;
       }
     }
   }
   stream.finish();
-}
-
-// As transpose_narrow, for columns of whole registers and a target that starts on a lane.
-template <std::size_t CellBytes, std::size_t Ways>
-inline void stream_interleaved(const Matrix& matrix, Address source, Address target,
-                               const Address* all_columns, BlockPrefetches& given) {
-  BlockPrefetches prefetches = given.copy();
-  Address columns[Ways];  // copies, which the stores cannot alias
-  SHARDMATH_DETAIL_UNROLL(4)
-  for (std::size_t i = 0; i < Ways; ++i) columns[i] = all_columns[i];
-  const Address end = offset_by(source, matrix.inner.count * to_int64(CellBytes));
-  for (; source != end; source += sizeof(Lanes)) {
-    Lanes lanes[Ways];
-    SHARDMATH_DETAIL_UNROLL(4)
-    for (std::size_t i = 0; i < Ways; ++i) lanes[i] = load_register(byte_at(source + columns[i]));
-    rotate_cells<CellBytes, Ways>(lanes);
-    SHARDMATH_DETAIL_UNROLL(8)
-    for (std::size_t i = 0; i < 2 * Ways; ++i, target += kLaneBytes) {
-      if (i % 4 == 0) prefetches.issue_one();
-      stream_lane_of(byte_at(target), lanes[i % Ways], i / Ways);
-    }
-  }
-  given.next = prefetches.next;
-}
-
-// For a matrix whose rows are dense. XLA's tiles fill a row of four bytes.
-inline InterleaveStream find_streamed_interleave(const Matrix& matrix) {
-  const std::int64_t cell_bytes = matrix.run_bytes;
-  if (cell_bytes > 2 || cell_bytes * matrix.outer.count != 4 ||
-      matrix.inner.count * cell_bytes % 32 != 0)
-    return nullptr;
-  return cell_bytes == 1 ? stream_interleaved<1, 4> : stream_interleaved<2, 2>;
 }
 
 inline ColumnStream find_streamed_join(std::int64_t run_bytes, std::int64_t column_count) {

@@ -1,10 +1,21 @@
 // SPDX-License-Identifier: Apache-2.0
-// 4-bit elements in registers. Included into each namespace that supplies what transpose.inc needs,
-// and:
+// 4-bit elements in registers. Included after bits.inc into each namespace that supplies what
+// transpose.inc needs, and:
 //
 //   Pairs             a register of 16-bit numbers
 //   join_pairs(a, b)  in each lane, 0xyx for each number 0x0y0x of a, and then of b
 //   deal_halves(a)    the half lanes 0 1 2 3 as 0 2 1 3, or a itself if it is one lane
+
+// The rows that XLA's 4-bit tiles interleave.
+inline constexpr std::size_t kNibbleWays = 8;
+
+// Loads the register that starts at that byte, or half a byte further on.
+SHARDMATH_DETAIL_ALWAYS_INLINE Lanes load_nibbles(const std::byte* source, bool is_shifted) {
+  std::byte word[sizeof(Words)];  // it stays in a register
+  if (!is_shifted) return load_register(source);
+  shift_word<Words>(word, source, 4);
+  return load_register(word);
+}
 
 inline void unpack_register(std::byte* target, const std::byte* source) {
   const auto packed = Pairs(deal_halves(load_register(source)));

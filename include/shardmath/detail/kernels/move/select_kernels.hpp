@@ -4,6 +4,7 @@
 
 #include "shardmath/detail/kernels/move/neon.hpp"
 #include "shardmath/detail/kernels/move/portable.hpp"
+#include "shardmath/detail/kernels/move/tile_kernels.hpp"
 #include "shardmath/detail/kernels/move/x86.hpp"
 #include "shardmath/detail/kernels/move/x86_features.hpp"
 
@@ -21,6 +22,15 @@ inline const Kernels* select_kernels(InstructionSet set) {
   if (best || set == InstructionSet::kNeon) return &neon::kKernels;
 #endif
   return best || set == InstructionSet::kPortable ? &portable::kKernels : nullptr;
+}
+
+// Null for a set that does not stream. They have their own table, so that only a program that can
+// have tiles compiles them.
+inline const MovingTileKernels* select_tile_kernels([[maybe_unused]] InstructionSet set) {
+#ifdef SHARDMATH_DETAIL_X86_KERNELS
+  if (set == InstructionSet::kAvx2) return &avx2::kTileKernels;
+#endif
+  return nullptr;
 }
 
 }  // namespace detail

@@ -23,6 +23,7 @@ SHARDMATH_DETAIL_NOINLINE inline void close_seam(Seam& seam) {
 
 // The bytes of a range, as they lie in its source. Conversions have another kind.
 struct PlainBytes {
+  static constexpr std::int64_t kLineSourceBytes = kLineBytes;
   static constexpr bool kLoadsEarly = false;
 
   SHARDMATH_DETAIL_ALWAYS_INLINE void read_line(std::byte* line, std::int64_t at) const {

@@ -26,8 +26,6 @@ struct TargetRange {
 };
 
 inline constexpr std::int64_t kLeastRoundRunBytes = 4;
-inline constexpr std::int64_t kLeastJoinedRoundRunBytes = 21;
-inline constexpr std::int64_t kMostJoinedRoundRunBytes = 2 * kLineBytes;
 
 // A strip of a RoundJob.
 struct RoundColumn {
@@ -58,83 +56,29 @@ struct RoundJob {
   std::int64_t first_row;
   std::int64_t end_row;  // a whole number of rounds later
   std::int64_t round_rows;
-  // Of a gather's first columns, as far as they are alike. They are put together row by row.
-  Span<Address> joined_sources;
-  const Tuning& tuning;
 };
+
+// Columns that lie side by side in a target, with runs of 4-byte words under a cache line.
+struct WordLine {
+  Address target;  // of row 0
+  std::int64_t row_bytes;
+  // The first columns, which are alike. A split has one.
+  Span<Address> sources;
+  std::int64_t stride;
+  std::int64_t run_bytes;
+  RoundColumn last;  // with no bytes if there is none; in a split it is a fill
+  // A join prefetches each source a little further ahead than the one before.
+  std::int64_t ahead_bytes;
+  std::int64_t stagger_bytes;
+  Address prefetched;  // where a split prefetches as much as it streams, for row 0
+};
+
+using WordStream = void (*)(const WordLine& line, std::int64_t row, std::int64_t end_row);
 
 // As a Kernel for columns, for targets that start on a lane. The columns are the sources of a join,
 // and the targets of a split.
 using ColumnStream = void (*)(const Matrix& matrix, Address source, Address target,
                               const Address* columns, const Tuning& tuning);
-
-// As a Kernel that interleaves, for dense rows and a target that starts on a lane.
-using InterleaveStream = void (*)(const Matrix& matrix, Address source, Address target,
-                                  const Address* columns, BlockPrefetches& prefetches);
-
-// Where the rows of the target lie in a block of whole tiles of the source. A step reads a few
-// bytes of each row of a group: of those that the tile interleaves, or else of one.
-struct TileOffsets {
-  static constexpr std::size_t kMostCount = 32;
-
-  // In bytes: from the block's start to each group, and from there to each step.
-  std::uint16_t groups[kMostCount];
-  std::uint16_t steps[kMostCount];
-};
-
-// Blocks that follow each other in the source, and along the rows of the target.
-struct TileJob {
-  std::int64_t scratch_pitch_bytes() const { return kLineBytes + rows[0].size_bytes; }
-
-  const TileOffsets& offsets;
-  Span<TargetRange> rows;  // of the first block, each a whole number of cache lines long
-  std::int64_t block_count;
-  Address source;
-  Address target;
-  Address next_source;  // which is prefetched with the last block
-  std::byte* scratch;   // for a block, and a cache line for each row
-  Seam* seams;          // one for each row
-};
-
-using TileStream = void (*)(const TileJob& job);
-
-// Tiles of the target that are made of faces, such as T(32,32)(16,16). The loops are in the order
-// in which they are taken. The target starts on a lane, and its strides are whole lanes.
-struct FaceJob {
-  static constexpr std::int64_t kRowElements = 16;
-
-  Loop rows;  // of a face
-  Loop faces_across;
-  Loop tiles;
-  Loop faces_down;
-  Address source;
-  Address target;
-  std::int64_t ahead_bytes;  // how far along each row of the source it prefetches
-};
-
-using FaceStream = void (*)(const FaceJob& job);
-
-// Eight packed rows of 4-bit elements, and the tiles that interleave them in each four bytes.
-struct NibbleJob {
-  Address rows;
-  std::int64_t first_bit;  // from there
-  std::int64_t pitch_bits;
-  Address tiles;
-  std::int64_t block_row_bytes;  // whole cache lines
-  std::int64_t block_count;
-  std::byte* scratch;  // for twice a block, or null where the tiles are the target
-};
-
-using NibbleStream = void (*)(const NibbleJob& job);
-
-// What streams a conversion as it goes. Its targets are of 16 or 32 bits.
-struct ConvertStreams {
-  // As StreamKernels::stream_run, for a target of a cache line or more whose elements are aligned.
-  void (*stream_run)(Seam& seam, std::byte* target, const std::byte* source,
-                     std::int64_t size_bytes, RunPrefetches& prefetches);
-  TileStream stream_tile_rows;  // in steps of 16 elements
-  FaceStream stream_faces;
-};
 
 // Streaming stores bypass the cache, and go out fastest as whole lines.
 struct StreamKernels {
@@ -161,14 +105,8 @@ struct StreamKernels {
   // of each column, which start on one.
   ColumnStream (*find_streamed_split)(std::int64_t run_bytes, std::int64_t column_count);
   void (*stream_rounds)(const RoundJob& job);
-  // Null if there is none.
-  InterleaveStream (*find_streamed_interleave)(const Matrix& matrix);
-  // For tiles that interleave that many rows in each four bytes: 1, 2 or 4. Its steps are half a
-  // cache line.
-  TileStream (*find_tile_stream)(std::int64_t ways);
-  FaceStream stream_faces;  // for 16-bit elements
-  NibbleStream stream_nibble_rows;
-  NibbleStream stream_nibble_tiles;  // which start on a lane
+  WordStream (*find_word_join)(const WordLine& line);
+  WordStream (*find_word_split)(const WordLine& line);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
   void (*finish)(Seam* seams, std::size_t count);
 };

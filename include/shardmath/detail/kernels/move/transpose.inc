@@ -34,6 +34,20 @@ SHARDMATH_DETAIL_ALWAYS_INLINE Lanes sort_by_column(Lanes lanes, std::index_sequ
       LaneBytes(lanes), LaneBytes(lanes)));
 }
 
+// Loads a register of each column, from dense rows that are shorter than a lane.
+template <std::size_t CellBytes, std::size_t Ways>
+SHARDMATH_DETAIL_ALWAYS_INLINE void load_deinterleaved(const std::byte* rows,
+                                                       Lanes (&lanes)[Ways]) {
+  constexpr std::int64_t kWays = Ways;
+  SHARDMATH_DETAIL_UNROLL(8)
+  for (std::int64_t i = 0; i < kWays; ++i) {
+    lanes[i] = sort_by_column<CellBytes, Ways>(
+        load_lanes(rows + i * kLaneBytes, rows + (i + (kLaneCount - 1) * kWays) * kLaneBytes),
+        std::make_index_sequence<sizeof(Lanes)>());
+  }
+  rotate_cells<kLaneBytes / Ways, Ways>(lanes);
+}
+
 // For dense rows that are shorter than a lane, as those of a tile that ends in (2,1) or (4,1) are.
 // A step takes a register of each column. The last overlaps the one before it.
 template <std::size_t CellBytes, std::size_t Ways, bool Interleaves, bool HasNibbles = false>
@@ -53,26 +67,22 @@ inline void transpose_narrow(const Matrix& matrix, Address source, Address targe
     do {
       std::byte* const rows = first_row + at * kWays;
       Lanes lanes[Ways];
-      SHARDMATH_DETAIL_UNROLL(8)
-      for (std::int64_t i = 0; i < kWays; ++i) {
-        lanes[i] = Interleaves ? load_register(byte_at(columns[i]) + at)
-                               : sort_by_column<CellBytes, Ways>(
-                                     load_lanes(rows + i * kLaneBytes,
-                                                rows + (i + (kLaneCount - 1) * kWays) * kLaneBytes),
-                                     std::make_index_sequence<sizeof(Lanes)>());
-      }
-      if constexpr (HasNibbles && Interleaves) trade_nibbles<true>(lanes);
-      rotate_cells<Interleaves ? CellBytes : kLaneBytes / Ways, Ways>(lanes);
-      if constexpr (HasNibbles && !Interleaves) trade_nibbles<false>(lanes);
-      SHARDMATH_DETAIL_UNROLL(8)
-      for (std::int64_t i = 0; i < kWays; ++i) {
-        const std::int64_t lane = i * kLaneCount;
-        if constexpr (Interleaves) {
+      if constexpr (Interleaves) {
+        SHARDMATH_DETAIL_UNROLL(8)
+        for (std::size_t i = 0; i < Ways; ++i) lanes[i] = load_register(byte_at(columns[i]) + at);
+        if constexpr (HasNibbles) trade_nibbles<true>(lanes);
+        rotate_cells<CellBytes, Ways>(lanes);
+        SHARDMATH_DETAIL_UNROLL(8)
+        for (std::int64_t i = 0; i < kWays; ++i) {
+          const std::int64_t lane = i * kLaneCount;
           store_register(rows + i * kStepBytes,
                          pair_lanes(lanes[lane % kWays], lanes[(lane + 1) % kWays], lane / kWays));
-        } else {
-          store_register(byte_at(columns[i]) + at, lanes[i]);
         }
+      } else {
+        load_deinterleaved<CellBytes>(rows, lanes);
+        if constexpr (HasNibbles) trade_nibbles<false>(lanes);
+        SHARDMATH_DETAIL_UNROLL(8)
+        for (std::size_t i = 0; i < Ways; ++i) store_register(byte_at(columns[i]) + at, lanes[i]);
       }
     } while ((at += kStepBytes) <= last);
   }

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <utility>
 
+#include "shardmath/detail/kernels/move/tile_kernels.hpp"
 #include "shardmath/detail/kernels/move/x86_processor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -106,6 +107,15 @@ inline void stream_register(std::byte* target, Lanes lanes) {
   store_streaming(static_cast<Lanes*>(static_cast<void*>(target)), lanes);
 }
 
+template <class Word>
+inline void stream_word(void* target, const std::byte* source) {
+  if constexpr (sizeof(Word) == 8) {
+    __builtin_ia32_movnti64(static_cast<Word*>(target), load<Word>(source));
+  } else {
+    __builtin_ia32_movnti(static_cast<Word*>(target), load<Word>(source));
+  }
+}
+
 // The last lane of `a`, and the first of `b`.
 inline Lanes straddle(Lanes a, Lanes b) { return pick<2, 3, 4, 5>(a, b); }
 
@@ -185,25 +195,25 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 
 // These build on the others.
 #include "shardmath/detail/kernels/move/columns.inc"
-#include "shardmath/detail/kernels/move/nibble_tiles.inc"
+#include "shardmath/detail/kernels/move/from_tiles.inc"
 #include "shardmath/detail/kernels/move/rounds.inc"
 #include "shardmath/detail/kernels/move/splits.inc"
-#include "shardmath/detail/kernels/move/tiles.inc"
+#include "shardmath/detail/kernels/move/to_tiles.inc"
+#include "shardmath/detail/kernels/move/words.inc"
 
-inline constexpr StreamKernels kStreams = {stream_block,
-                                           stream_lanes,
-                                           stream_run,
-                                           stream_spread_run,
-                                           move_prefetched,
-                                           find_streamed_join,
-                                           find_streamed_split,
-                                           stream_rounds,
-                                           find_streamed_interleave,
-                                           find_tile_stream,
-                                           stream_faces<TileStep<1>>,
-                                           stream_nibble_rows,
-                                           stream_nibble_tiles,
-                                           finish_streams};
+inline constexpr StreamKernels kStreams = {stream_block,        stream_lanes,    stream_run,
+                                           stream_spread_run,   move_prefetched, find_streamed_join,
+                                           find_streamed_split, stream_rounds,   find_word_join,
+                                           find_word_split,     finish_streams};
+
+template <std::size_t Ways>
+inline constexpr TileKernels kByteTileKernels = {{stream_from_tiles<Ways, PlainBytes>, 32},
+                                                 {stream_to_tiles<ToTileStep<Ways>>, 32}};
+
+inline constexpr MovingTileKernels kTileKernels = {
+    {kByteTileKernels<1>, kByteTileKernels<2>, kByteTileKernels<4>},
+    {{stream_from_nibble_tiles, 64}, {stream_to_tiles<PackedNibblesStep>, 64}},
+    {{}, {stream_to_tiles<NibblesInBytesStep>, 32}}};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      find_overrun,          move_bits,          unpack_nibbles,
