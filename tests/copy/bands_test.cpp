@@ -290,6 +290,32 @@ TEST_CASE("rounds copy every short run length") {
   }
 }
 
+TEST_CASE("runs of a few lines are streamed with no scratch, also in bands that share rows") {
+  if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
+  test::for_each_seed(60, [&](std::uint64_t seed) {
+    test::Random random(seed);
+    const std::int64_t width = 2 * random.between(270, 400) + 1;
+    const std::int64_t count = random.pick<std::int64_t>({2, 5, 20});
+    std::vector<std::int64_t> widths = repeated(count, width);
+    widths.back() -= random.pick<std::int64_t>({0, 3, 70, width - 9});
+    const sm::Layout layout = columns(random.between(32, 40), widths, random.one_in(2) ? width : 0);
+    sm::Tuning tuning;
+    tuning.streaming_bytes = 1;
+    tuning.block_bytes = 64;
+    tuning.task_bytes = 10'000;
+    sm::HostOptions options;
+    options.copy.tuning = tuning;
+    if (random.one_in(3)) options.host.byte_strides = {layout.shape()[1] + 99, 1};
+    CAPTURE(layout.shape(), widths);
+    const sm::GatherPlan plan = sm::plan_gather(layout, sm::DType::kU8, {options}).value();
+    CHECK(sm::detail::PlanAccess::member(plan).plan->program.bands[0].columns.rounds ==
+          sm::detail::RoundKind::kWholeRuns);
+    test::BackwardsExecutor executor;
+    test::check_both_ways(layout, sm::Element::bytes(1), random, options,
+                          {random.one_in(2) ? &executor : nullptr});
+  });
+}
+
 TEST_CASE("columns of every number of words are streamed with no scratch, also in tasks") {
   using sm::detail::RoundKind;
   if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
@@ -399,7 +425,11 @@ TEST_CASE("a long run is copied wherever in a page its target lies from its sour
   constexpr std::int64_t kRunBytes = 2100;
   test::Random random(1);
   std::vector<std::byte> memory(8192);
-  for (const sm::CopyOptions& copy : test::all_copy_options()) {
+  std::vector<sm::CopyOptions> all_options = test::all_copy_options();
+  sm::Tuning with_own_loop;
+  with_own_loop.library_run_bytes = 2 * kRunBytes;
+  all_options.emplace_back().tuning = with_own_loop;
+  for (const sm::CopyOptions& copy : all_options) {
     const auto plan = sm::plan_copy({kRunBytes}, sm::Element::bytes(1), {}, {}, {{}, copy}).value();
     for (const std::size_t distance :
          {4095U, 4096U, 4097U, 4112U, 4127U, 4128U, 4224U, 4225U, 4353U}) {

@@ -99,6 +99,41 @@ TEST_CASE("plan_columns joins the first strips, as far as they are alike") {
   CHECK(plan.joined_count == 3);
 }
 
+TEST_CASE("list_calls gives a small program of strips a call for each, and any other none") {
+  std::string text;
+  const detail::Program program = compiled(gather_columns(9, {3, 5}));
+  for (const detail::KernelCall& call : program.calls) {
+    text += concat(call.matrix.inner.count, " x ", call.matrix.run_bytes, " from ", call.source,
+                   " to ", call.target_offset, "\n");
+  }
+  CHECK(text == "9 x 3 from 0 to 0\n9 x 5 from 1 to 3\n");
+  CHECK(compiled(gather_columns(9, {16, 16})).calls.empty());
+}
+
+TEST_CASE("TilePlanner finds the loop from tile to tile, and where a gather's steps lie") {
+  if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
+  const sm::Element element = sm::Element::bytes(2);
+  const detail::Addressing tiled = buffer_of({24, 2048}, element, in_tiles({{4, 64}, {2, 1}}));
+  const detail::Addressing rows = buffer_of({24, 2048}, element);
+  detail::ListBuilder builder;
+  builder.add_copy({24, 2048}, {0, tiled}, {0, 0}, {0, rows}, {0, 0});
+  detail::Program program;
+  program.list = builder.take();
+  sm::Tuning tuning;
+  tuning.target_range_bytes = 256;
+  program.engine = detail::make_engine({sm::InstructionSet::kAvx2, {}, tuning}).value();
+  REQUIRE(detail::TilePlanner(program, program.list.copies[0], /*writes_tiles=*/false).plan());
+
+  std::string text;
+  for (const detail::Loop& loop : program.tile_loops)
+    text += concat(loop.count, " x (", loop.source_stride, ",", loop.target_stride, "), ");
+  const detail::FromTiles& from = program.tile_plans[0].shape.from;
+  text += concat("groups ", from.groups[0], " ", from.groups[1], ", steps");
+  for (std::size_t i = 0; i < 8; ++i) text += concat(" ", from.steps[i]);
+  CHECK(text ==
+        "32 x (512,128), 6 x (16384,16384), groups 0 256, steps 0 64 128 192 512 576 640 704");
+}
+
 TEST_CASE("plan_offset_table lists where a short range of the target finds its runs") {
   const detail::Program program = compiled(transposed_bytes({50, 3, 3}, {1, 2, 0}));
   CHECK(sm::to_string(sm::DimsView(program.source_offsets)) == "[0,3,6,1,4,7,2,5,8]");

@@ -41,6 +41,7 @@ inline constexpr TuningRange kTuningRanges[] = {
     {"gather_round_bytes", &sm::Tuning::gather_round_bytes, 64, 4096},
     {"scatter_round_bytes", &sm::Tuning::scatter_round_bytes, 64, 4096},
     {"tile_ahead_bytes", &sm::Tuning::tile_ahead_bytes, 0, 16384},
+    {"library_run_bytes", &sm::Tuning::library_run_bytes, 1024, INT64_MAX},
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},

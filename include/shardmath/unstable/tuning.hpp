@@ -69,6 +69,8 @@ struct Tuning {
   // Unless 0, a scatter streams whole tiles from registers. It reads 8 or 16 rows side by side, and
   // prefetches this much of them in all. That gains up to twice on AMD's Zen 1. From 0 to 16,384.
   std::int64_t tile_ahead_bytes = 0;
+  // Runs of this length that are not streamed are left to the C library's memcpy. From 1,024.
+  std::int64_t library_run_bytes = 1024;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -84,7 +86,7 @@ struct Tuning {
            a.streams_transposed_columns == b.streams_transposed_columns &&
            a.rows_spare_page_tables == b.rows_spare_page_tables &&
            a.spreads_prefetches == b.spreads_prefetches && a.streams_words == b.streams_words &&
-           a.tile_ahead_bytes == b.tile_ahead_bytes;
+           a.tile_ahead_bytes == b.tile_ahead_bytes && a.library_run_bytes == b.library_run_bytes;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -118,12 +120,14 @@ inline Span<TuningRow> tuning_rows() {
     tuning.spreads_prefetches = true;
     tuning.streams_words = true;
     tuning.tile_ahead_bytes = 3072;
+    tuning.library_run_bytes = 8192;
     return tuning;
   }();
   static constexpr Tuning kZen3 = [] {
     Tuning tuning;
     tuning.contiguous_ahead_bytes = 512;
     tuning.streams_transposed_columns = true;
+    tuning.tile_ahead_bytes = 4096;  // not measured: eight rows, each as far as a column shard
     return tuning;
   }();
   static constexpr Tuning kZen5 = [] {

@@ -205,7 +205,7 @@ class Worker {
       if (shared_.failure.has_failed()) return;
       const Copy& copy = *next++;
       const Bytes target = shared_.ends.targets[tensor.first_target + copy.target.buffer];
-      copy_strip(plan.program.list.nest_of(copy), plan.engine.kernels->find_move(copy.run_elements),
+      copy_strip(plan.program.list.nest_of(copy), plan.engine.find_move(copy.run_elements),
                  address_of(staging), address_of(target.data()));
     });
   }

@@ -116,6 +116,7 @@ SHARDMATH_DETAIL_NOINLINE inline void compile(Program& program, CopyList list,
     program.is_small = program.is_small && band.in_cache <= Strategy::kColumns;
   }
   program.is_one_join = is_one_join(program);
+  if (program.is_small) list_calls(program);
   if (!needs_fill_run) return;
   program.fill_run.resize(to_size(engine.tuning.long_run_bytes));
   fill_run(program.fill_run.data(), to_int64(program.fill_run.size()), program.list.fill_value);

@@ -103,6 +103,7 @@ SHARDMATH_DETAIL_NOINLINE inline void copy_small_bands(const Program& program,
 SHARDMATH_DETAIL_ALWAYS_INLINE void execute_small(const Program& program, SourceBuffers sources,
                                                   Span<Bytes> targets) {
   if (program.is_one_join) return join_columns(program, {sources, targets});
+  if (!program.calls.empty()) return make_listed_calls(program, sources, targets);
   copy_small_bands(program, {sources, targets});
 }
 

@@ -144,8 +144,8 @@ class BandFinder {
             i > 0 ? follows(last_read, copy, &Copy::source, &Loop::source_stride) : joins;
         const bool is_next =
             reads_beside && copies_[copy].source.offset != copies_[last_read].source.offset;
-        program_.strips.emplace_back() = {
-            copy, is_next, i > 0, program_.engine.kernels->find_move(copies_[copy].target_run())};
+        program_.strips.emplace_back() = {copy, is_next, i > 0,
+                                          program_.engine.find_move(copies_[copy].target_run())};
         if (i == 0 || copies_[copy].source.element_stride > 0) last_read = copy;
       }
     }

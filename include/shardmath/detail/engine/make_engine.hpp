@@ -26,6 +26,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
       {"gather_round_bytes", tuning.gather_round_bytes, kLineBytes, kMaxShortRunBytes},
       {"scatter_round_bytes", tuning.scatter_round_bytes, kLineBytes, kMaxShortRunBytes},
       {"tile_ahead_bytes", tuning.tile_ahead_bytes, 0, kMaxBlockBytes},
+      {"library_run_bytes", tuning.library_run_bytes, 1024, INT64_MAX},
       {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
       {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
       {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},

@@ -45,7 +45,7 @@ SHARDMATH_DETAIL_NOINLINE inline void read_elements(const Program& program, cons
     converter.convert(converter.context.get(),
                       {byte_at(source), output, count, rows.count, stride, rows.target_stride});
   } else if (!copy.source.is_packed) {
-    kernels.find_move(count)({count, rows, {1, 0, 0}}, source, address_of(output), nullptr);
+    program.engine.find_move(count)({count, rows, {1, 0, 0}}, source, address_of(output), nullptr);
   }
 }
 

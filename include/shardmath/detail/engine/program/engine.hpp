@@ -31,6 +31,10 @@ struct Engine {
   bool is_large(std::int64_t total_bytes) const {
     return streaming == Streaming::kAlways || total_bytes >= tuning.streaming_bytes;
   }
+  Kernel find_move(std::int64_t run_bytes) const {
+    return run_bytes >= tuning.library_run_bytes ? kernels->move_by_library
+                                                 : kernels->find_move(run_bytes);
+  }
   bool streams(std::int64_t total_bytes) const {
     return kernels->streams != nullptr && streaming != Streaming::kNever && is_large(total_bytes);
   }

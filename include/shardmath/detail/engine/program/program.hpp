@@ -58,7 +58,7 @@ struct Sweep {
   std::uint8_t loop;
 };
 
-enum class RoundKind : std::uint8_t { kThroughScratch, kJoinedWords, kSplitWords };
+enum class RoundKind : std::uint8_t { kThroughScratch, kWholeRuns, kJoinedWords, kSplitWords };
 
 // For Strategy::kColumns, and for kRounds, which a run takes in its place.
 struct ColumnPlan {
@@ -152,6 +152,16 @@ struct Band {
   BlockPlan block = {};
 };
 
+// A call of a kernel, which lacks only its buffers. The offsets are in bytes.
+struct KernelCall {
+  Matrix matrix;
+  Kernel kernel;
+  std::int64_t source_offset;
+  std::int64_t target_offset;
+  std::uint32_t source;
+  std::uint32_t target;
+};
+
 // What a run takes on each thread's stack.
 struct WorkspaceSize {
   std::size_t strip_count = 0;
@@ -200,6 +210,8 @@ struct Program {
   bool is_small = false;
   // It is one band of joined columns, of which strip i starts where source i does.
   bool is_one_join = false;
+  // All that it does, if it is small and takes a few calls by strips. Otherwise empty.
+  Vector<KernelCall> calls;
 
   Span<Strip> strips_of(const Band& band) const {
     return {strips.data() + band.first_strip, band.strip_count};

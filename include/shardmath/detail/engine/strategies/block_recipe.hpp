@@ -144,9 +144,9 @@ class RecipeWriter : RecipeDraft {
       input = read_in_source_order(strip, input);
     }
     Action& action = add_action(Action::Kind::kKernel, strip, input, output, run_bytes);
-    const Kernels& kernels = *program_.engine.kernels;
-    action.kernel =
-        (can_overrun(strip, action.matrix) ? kernels.find_overrun : kernels.find_move)(run_bytes);
+    action.kernel = can_overrun(strip, action.matrix)
+                        ? program_.engine.kernels->find_overrun(run_bytes)
+                        : program_.engine.find_move(run_bytes);
     if (block_.kernel == BlockKernel::kMoves || strips_.size() > 1) return;
     if (const Kernel transpose = find_transpose(action.matrix)) {
       action.kernel = transpose;
@@ -185,7 +185,7 @@ class RecipeWriter : RecipeDraft {
     const Ranges ranges = target_ranges(0);
     Action& action = add_action(Action::Kind::kKernel, 0, {0, address_of(workspace_.assembled), {}},
                                 strip_end(0, &Loop::target_stride), ranges.size);
-    action.kernel = program_.engine.kernels->find_move(ranges.size);
+    action.kernel = program_.engine.find_move(ranges.size);
     loop_over(action, ranges, &Loop::target_stride, ranges.size);
   }
 

@@ -22,6 +22,8 @@ inline const Loop& rows_of(const Program& program, const Copy& copy) {
 
 // What the strips of a band of one loop come to. A line is those that lie side by side in a target.
 struct ColumnSurvey {
+  bool is_dense() const { return has_dense_lines && has_dense_sources; }
+
   std::size_t line_count = 0;
   std::int64_t narrowest_bytes = INT64_MAX;  // of a line
   std::int64_t widest_bytes = 0;
@@ -30,6 +32,7 @@ struct ColumnSurvey {
   bool has_whole_lanes = true;    // each strip moves them
   bool has_whole_words = true;    // each run is a multiple of 4 bytes
   bool has_plain_lines = true;    // each is one strip, or that and a fill
+  bool has_long_runs = false;     // on average, they repay taking each to its seam
   bool has_dense_lines = true;    // each line's rows follow each other
   bool is_one_source_row = true;  // each strip follows the one before it in the source
   bool has_dense_sources = true;  // each source's rows lie less than a cache line apart
@@ -66,6 +69,8 @@ inline ColumnSurvey survey_columns(const Program& program, Span<Strip> strips) {
     survey.widest_bytes = larger(survey.widest_bytes, line_bytes);
     survey.has_dense_lines = survey.has_dense_lines && line_stride == line_bytes;
   }
+  const std::int64_t least_lines = survey.line_count == 1 ? 2 : 4;
+  survey.has_long_runs = band_bytes >= to_int64(strips.size()) * least_lines * kLineBytes;
   return survey;
 }
 
@@ -104,13 +109,16 @@ inline std::int64_t line_scratch_bytes(std::int64_t round_bytes) {
   return round_up(round_bytes, kLineBytes) + 2 * kLineBytes;
 }
 
-// A WordLine has alike columns, and one more.
 inline RoundKind choose_rounds(const ColumnSurvey& survey, const Tuning& tuning, const Band& band) {
+  // A dense scatter is a little faster through scratch.
+  if (survey.has_long_runs && (survey.line_count == 1 || !survey.is_dense()))
+    return RoundKind::kWholeRuns;
   if (!tuning.streams_words || !survey.has_whole_words || survey.longest_run_bytes >= kLineBytes)
     return RoundKind::kThroughScratch;
   if (survey.line_count > 1)
     return survey.has_plain_lines ? RoundKind::kSplitWords : RoundKind::kThroughScratch;
-  // More shards at one offset in their pages would push each other out of the first cache.
+  // A WordLine has alike columns, and one more. Too many shards at one offset in their pages would
+  // push each other out of the first cache.
   constexpr int kCacheWays = 8;
   const int most_count = smaller(larger<int>(band.columns.joined_count, 1) + 1, kCacheWays);
   return band.strip_count <= most_count ? RoundKind::kJoinedWords : RoundKind::kThroughScratch;
@@ -184,9 +192,8 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
   // That is not yet kStrips, which threads could not share.
   band.columns.unstreamed = band.in_cache;
 
-  if (!may_stream_alone(engine, band) || !survey.has_dense_lines || !survey.has_dense_sources)
-    return 0;
-  band.columns.stream = find_column_stream(program, band, survey);
+  if (!may_stream_alone(engine, band) || !(survey.is_dense() || survey.has_long_runs)) return 0;
+  if (survey.is_dense()) band.columns.stream = find_column_stream(program, band, survey);
   if (band.columns.stream != nullptr) band.past_cache = Strategy::kColumns;
   // Rounds are also for a target that turns out not to start on a lane, if no blocks are planned.
   // They gain nothing on blocks of whole lanes, or on long runs.

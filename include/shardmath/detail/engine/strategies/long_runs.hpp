@@ -179,9 +179,9 @@ class LongRunner {
         copy.source.element_stride > 0 ? first_row.binding.source(copy.source.buffer) : nullptr;
     std::byte* const target = first_row.binding.target(copy.target.buffer);
     if (workspace_.policy.streams == nullptr && copy.operation == Operation::kMove) {
-      return program.engine.kernels->find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
-                                                      address_of(source + from),
-                                                      address_of(target + to), nullptr);
+      return program.engine.find_move(count)({count, {1, 0, 0}, {1, 0, 0}},
+                                             address_of(source + from), address_of(target + to),
+                                             nullptr);
     }
     const std::int64_t part = part_elements(copy, count);
     for (std::int64_t done = 0; done < count; done += part) {

@@ -5,8 +5,8 @@
 //   a0 a1 a2   b0 b1 b2   a3 a4 a5 ...      for a scatter to two shards, in rounds of three rows
 //
 // A round is put together in a few KiB of scratch and then streamed, which is 1.1 to 1.5 times as
-// fast as blocks. Where the Tuning says so, runs of 4-byte words go straight to the target instead.
-// That gains up to a fifth more on Zen 1.
+// fast as blocks. Runs of a few cache lines go straight to the target instead, and so do runs of
+// 4-byte words where the Tuning says so. Each gains a fifth more, or up to twice, on Zen 1.
 #pragma once
 
 #include <cstddef>
@@ -41,27 +41,33 @@ class RoundRunner : public ColumnRunner {
 
     RoundColumn columns[kMaxColumns];
     RoundLine lines[kMaxColumns];
-    std::size_t line_count = 0;
+    job.lines = list_lines(columns, lines);
     std::byte* scratch = workspace.assembled;
-    for (std::size_t i = 0; i < strips_.size(); ++i) {
-      const Loop& rows = rows_of(i);
-      columns[i] = round_column(i);
-      if (!strips_[i].follows_in_target) {
-        const std::int64_t size_bytes = line_scratch_bytes(round_rows * rows.target_stride);
-        scratch = within_a_page(scratch, size_bytes);
-        const std::byte* const first =
-            byte_at(offset_by(targets_[i], job.first_row * rows.target_stride));
-        std::memcpy(scratch, first - offset_in_line(first), to_size(offset_in_line(first)));
-        lines[line_count++] = round_line(i, columns + i, scratch);
-        scratch += size_bytes;
-      }
-      Span<RoundColumn>& own = lines[line_count - 1].columns;
-      own = {own.data(), own.size() + 1};
+    for (std::size_t i = 0; i < job.lines.size(); ++i) {
+      RoundLine& line = lines[i];
+      const std::int64_t size_bytes = line_scratch_bytes(round_rows * line.row_bytes);
+      line.scratch = within_a_page(scratch, size_bytes);
+      scratch = line.scratch + size_bytes;
+      // A line with nothing to prefetch takes its own scratch, which saves its loop a branch.
+      if (line.prefetched == 0) line.prefetched = address_of(line.scratch);
+      const std::byte* const first =
+          byte_at(offset_by(line.target, job.first_row * line.row_bytes));
+      std::memcpy(line.scratch, first - offset_in_line(first), to_size(offset_in_line(first)));
     }
     SHARDMATH_DETAIL_DEBUG_ASSERT(scratch <= workspace.assembled + workspace.block_bytes);
     SHARDMATH_DETAIL_DEBUG_ASSERT(round_rows * rows_of(0).target_stride >= kLineBytes);
-    job.lines = {lines, line_count};
     workspace.policy.streams->stream_rounds(job);
+  }
+
+  SHARDMATH_DETAIL_COLD void stream_whole_runs(std::int64_t row, std::int64_t end,
+                                               const Workspace& workspace) const {
+    RoundColumn columns[kMaxColumns];
+    RoundLine lines[kMaxColumns];
+    const RoundJob job{list_lines(columns, lines), row, end, plan_.round_rows};
+    // Each run prefetches its own column in the next round, wherever the rows lie.
+    for (std::size_t i = 0; i < strips_.size(); ++i)
+      columns[i].ahead_bytes = plan_.round_rows * columns[i].stride;
+    workspace.policy.streams->stream_whole_runs(job, workspace.seams);
   }
 
   // A gather has one target, and so needs no rounds.
@@ -145,17 +151,25 @@ class RoundRunner : public ColumnRunner {
                 to_int64(strip) * tuning.column_stagger_bytes};
   }
 
-  // It has no columns yet. Lines that share a source each prefetch their share of its next round,
-  // and any other only its own scratch.
-  RoundLine round_line(std::size_t strip, const RoundColumn* first, std::byte* scratch) const {
-    const Loop& rows = rows_of(strip);
-    RoundLine line{targets_[strip], rows.target_stride,  {first, std::size_t{0}},
-                   scratch,         address_of(scratch), 0};
-    if (shares_source(strip)) {
-      line.prefetched = share_of_next_round(strip);
-      line.prefetched_stride = rows.source_stride;
+  // They have no scratch yet. Lines that share a source each prefetch their share of its next
+  // round.
+  SHARDMATH_DETAIL_NOINLINE Span<RoundLine> list_lines(RoundColumn* columns,
+                                                       RoundLine* lines) const {
+    std::size_t line_count = 0;
+    for (std::size_t first = 0, end = 0; first < strips_.size(); first = end) {
+      do {
+        columns[end] = round_column(end);
+      } while (++end < strips_.size() && strips_[end].follows_in_target);
+      const Loop& rows = rows_of(first);
+      const bool prefetches = shares_source(first);
+      lines[line_count++] = {targets_[first],
+                             rows.target_stride,
+                             {columns + first, end - first},
+                             nullptr,
+                             prefetches ? share_of_next_round(first) : 0,
+                             prefetches ? rows.source_stride : 0};
     }
-    return line;
+    return {lines, line_count};
   }
 };
 
@@ -167,6 +181,8 @@ SHARDMATH_DETAIL_NOINLINE inline void stream_rounds(const Program& program, cons
   switch (band.columns.rounds) {
     case RoundKind::kThroughScratch:
       return runner.stream_through_scratch(rows.begin, rows.end, workspace);
+    case RoundKind::kWholeRuns:
+      return runner.stream_whole_runs(rows.begin, rows.end, workspace);
     case RoundKind::kJoinedWords:
       return runner.join_words(rows.begin, rows.end, *workspace.policy.streams);
     case RoundKind::kSplitWords:

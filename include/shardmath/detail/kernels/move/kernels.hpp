@@ -47,6 +47,7 @@ struct Kernels {
   InstructionSet instruction_set;
   Processor (*identify_processor)();
   Kernel (*find_move)(std::int64_t run_bytes);
+  Kernel move_by_library;  // for runs of 1 KiB or more
   // For runs under 32 bytes: one move of the next power of two. It alone reads and writes past a
   // run.
   Kernel (*find_overrun)(std::int64_t run_bytes);

@@ -48,17 +48,20 @@ SHARDMATH_DETAIL_NOINLINE inline void move_runs(const Matrix& matrix, Address so
   }
 }
 
-// The C library has the best way with long runs, but for one case. If the target lies just after
-// the source within their pages, its `rep movsb` takes ten times as long on AMD's Zen 3.
-inline void move_long_runs(const Matrix& matrix, Address source, Address target,
-                           const Address* /*columns*/) {
+// Each way is slow if the target lies just after the source within their pages, and the other then
+// takes over. The C library's `rep movsb` takes ten times as long on AMD's Zen 3, and a loop that
+// goes forwards waits for its own stores.
+template <bool PrefersLibrary>
+void move_long_runs(const Matrix& matrix, Address source, Address target,
+                    const Address* /*columns*/) {
+  constexpr std::int64_t kNearBytes = PrefersLibrary ? 31 : 4 * kLineBytes;
   const std::int64_t run_bytes = matrix.run_bytes;
   const Loop inner = matrix.inner;
   for (std::int64_t outer = 0; outer < matrix.outer.count; ++outer) {
     Address from = offset_by(source, outer * matrix.outer.source_stride);
     Address to = offset_by(target, outer * matrix.outer.target_stride);
     for (std::int64_t left = inner.count; left > 0; --left) {
-      if (offset_in_page(to - from - 1) < 31) {
+      if ((offset_in_page(to - from - 1) < kNearBytes) == PrefersLibrary) {
         move_run<0, kLineBytes>(byte_at(to), byte_at(from), run_bytes);
       } else {
         std::memcpy(byte_at(to), byte_at(from), to_size(run_bytes));
@@ -70,7 +73,7 @@ inline void move_long_runs(const Matrix& matrix, Address source, Address target,
 }
 
 inline Kernel find_move(std::int64_t run_bytes) {
-  if (run_bytes >= 1024) return move_long_runs;
+  if (run_bytes >= 1024) return move_long_runs<false>;
   if (run_bytes == 256) return move_runs<128, 128>;
   if (run_bytes > 128) return move_runs<0, 64>;
   if (run_bytes > 96) return move_runs<64, 64>;

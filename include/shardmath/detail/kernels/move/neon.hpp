@@ -75,8 +75,9 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/transpose.inc"
 
 inline constexpr Kernels kKernels = {InstructionSet::kNeon, unknown_processor, find_move,
-                                     find_overrun,          move_bits,         unpack_nibbles,
-                                     pack_nibbles,          nullptr,           &kTransposes};
+                                     move_long_runs<true>,  find_overrun,      move_bits,
+                                     unpack_nibbles,        pack_nibbles,      nullptr,
+                                     &kTransposes};
 
 }  // namespace detail::neon
 SHARDMATH_NAMESPACE_END

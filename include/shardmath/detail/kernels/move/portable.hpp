@@ -70,6 +70,7 @@ inline Kernel find_join(std::int64_t run_bytes) {
   if (run_bytes == 64) return join_runs<64, 0>;
   if (run_bytes > 48) return join_runs<32, 32>;
   if (run_bytes > 32) return join_runs<32, 16>;
+  if (run_bytes == 32) return join_runs<32, 0>;
   if (run_bytes > 16) return join_runs<16, 16>;
   return run_bytes == 16 ? join_runs<16, 0> : join_runs<8, 8>;
 }
@@ -77,6 +78,7 @@ inline Kernel find_join(std::int64_t run_bytes) {
 inline constexpr Kernels kKernels = {InstructionSet::kPortable,
                                      unknown_processor,
                                      find_move,
+                                     move_long_runs<true>,
                                      find_overrun,
                                      move_bits,
                                      nullptr,

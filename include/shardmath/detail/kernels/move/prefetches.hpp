@@ -65,6 +65,16 @@ struct BlockPrefetches {
   Prefetch kind;
 };
 
+// One line after another.
+struct LinePrefetches {
+  SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {
+    prefetch(next, Prefetch::kAllLevels);
+    next += kLineBytes;
+  }
+
+  Address next;
+};
+
 // For a long run: further along its source, and then the start of the next run's.
 struct RunPrefetches {
   SHARDMATH_DETAIL_ALWAYS_INLINE void issue_one() {

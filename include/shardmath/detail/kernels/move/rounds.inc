@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
-// Streams column shards whose runs are not whole lanes: each round puts a few rows together in
-// scratch, and streams them. It is included after stream.inc.
-//
-// Runs take moves of a lane at most, since wider ones would mostly cross a cache line in scratch.
+// Streams column shards whose runs are not whole lanes: see RoundJob. It is included after
+// stream.inc.
 
+// Runs take moves of a lane at most, since wider ones would mostly cross a cache line in scratch.
 template <std::int64_t Head, std::int64_t Tail>
 SHARDMATH_DETAIL_ALWAYS_INLINE void put_rows(const RoundColumn& column, Address source,
                                              std::int64_t count, std::byte* scratch,
@@ -33,7 +32,7 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void put_column(const RoundColumn& column, std::i
   put_rows<4, 4>(column, source, count, scratch, row_bytes);
 }
 
-// For runs of any size from kLeastRoundRunBytes.
+// Through scratch, for runs of any size from kLeastRoundRunBytes.
 inline void stream_rounds(const RoundJob& job) {
   const std::int64_t count = job.round_rows;
   const Span<RoundLine> lines = job.lines;
@@ -58,6 +57,27 @@ inline void stream_rounds(const RoundJob& job) {
         stream_line(byte_at(to), from);
       }
       move<kLineBytes>(scratch, from);
+    }
+  }
+}
+
+// For runs of a few cache lines, which need no scratch. Each line has a seam.
+inline void stream_whole_runs(const RoundJob& job, Seam* seams) {
+  for (std::int64_t first = job.first_row; first < job.end_row; first += job.round_rows) {
+    const std::int64_t end = smaller(first + job.round_rows, job.end_row);
+    Seam* seam = seams;
+    for (const RoundLine& line : job.lines) {
+      for (std::int64_t row = first; row < end; ++row) {
+        std::byte* target = byte_at(offset_by(line.target, row * line.row_bytes));
+        for (const RoundColumn& column : line.columns) {
+          const Address source = offset_by(column.source, row * column.stride);
+          LinePrefetches prefetches{offset_by(source, column.ahead_bytes)};
+          if (!extend_seam(*seam, target, byte_at(source), column.run_bytes))
+            stream_range(*seam, target, PlainBytes{byte_at(source)}, column.run_bytes, prefetches);
+          target += column.run_bytes;
+        }
+      }
+      ++seam;
     }
   }
 }

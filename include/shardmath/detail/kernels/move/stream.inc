@@ -150,8 +150,10 @@ inline void stream_lanes(Span<TargetRange> ranges, const Address* cursors, Addre
   given.next = prefetches.next;
 }
 
-// For less than a line, such as the padding between two rows.
-inline void extend_seam(Seam& seam, const std::byte* source, std::int64_t size_bytes) {
+// Takes less than a line, such as the padding between two rows, if it carries on from the seam.
+SHARDMATH_DETAIL_ALWAYS_INLINE bool extend_seam(Seam& seam, const std::byte* target,
+                                                const std::byte* source, std::int64_t size_bytes) {
+  if (size_bytes >= kLineBytes || seam.end != target) return false;
   const std::int64_t held = offset_in_line(seam.end);
   move_part_of_line(seam.bytes + kLineBytes, source, size_bytes);
   if (held + size_bytes >= kLineBytes) stream_line(seam.end - held, seam.bytes + kLineBytes - held);
@@ -160,11 +162,12 @@ inline void extend_seam(Seam& seam, const std::byte* source, std::int64_t size_b
   const Lanes high = load_register(seam.bytes + size_bytes + sizeof(Lanes));
   store_register(seam.bytes, low);
   store_register(seam.bytes + sizeof(Lanes), high);
+  return true;
 }
 
 inline void stream_run(Seam& seam, std::byte* target, const std::byte* source,
                        std::int64_t size_bytes, RunPrefetches& given) {
-  if (size_bytes < kLineBytes && seam.end == target) return extend_seam(seam, source, size_bytes);
+  if (extend_seam(seam, target, source, size_bytes)) return;
   RunPrefetches prefetches = given.copy();
   stream_range(seam, target, LongBytes{{source}}, size_bytes, prefetches);
   given.at = prefetches.at;

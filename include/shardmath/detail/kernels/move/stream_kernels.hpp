@@ -37,7 +37,7 @@ struct RoundColumn {
   std::int64_t ahead_bytes;
 };
 
-// Columns that lie side by side in a target, whose rows follow each other.
+// Columns that lie side by side in a target. Through scratch, their rows follow each other.
 struct RoundLine {
   Address target;  // of row 0
   std::int64_t row_bytes;
@@ -50,11 +50,12 @@ struct RoundLine {
   std::int64_t prefetched_stride;
 };
 
-// For each round, of a cache line or more, each line is put together in scratch and streamed.
+// Each line takes a round of rows in turn. Through scratch, all rounds are whole, and a cache line
+// or more.
 struct RoundJob {
   Span<RoundLine> lines;
   std::int64_t first_row;
-  std::int64_t end_row;  // a whole number of rounds later
+  std::int64_t end_row;
   std::int64_t round_rows;
 };
 
@@ -105,6 +106,7 @@ struct StreamKernels {
   // of each column, which start on one.
   ColumnStream (*find_streamed_split)(std::int64_t run_bytes, std::int64_t column_count);
   void (*stream_rounds)(const RoundJob& job);
+  void (*stream_whole_runs)(const RoundJob& job, Seam* seams);
   WordStream (*find_word_join)(const WordLine& line);
   WordStream (*find_word_split)(const WordLine& line);
   // Writes what the seams hold, and makes this thread's streaming stores visible to the others.

@@ -203,8 +203,8 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 
 inline constexpr StreamKernels kStreams = {stream_block,        stream_lanes,    stream_run,
                                            stream_spread_run,   move_prefetched, find_streamed_join,
-                                           find_streamed_split, stream_rounds,   find_word_join,
-                                           find_word_split,     finish_streams};
+                                           find_streamed_split, stream_rounds,   stream_whole_runs,
+                                           find_word_join,      find_word_split, finish_streams};
 
 template <std::size_t Ways>
 inline constexpr TileKernels kByteTileKernels = {{stream_from_tiles<Ways, PlainBytes>, 32},
@@ -216,8 +216,9 @@ inline constexpr MovingTileKernels kTileKernels = {
     {{}, {stream_to_tiles<NibblesInBytesStep>, 32}}};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
-                                     find_overrun,          move_bits,          unpack_nibbles,
-                                     pack_nibbles,          &kStreams,          &kTransposes};
+                                     move_long_runs<true>,  find_overrun,       move_bits,
+                                     unpack_nibbles,        pack_nibbles,       &kStreams,
+                                     &kTransposes};
 
 }  // namespace detail::avx2
 SHARDMATH_DETAIL_TARGET_END
