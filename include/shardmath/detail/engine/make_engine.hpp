@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "shardmath/detail/engine/strategies/block_nibbles.hpp"
 #include "shardmath/detail/engine/strategies/tile_plan.hpp"
 #include "shardmath/detail/support/checks.hpp"
 
@@ -51,7 +52,9 @@ SHARDMATH_DETAIL_NOINLINE inline Result<Engine> make_engine(const CopyOptions& o
                 " kernels are not available in this build or on this processor");
   }
   Engine engine = engine_of(*kernels, options.streaming, tuning);
-  engine.plan_tiles = plan_tiles;
+  engine.further = select_further_kernels(kernels->instruction_set);
+  if (engine.further.tiles != nullptr) engine.plan_tiles = plan_tiles;
+  if (engine.further.nibble_transposes != nullptr) engine.add_nibble_actions = add_nibble_actions;
   return engine;
 }
 

@@ -18,14 +18,17 @@ inline constexpr std::int64_t kSmallCopyBytes = 16 << 10;
 
 struct Band;
 struct Program;
+class RecipeDraft;
 struct WorkspaceSize;
 
 struct Engine {
   const Kernels* kernels = nullptr;
   Streaming streaming = Streaming::kBySize;
   Tuning tuning;  // with streaming_bytes worked out
-  // Null for a plan with no options, which has no tiles and so does not compile their kernels.
+  // Only make_engine sets the rest, so that a gather with no options does not compile them.
+  FurtherKernels further = {};
   WorkspaceSize (*plan_tiles)(Program& program, Band& band) = nullptr;
+  bool (*add_nibble_actions)(const RecipeDraft& draft) = nullptr;
 
   // Whether the buffers of a run that writes this much are taken to lie outside the caches.
   bool is_large(std::int64_t total_bytes) const {

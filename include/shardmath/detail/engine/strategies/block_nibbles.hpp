@@ -37,7 +37,7 @@ class NibbleActions : RecipeDraft {
     const End output =
         is_direct ? target : dense_end(address_of(workspace_.assembled), kTargetOrder, 4);
     Action& action = add_action(Action::Kind::kKernel, 0, input, output, 1);
-    action.kernel = program_.engine.kernels->transposes->nibbles[interleaves() ? 1 : 0];
+    action.kernel = program_.engine.further.nibble_transposes[interleaves() ? 1 : 0];
     action.range_end = static_cast<std::uint16_t>(recipe_.range_count);
     action.matrix.inner.count /= 2;
     for (Loop* loop : {&action.matrix.outer, &action.third, &action.fourth})
@@ -83,6 +83,8 @@ class NibbleActions : RecipeDraft {
     std::swap(action.matrix.inner, action.matrix.outer);
   }
 };
+
+inline bool add_nibble_actions(const RecipeDraft& draft) { return NibbleActions(draft).add(); }
 
 }  // namespace detail
 SHARDMATH_NAMESPACE_END

@@ -15,7 +15,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "shardmath/detail/engine/strategies/block_nibbles.hpp"
 #include "shardmath/detail/engine/strategies/block_prefetches.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -49,7 +48,8 @@ class RecipeWriter : RecipeDraft {
                           (policy.streams_in_order || block_.sweeps_source) && list_ranges();
     if (!recipe_.is_streamed) recipe_.range_count = 0;
     recipe_.packs = block_.packs;
-    if (!NibbleActions(*this).add()) add_lines();
+    const auto add_nibble_actions = program_.engine.add_nibble_actions;
+    if (add_nibble_actions == nullptr || !add_nibble_actions(*this)) add_lines();
     recipe_.has_listed_lanes = false;
     recipe_.is_assembled = is_assembled();
     if (workspace_.most_prefetches > 0) PrefetchLister(*this).list();

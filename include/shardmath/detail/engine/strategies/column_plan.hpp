@@ -165,7 +165,7 @@ inline ColumnStream find_column_stream(const Program& program, const Band& band,
   const bool may_stream =
       run_bytes >= kLineBytes || SpreadPrefetches::suit(engine.tuning, band.size_bytes);
   return splits && may_stream
-             ? engine.kernels->streams->find_streamed_split(run_bytes, band.strip_count)
+             ? engine.further.splits->find_streamed_split(run_bytes, band.strip_count)
              : nullptr;
 }
 
@@ -192,6 +192,7 @@ SHARDMATH_DETAIL_NOINLINE inline std::int64_t plan_columns(const Program& progra
   // That is not yet kStrips, which threads could not share.
   band.columns.unstreamed = band.in_cache;
 
+  if (!is_gather && engine.further.splits == nullptr) return 0;
   if (!may_stream_alone(engine, band) || !(survey.is_dense() || survey.has_long_runs)) return 0;
   if (survey.is_dense()) band.columns.stream = find_column_stream(program, band, survey);
   if (band.columns.stream != nullptr) band.past_cache = Strategy::kColumns;

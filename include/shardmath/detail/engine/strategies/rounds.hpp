@@ -76,8 +76,7 @@ class RoundRunner : public ColumnRunner {
     streams.find_word_join(line)(line, row, end);
   }
 
-  SHARDMATH_DETAIL_COLD void split_words(std::int64_t row, std::int64_t end,
-                                         const StreamKernels& streams) const {
+  SHARDMATH_DETAIL_COLD void split_words(std::int64_t row, std::int64_t end) const {
     struct Turn {
       WordLine line;
       WordStream stream;
@@ -88,7 +87,8 @@ class RoundRunner : public ColumnRunner {
     for (std::size_t i = 0; i < strips_.size(); ++i) {
       if (strips_[i].follows_in_target) continue;
       const WordLine line = word_line(i, 1);
-      turns[turn_count++] = {line, streams.find_word_split(line), count_early_rows(line, row)};
+      turns[turn_count++] = {line, program_.engine.further.splits->find_word_split(line),
+                             count_early_rows(line, row)};
     }
     for (std::int64_t round = row; round < end + kWordPeriodRows; round += plan_.round_rows) {
       for (const Turn& turn : Span<Turn>(turns, turn_count)) {
@@ -186,7 +186,7 @@ SHARDMATH_DETAIL_NOINLINE inline void stream_rounds(const Program& program, cons
     case RoundKind::kJoinedWords:
       return runner.join_words(rows.begin, rows.end, *workspace.policy.streams);
     case RoundKind::kSplitWords:
-      return runner.split_words(rows.begin, rows.end, *workspace.policy.streams);
+      return runner.split_words(rows.begin, rows.end);
   }
 }
 

@@ -87,8 +87,7 @@ class TilePlanner {
 
   // Null if there are none. `ways` is the number of rows in a group.
   const TileKernels* kernels_for(std::int64_t ways) const {
-    const MovingTileKernels& moving =
-        *select_tile_kernels(program_.engine.kernels->instruction_set);
+    const MovingTileKernels& moving = *program_.engine.further.tiles;
     if (copy_.operation == Operation::kMove) return &moving.bytes[ways / 2];
     if (copy_.operation == Operation::kConvert) {
       const ConvertStreams* const streams = program_.list.converter.streams;

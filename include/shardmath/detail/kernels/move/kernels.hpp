@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "shardmath/detail/kernels/move/stream_kernels.hpp"
+#include "shardmath/detail/kernels/move/tile_kernels.hpp"
 #include "shardmath/options/copy_options.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -20,9 +21,6 @@ struct TransposeKernels {
   const Kernel (*by_shape[2])[4];
   // By the cell alone: those that interleave rows of a register or more.
   Kernel wide[4];
-  // By whether they interleave: for dense rows of eight 4-bit cells. They take two rows as one, of
-  // eight cells of a byte.
-  Kernel nibbles[2];
   std::int64_t register_bytes;
 };
 
@@ -74,6 +72,16 @@ struct Kernels {
       return transposes->wide[kLog2[cell_bytes]];
     return transposes->by_shape[interleaves ? 1 : 0][kLog2[cell_bytes]][ways_log2 - 1];
   }
+};
+
+// A gather with no options needs none of these, and so does not compile them. Each is null where
+// the set lacks it.
+struct FurtherKernels {
+  const SplitKernels* splits;
+  const MovingTileKernels* tiles;
+  // By whether they interleave: for dense rows of eight 4-bit cells. They take two rows as one, of
+  // eight cells of a byte.
+  const Kernel* nibble_transposes;
 };
 
 }  // namespace detail

@@ -79,6 +79,8 @@ inline constexpr Kernels kKernels = {InstructionSet::kNeon, unknown_processor, f
                                      unpack_nibbles,        pack_nibbles,      nullptr,
                                      &kTransposes};
 
+inline constexpr FurtherKernels kFurtherKernels = {nullptr, nullptr, kNibbleTransposes};
+
 }  // namespace detail::neon
 SHARDMATH_NAMESPACE_END
 

@@ -4,7 +4,6 @@
 
 #include "shardmath/detail/kernels/move/neon.hpp"
 #include "shardmath/detail/kernels/move/portable.hpp"
-#include "shardmath/detail/kernels/move/tile_kernels.hpp"
 #include "shardmath/detail/kernels/move/x86.hpp"
 #include "shardmath/detail/kernels/move/x86_features.hpp"
 
@@ -24,13 +23,15 @@ inline const Kernels* select_kernels(InstructionSet set) {
   return best || set == InstructionSet::kPortable ? &portable::kKernels : nullptr;
 }
 
-// Null for a set that does not stream. They have their own table, so that only a program that can
-// have tiles compiles them.
-inline const MovingTileKernels* select_tile_kernels([[maybe_unused]] InstructionSet set) {
+// For the set of some Kernels.
+inline FurtherKernels select_further_kernels([[maybe_unused]] InstructionSet set) {
 #ifdef SHARDMATH_DETAIL_X86_KERNELS
-  if (set == InstructionSet::kAvx2) return &avx2::kTileKernels;
+  if (set == InstructionSet::kAvx2) return avx2::kFurtherKernels;
 #endif
-  return nullptr;
+#ifdef SHARDMATH_DETAIL_NEON_KERNELS
+  if (set == InstructionSet::kNeon) return neon::kFurtherKernels;
+#endif
+  return {};
 }
 
 }  // namespace detail

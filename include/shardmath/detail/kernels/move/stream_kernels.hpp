@@ -101,16 +101,20 @@ struct StreamKernels {
   // Null if there is none. It takes a Matrix whose rows follow each other in the target, and come
   // to whole cache lines of each column if the runs are shorter than a lane.
   ColumnStream (*find_streamed_join)(std::int64_t run_bytes, std::int64_t column_count);
+  void (*stream_rounds)(const RoundJob& job);
+  void (*stream_whole_runs)(const RoundJob& job, Seam* seams);
+  WordStream (*find_word_join)(const WordLine& line);
+  // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
+  void (*finish)(Seam* seams, std::size_t count);
+};
+
+// For columns that go to several targets.
+struct SplitKernels {
   // Null if there is none. For runs of whole cache lines, it also rewrites the end of the row
   // before the first, and leaves the end of the last. For shorter runs, it takes whole cache lines
   // of each column, which start on one.
   ColumnStream (*find_streamed_split)(std::int64_t run_bytes, std::int64_t column_count);
-  void (*stream_rounds)(const RoundJob& job);
-  void (*stream_whole_runs)(const RoundJob& job, Seam* seams);
-  WordStream (*find_word_join)(const WordLine& line);
   WordStream (*find_word_split)(const WordLine& line);
-  // Writes what the seams hold, and makes this thread's streaming stores visible to the others.
-  void (*finish)(Seam* seams, std::size_t count);
 };
 
 }  // namespace detail

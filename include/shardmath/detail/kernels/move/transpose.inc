@@ -163,5 +163,7 @@ inline constexpr TransposeKernels kTransposes = {
     {kTransposesOf<false>, kTransposesOf<true>},
     {transpose<1, TransposeKind::kInterleave>, transpose<2, TransposeKind::kInterleaveWide>,
      transpose<4, TransposeKind::kInterleaveWide>, transpose<8, TransposeKind::kInterleaveWide>},
-    {transpose_narrow<1, 8, false, true>, transpose_narrow<1, 8, true, true>},
     sizeof(Lanes)};
+
+inline constexpr Kernel kNibbleTransposes[] = {transpose_narrow<1, kNibbleWays, false, true>,
+                                               transpose_narrow<1, kNibbleWays, true, true>};

@@ -11,7 +11,6 @@
 #include <cstring>
 #include <utility>
 
-#include "shardmath/detail/kernels/move/tile_kernels.hpp"
 #include "shardmath/detail/kernels/move/x86_processor.hpp"
 
 SHARDMATH_NAMESPACE_BEGIN
@@ -201,10 +200,11 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 #include "shardmath/detail/kernels/move/to_tiles.inc"
 #include "shardmath/detail/kernels/move/words.inc"
 
-inline constexpr StreamKernels kStreams = {stream_block,        stream_lanes,    stream_run,
-                                           stream_spread_run,   move_prefetched, find_streamed_join,
-                                           find_streamed_split, stream_rounds,   stream_whole_runs,
-                                           find_word_join,      find_word_split, finish_streams};
+inline constexpr StreamKernels kStreams = {
+    stream_block,       stream_lanes,  stream_run,        stream_spread_run, move_prefetched,
+    find_streamed_join, stream_rounds, stream_whole_runs, find_word_join,    finish_streams};
+
+inline constexpr SplitKernels kSplits = {find_streamed_split, find_word_split};
 
 template <std::size_t Ways>
 inline constexpr TileKernels kByteTileKernels = {{stream_from_tiles<Ways, PlainBytes>, 32},
@@ -219,6 +219,8 @@ inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, 
                                      move_long_runs<true>,  find_overrun,       move_bits,
                                      unpack_nibbles,        pack_nibbles,       &kStreams,
                                      &kTransposes};
+
+inline constexpr FurtherKernels kFurtherKernels = {&kSplits, &kTileKernels, kNibbleTransposes};
 
 }  // namespace detail::avx2
 SHARDMATH_DETAIL_TARGET_END
