@@ -30,7 +30,14 @@ if(NOT DLPACK_INCLUDE_DIR)
   set_tests_properties(dlpack PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped")
 endif()
 
-list(GET suites 0 first_suite)
+# The suites share this target's precompiled headers, so that building one needs no other.
+file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
+shardmath_add_program(test_headers ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
+target_link_libraries(test_headers PRIVATE shardmath_test_main)
+target_include_directories(test_headers PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_precompile_headers(test_headers PRIVATE support/test.hpp <shardmath/shardmath.hpp>
+  <shardmath/testing.hpp>)
+
 foreach(suite IN LISTS suites)
   set(sources ${test_files})
   list(FILTER sources INCLUDE REGEX "^${suite}/")
@@ -38,12 +45,7 @@ foreach(suite IN LISTS suites)
   target_link_libraries(${suite}_test PRIVATE shardmath_test_main)
   target_include_directories(${suite}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   set_target_properties(${suite}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  if(suite STREQUAL first_suite)
-    target_precompile_headers(${suite}_test PRIVATE support/test.hpp <shardmath/shardmath.hpp>
-      <shardmath/testing.hpp>)
-  else()
-    target_precompile_headers(${suite}_test REUSE_FROM ${first_suite}_test)
-  endif()
+  target_precompile_headers(${suite}_test REUSE_FROM test_headers)
   add_test(NAME ${suite} COMMAND ${suite}_test)
 endforeach()
 target_compile_definitions(kit_test PRIVATE

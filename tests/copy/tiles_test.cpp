@@ -151,6 +151,51 @@ TEST_CASE("4-bit tiles match the reference wherever in a byte the host's rows st
   });
 }
 
+// Runs each task on a target of zeros, and counts the bytes that several of them change.
+class SharedByteCounter : public sm::Executor {
+ public:
+  explicit SharedByteCounter(std::vector<std::uint8_t>& target) : target_(target) {}
+
+  std::size_t concurrency() const override { return 3; }
+  void parallel_for(std::size_t count, sm::FunctionRef<void(std::size_t)> task) override {
+    std::vector<int> writer_counts(target_.size());
+    for (task_count = 0; task_count < count; ++task_count) {
+      std::fill(target_.begin(), target_.end(), std::uint8_t{0});
+      task(task_count);
+      for (std::size_t i = 0; i < target_.size(); ++i) {
+        if (target_[i] != 0 && ++writer_counts[i] == 2) ++shared_count;
+      }
+    }
+  }
+
+  std::size_t task_count = 0;
+  std::size_t shared_count = 0;
+
+ private:
+  std::vector<std::uint8_t>& target_;
+};
+
+TEST_CASE("no two tasks write one byte of the packed rows that 4-bit tiles hold") {
+  sm::BufferFormat tiled;
+  tiled.tiles = {{8, 128}, {8, 1}};
+  sm::Tuning tuning;
+  tuning.streaming_bytes = 1;
+  tuning.block_bytes = 64;
+  tuning.task_bytes = 3000;
+  sm::CopyPlanOptions options;
+  options.copy.tuning = tuning;
+  for (const std::int64_t width : {509, 510, 512, 1023, 2049}) {
+    CAPTURE(width);
+    const auto plan = sm::plan_copy({84, width}, sm::Element::bits(4), tiled, {}, options).value();
+    const std::vector<std::uint8_t> source(static_cast<std::size_t>(plan.source_bytes()), 0xff);
+    std::vector<std::uint8_t> target(static_cast<std::size_t>(plan.target_bytes()));
+    SharedByteCounter counter(target);
+    plan.run(source, target, {&counter}).value();
+    CHECK(counter.task_count > 1);
+    CHECK(counter.shared_count == 0);
+  }
+}
+
 TEST_CASE("long runs are converted and streamed from registers, also in tasks") {
   using sm::DType;
   test::for_each_seed(120, [](std::uint64_t seed) {

@@ -40,11 +40,14 @@ void must_fail(const sm::Result<T>& result, sm::ErrorCode code,
 }
 
 // Runs a property for seeds 0 to count - 1, or only for SHARDMATH_SEED to replay a failure.
-// SHARDMATH_SEED_COUNT replaces the count, for a longer search.
+// SHARDMATH_SEED_COUNT replaces the count, for a longer search. SHARDMATH_SEED_PERCENT takes a part
+// of it, for builds that run many times slower.
 template <class Property>
 void for_each_seed(std::uint64_t count, Property property) {
   std::uint64_t first = 0;
   if (const char* text = std::getenv("SHARDMATH_SEED_COUNT")) count = std::stoull(text);
+  if (const char* text = std::getenv("SHARDMATH_SEED_PERCENT"))
+    count = (count * std::stoull(text) + 99) / 100;
   if (const char* text = std::getenv("SHARDMATH_SEED")) {
     first = std::stoull(text);
     count = 1;

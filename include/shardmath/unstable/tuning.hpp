@@ -63,13 +63,14 @@ struct Tuning {
   // once a run, or a task's part of the columns, comes to three times streaming_bytes. Columns of 2
   // to 16 bytes are then scattered from registers too. That gains up to a half on AMD's Zen 1.
   bool spreads_prefetches = false;
-  // Whether columns of under 64 bytes that are not whole lanes are streamed 8 bytes at a time, in
-  // place of going through scratch. That gains up to a third on AMD's Zen 1.
+  // Whether column shards with runs of 12 to 60 bytes, in multiples of 4, are streamed 8 bytes at a
+  // time where they would go through scratch. That gains up to a third on AMD's Zen 1.
   bool streams_words = false;
-  // Unless 0, a scatter streams whole tiles from registers. It reads 8 or 16 rows side by side, and
-  // prefetches this much of them in all. That gains up to twice on AMD's Zen 1. From 0 to 16,384.
+  // Unless 0, whole tiles of a target are streamed from registers. Up to 16 rows are read side by
+  // side, and this much of them is prefetched in all. That gains up to twice on AMD's Zen 1. From 0
+  // to 16,384.
   std::int64_t tile_ahead_bytes = 0;
-  // Runs of this length that are not streamed are left to the C library's memcpy. From 1,024.
+  // From this length on, a run that is not streamed prefers the C library's memcpy. From 1,024.
   std::int64_t library_run_bytes = 1024;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {

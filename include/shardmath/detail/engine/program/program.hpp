@@ -141,7 +141,8 @@ struct Band {
   // A run is in the cache if it neither streams nor prefetches, which depends on its whole size.
   Strategy in_cache = Strategy::kLongRuns;
   Strategy past_cache = Strategy::kLongRuns;
-  // Another band may write other bits of its bytes, so it is never shared between threads.
+  // Another band may write other bits of its bytes, or a strategy of its own may cut it inside one.
+  // So it is never shared between threads.
   bool shares_bytes = false;
   std::int64_t size_bytes = 0;  // about what it writes: its weight, when threads share a run
   Panel panel = {};
@@ -227,6 +228,9 @@ struct Program {
             copy.run_elements,
             {loops_of(copy), copy.loop_count}};
   }
+  Span<Loop> tile_loops_of(const TilePlan& plan) const {
+    return {tile_loops.data() + plan.first_loop, plan.loop_count};
+  }
   Loop* loops_to_reorder(const Copy& copy) {
     if (reordered_loops.empty()) reordered_loops = list.loops;
     return reordered_loops.data() + copy.first_loop;
@@ -250,8 +254,8 @@ inline bool is_elementwise(const Copy& copy) {
          (copy.target.is_packed && copy.operation != Operation::kMoveBits);
 }
 
-// Whether it may take columns or tiles. A short band is left to blocks and long runs, which alone
-// prefetch from one band to the next, as pages need.
+// Whether columns, rounds or tiles may stream it. A short band is left to blocks and long runs,
+// which alone prefetch from one band to the next, as pages need.
 inline bool may_stream_alone(const Engine& engine, const Band& band) {
   return band.size_bytes >= larger(64 * engine.tuning.block_bytes, kSmallCopyBytes + 1) &&
          engine.tuning.streams_in_order && engine.streams(INT64_MAX);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-// The strategy for column shards past the cache whose runs are not whole lanes. Each target takes a
-// round of a few rows in turn.
+// The strategy for column shards past the cache that are not streamed from registers, mostly since
+// their runs are not whole lanes. Each target takes a round of a few rows in turn.
 //
 //   a0 a1 a2   b0 b1 b2   a3 a4 a5 ...      for a scatter to two shards, in rounds of three rows
 //
 // A round is put together in a few KiB of scratch and then streamed, which is 1.1 to 1.5 times as
-// fast as blocks. Runs of a few cache lines go straight to the target instead, and so do runs of
-// 4-byte words where the Tuning says so. Each gains a fifth more, or up to twice, on Zen 1.
+// fast as blocks. Runs of a few cache lines mostly go straight to the target instead, and so do
+// runs of 4-byte words where the Tuning says so. On Zen 1 each is about 1.2 times as fast again.
 #pragma once
 
 #include <cstddef>

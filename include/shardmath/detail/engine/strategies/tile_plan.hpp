@@ -171,7 +171,7 @@ class TilePlanner {
     const std::int64_t pass_rows = shape.row_count / loops[2].count;
     plan_.shape.to = {
         {loops[0], loops[1]}, loops[2], program_.engine.tuning.tile_ahead_bytes / pass_rows};
-    return pass_rows <= 2 * kPassRows && shape.to.ahead_bytes > 0;
+    return pass_rows <= 2 * kPassRows && program_.engine.tuning.tile_ahead_bytes > 0;
   }
 
   bool list_offsets() {
@@ -231,6 +231,10 @@ inline WorkspaceSize plan_tiles(Program& program, Band& band) {
   const TilePlan& plan = program.tile_plans.back();
   WorkspaceSize size;
   if (plan.writes_tiles) return size;
+  // Shares may meet at any tile, though the band's blocks might hold whole rows.
+  if (copy.target.is_packed && !is_whole_bytes(copy.target.offset, plan.shape.pitch,
+                                               program.tile_loops_of(plan), &Loop::target_stride))
+    band.shares_bytes = true;
   size.seam_count = to_size(plan.shape.row_count);
   size.block_bytes = plan.shape.row_count * plan.shape.scratch_pitch_bytes();
   return size;

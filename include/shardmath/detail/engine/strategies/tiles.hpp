@@ -30,7 +30,7 @@ SHARDMATH_DETAIL_NOINLINE inline void stream_tiles(const Program& program, const
                                                    const Workspace& workspace) {
   const TilePlan& plan = program.tile_plans[band.tile_plan];
   const Copy& copy = program.copy_of(program.strips_of(band)[0]);
-  const Span<Loop> loops(program.tile_loops.data() + plan.first_loop, plan.loop_count);
+  const Span<Loop> loops = program.tile_loops_of(plan);
   const Nest tiles{copy.source.offset, copy.target.offset, 1, loops};
   share = share.of_items(tiles.run_count());
   for (std::int64_t tile = share.begin, count = 0; tile < share.end; tile += count) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Streams column shards whose runs are not whole lanes: see RoundJob. It is included after
+// Streams column shards in rounds: see RoundJob. It is included after
 // stream.inc.
 
 // Runs take moves of a lane at most, since wider ones would mostly cross a cache line in scratch.
@@ -61,7 +61,7 @@ inline void stream_rounds(const RoundJob& job) {
   }
 }
 
-// For runs of a few cache lines, which need no scratch. Each line has a seam.
+// For runs of a few cache lines, which need no scratch. Each RoundLine has a seam.
 inline void stream_whole_runs(const RoundJob& job, Seam* seams) {
   for (std::int64_t first = job.first_row; first < job.end_row; first += job.round_rows) {
     const std::int64_t end = smaller(first + job.round_rows, job.end_row);

@@ -71,7 +71,8 @@ struct NibblesInBytesStep {
   }
 };
 
-// Its steps go backwards from the last column, and so into the whole tiles. They are not on lanes.
+// Its steps go backwards from the last column, and so into the whole tiles. Their targets need not
+// be on lanes, so they get ordinary stores.
 template <class Step>
 SHARDMATH_DETAIL_NOINLINE void put_tail(const TileJob& job) {
   constexpr std::int64_t kStepColumns = Step::kBytes / 4;
