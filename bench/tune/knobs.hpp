@@ -45,6 +45,7 @@ inline std::vector<Change> changes_to_try() {
   add_sizes("block_bytes", &sm::Tuning::block_bytes, {2048, 8192, 16384});
   add_sizes("source_range_bytes", &sm::Tuning::source_range_bytes, {128, 512, 1024});
   add_sizes("target_range_bytes", &sm::Tuning::target_range_bytes, {128, 256, 1024});
+  add_sizes("swept_range_bytes", &sm::Tuning::swept_range_bytes, {512, 1024});
   add("streams_in_order", &sm::Tuning::streams_in_order, false, "false");
   add("streams_transposed_columns", &sm::Tuning::streams_transposed_columns, true, "true");
   add("spreads_prefetches", &sm::Tuning::spreads_prefetches, true, "true");

@@ -488,6 +488,29 @@ TEST_CASE("column-major shards match the reference") {
   });
 }
 
+TEST_CASE("a large transpose may give its blocks longer ranges of the target") {
+  test::for_each_seed(12, [](std::uint64_t seed) {
+    test::Random random(seed);
+    const std::int64_t element_bytes = random.pick<std::int64_t>({2, 4, 8});
+    const sm::Layout layout = columns(random.between(130, 150), {random.between(270, 300)});
+    sm::Tuning tuning;
+    tuning.streaming_bytes = 1;
+    sm::GatherOptions options;
+    options.shards.formats = {{{}, {0, 1}}};
+    const auto range_bytes = [&](std::int64_t wanted_bytes) {
+      tuning.swept_range_bytes = wanted_bytes;
+      options.copy.tuning = tuning;
+      const auto plan = sm::plan_gather(layout, sm::Element::bytes(element_bytes), options).value();
+      return sm::detail::PlanAccess::member(plan).plan->program.bands[0].block.counts[0] *
+             element_bytes;
+    };
+    CAPTURE(layout.shape(), element_bytes);
+    const std::int64_t usual_bytes = range_bytes(0);
+    CHECK(range_bytes(1024) >= usual_bytes * (element_bytes == 8 ? 1 : 2));
+    test::check_gather(layout, sm::Element::bytes(element_bytes), random, options);
+  });
+}
+
 TEST_CASE("rows that would crowd the cache go through scratch, and match the reference") {
   test::Random random(1);
   for (int turn = 0; turn < 60; ++turn) {

@@ -45,6 +45,7 @@ inline constexpr TuningRange kTuningRanges[] = {
     {"block_bytes", &sm::Tuning::block_bytes, 64, 16384},
     {"source_range_bytes", &sm::Tuning::source_range_bytes, 64, 16384},
     {"target_range_bytes", &sm::Tuning::target_range_bytes, 64, 16384},
+    {"swept_range_bytes", &sm::Tuning::swept_range_bytes, 0, 16384},
     {"task_bytes", &sm::Tuning::task_bytes, 1, INT64_MAX}};
 
 // A row of tuning_rows(), or each value at an end of its range or at some odd place between.

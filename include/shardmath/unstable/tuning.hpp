@@ -72,6 +72,9 @@ struct Tuning {
   std::int64_t tile_ahead_bytes = 0;
   // From this length on, a run that is not streamed prefers the C library's memcpy. From 1,024.
   std::int64_t library_run_bytes = 1024;
+  // What the block of a large transpose aims for in each range of its target, at the cost of those
+  // of its source. That gains up to a third on AMD's Zen 1. From 0 to 16,384.
+  std::int64_t swept_range_bytes = 0;
 
   friend constexpr bool operator==(const Tuning& a, const Tuning& b) {
     return a.streaming_bytes == b.streaming_bytes && a.prefetch == b.prefetch &&
@@ -87,7 +90,8 @@ struct Tuning {
            a.streams_transposed_columns == b.streams_transposed_columns &&
            a.rows_spare_page_tables == b.rows_spare_page_tables &&
            a.spreads_prefetches == b.spreads_prefetches && a.streams_words == b.streams_words &&
-           a.tile_ahead_bytes == b.tile_ahead_bytes && a.library_run_bytes == b.library_run_bytes;
+           a.tile_ahead_bytes == b.tile_ahead_bytes && a.library_run_bytes == b.library_run_bytes &&
+           a.swept_range_bytes == b.swept_range_bytes;
   }
   friend constexpr bool operator!=(const Tuning& a, const Tuning& b) { return !(a == b); }
 };
@@ -122,6 +126,7 @@ inline Span<TuningRow> tuning_rows() {
     tuning.streams_words = true;
     tuning.tile_ahead_bytes = 3072;
     tuning.library_run_bytes = 8192;
+    tuning.swept_range_bytes = 1024;
     return tuning;
   }();
   static constexpr Tuning kZen3 = [] {

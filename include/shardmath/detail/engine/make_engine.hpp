@@ -31,6 +31,7 @@ SHARDMATH_DETAIL_COLD inline Result<void> check_tuning(const Tuning& tuning) {
       {"block_bytes", tuning.block_bytes, kLineBytes, kMaxBlockBytes},
       {"source_range_bytes", tuning.source_range_bytes, kLineBytes, kMaxBlockBytes},
       {"target_range_bytes", tuning.target_range_bytes, kLineBytes, kMaxBlockBytes},
+      {"swept_range_bytes", tuning.swept_range_bytes, 0, kMaxBlockBytes},
       {"task_bytes", tuning.task_bytes, 1, INT64_MAX}};
   for (const auto& field : fields) {
     if (field.value >= field.least && field.value <= field.most) continue;

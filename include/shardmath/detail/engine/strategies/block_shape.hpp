@@ -56,6 +56,7 @@ class BlockShaper {
     const std::size_t along_source = source_range().cut_loop;
     block_.sweeps_source = range_count > kMaxSeams / 2 && strips_.size() <= target_strip_count() &&
                            along_source != kNone && along_source != target.cut_loop;
+    if (block_.sweeps_source) lengthen_target_ranges(along_source, target.cut_loop);
     block_.has_open_ends = block_.sweeps_source || target.cut_loop == kNone;
     block_.has_open_source = !block_.sweeps_source && along_source != first_cut_loop();
     band_.shares_bytes = leader_.target.is_packed && !blocks_are_whole_bytes();
@@ -229,6 +230,22 @@ class BlockShaper {
     for (std::size_t loop = 0; loop < loops_.size(); ++loop) {
       while (size_bytes_ < tuning.block_bytes && double_count(loop)) {
       }
+    }
+  }
+
+  // For a block that sweeps the source, whose every range of the target lies in another page. It
+  // gives up length in the source, down to a cache line.
+  void lengthen_target_ranges(std::size_t along_source, std::size_t along_target) {
+    if (along_target == kNone || counts_[along_target] == 1 ||
+        !program_.engine.is_large(program_.size_bytes))
+      return;
+    // More rows at one place in their pages would push each other out of the second cache.
+    const std::int64_t most_rows = loops_[along_target].source_stride % kPageBytes == 0 ? 128 : 256;
+    while (target_range().size_bytes < program_.engine.tuning.swept_range_bytes &&
+           source_range().size_bytes >= 2 * kLineBytes && counts_[along_source] % 4 == 0 &&
+           2 * counts_[along_target] <= smaller(most_rows, loops_[along_target].count - 1)) {
+      counts_[along_source] /= 2;
+      counts_[along_target] *= 2;
     }
   }
 

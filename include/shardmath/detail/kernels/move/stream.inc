@@ -106,10 +106,22 @@ inline const std::byte* stream_block(Span<TargetRange> ranges, const Address* cu
                                      const std::byte* scratch, Seam* seams,
                                      BlockPrefetches& given) {
   BlockPrefetches prefetches = given.copy();
-  for (const TargetRange range : ranges) {
-    stream_range(seams[range.seam], byte_at(offset_by(cursors[range.cursor], range.offset)),
-                 PlainBytes{scratch}, range.size_bytes, prefetches);
-    scratch += range.size_bytes;
+  const TargetRange* range = ranges.begin();
+  // Ranges of whole lines need no seam. With less to do, the next one's page is looked up sooner.
+  for (; range != ranges.end(); ++range) {
+    Address target = offset_by(cursors[range->cursor], range->offset);
+    const Address end = offset_by(target, range->size_bytes);
+    if ((target | end) % kLineBytes != 0) break;
+    for (; target != end; target += kLineBytes, scratch += kLineBytes) {
+      prefetches.issue_one();
+      stream_line(byte_at(target), scratch);
+    }
+  }
+  for (; range != ranges.end(); ++range) {
+    const std::int64_t size_bytes = range->size_bytes;
+    stream_range(seams[range->seam], byte_at(offset_by(cursors[range->cursor], range->offset)),
+                 PlainBytes{scratch}, size_bytes, prefetches);
+    scratch += size_bytes;
   }
   given.next = prefetches.next;
   return scratch;
