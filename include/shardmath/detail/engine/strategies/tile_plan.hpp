@@ -81,7 +81,7 @@ class TilePlanner {
     // Each row must be long beside the cost of starting it, and the tiles must start on bytes.
     const Span<Loop> outer_loops(loops_ + across_ + 1, loop_count_ - across_ - 1);
     return shape.row_count > 1 &&
-           in_bytes(rows_end_, width) >= program_.engine.tuning.block_bytes / 2 &&
+           in_bytes(rows_end_, width) >= program_.engine.tuning.block_bytes / 8 &&
            (!tiled_end_.is_packed || is_whole_bytes(tiled_end_.offset, 0, outer_loops, in_tiles_));
   }
 
@@ -151,10 +151,18 @@ class TilePlanner {
     return in_bytes(copy_.target, strides) % plan_.target_alignment_bytes == 0;
   }
 
+  // Blocks stream those straight from the source too. They lose only on long rows of a source.
+  bool has_long_runs() const {
+    return copy_.operation == Operation::kMove && copy_.run_elements >= 4 * kLineBytes;
+  }
+
   bool plan_passes() {
     constexpr std::int64_t kPassRows = 8;
     constexpr std::int64_t kLeastPassBytes = 1024;
     const TileShape& shape = plan_.shape;
+    if (has_long_runs() &&
+        loops_[across_].count * shape.row_bytes < program_.engine.tuning.block_bytes / 2)
+      return false;
     Loop loops[3] = {{1, 0, 0}, {1, 0, 0}, {1, 0, 0}};
     const std::size_t first = loops_[first_step_].count == 1 ? first_step_ + 1 : first_step_;
     if (across_ - first > 3) return false;
@@ -176,8 +184,7 @@ class TilePlanner {
 
   bool list_offsets() {
     TileShape& shape = plan_.shape;
-    // Blocks stream such runs straight from the source.
-    if (copy_.operation == Operation::kMove && copy_.run_elements >= 4 * kLineBytes) return false;
+    if (has_long_runs()) return false;
     // The kernel for packed rows takes one group.
     if (rows_end_.is_packed && across_ > first_step_ + 1) return false;
     const std::int64_t range_bytes =
@@ -220,6 +227,13 @@ class TilePlanner {
   std::size_t across_ = 0;  // the loop from tile to tile
 };
 
+// Outside a panel, what follows a row is another band's. So short rows prefetch the next row of
+// tiles instead.
+inline void look_ahead_to_next_rows(TileShape& shape, Span<Loop> loops, const Copy& copy) {
+  if (loops.size() > 1 && loops[0].count * shape.row_bytes < 4 * shape.to.ahead_bytes)
+    shape.to.ahead_bytes = loops[1].source_stride / (copy.source.is_packed ? 8 : 1);
+}
+
 // Gives a band this strategy where it suits. Returns what it then needs of the workspace.
 inline WorkspaceSize plan_tiles(Program& program, Band& band) {
   const Copy& copy = program.copy_of(program.strips_of(band)[0]);
@@ -228,9 +242,12 @@ inline WorkspaceSize plan_tiles(Program& program, Band& band) {
     return {};
   band.past_cache = Strategy::kTiles;
   band.tile_plan = static_cast<std::uint32_t>(program.tile_plans.size() - 1);
-  const TilePlan& plan = program.tile_plans.back();
+  TilePlan& plan = program.tile_plans.back();
   WorkspaceSize size;
-  if (plan.writes_tiles) return size;
+  if (plan.writes_tiles) {
+    if (!band.is_in_panel()) look_ahead_to_next_rows(plan.shape, program.tile_loops_of(plan), copy);
+    return size;
+  }
   // Shares may meet at any tile, though the band's blocks might hold whole rows.
   if (copy.target.is_packed && !is_whole_bytes(copy.target.offset, plan.shape.pitch,
                                                program.tile_loops_of(plan), &Loop::target_stride))

@@ -35,7 +35,7 @@ struct FromTiles {
 struct ToTiles {
   Loop steps[2];  // of a pass in one tile, inner first
   Loop passes;
-  std::int64_t ahead_bytes;  // how far along each row it prefetches
+  std::int64_t ahead_bytes;  // from each load to what it prefetches
 };
 
 struct TileShape {
