@@ -112,14 +112,15 @@ class RoundRunner : public ColumnRunner {
     const Loop& rows = rows_of(strip);
     const std::size_t last = strip + alike_count;
     const bool has_last = last < strips_.size() && strips_[last].follows_in_target;
+    const RoundColumn column = has_last ? round_column(last) : RoundColumn{};
     return {targets_[strip],
             rows.target_stride,
             {sources_ + strip, alike_count},
             rows.source_stride,
             program_.copy_of(strips_[strip]).target_run(),
-            has_last ? round_column(last) : RoundColumn{},
-            tuning.column_ahead_bytes,
-            tuning.column_stagger_bytes,
+            {column.source, column.stride, column.run_bytes},
+            static_cast<std::int32_t>(tuning.column_ahead_bytes),
+            static_cast<std::int32_t>(tuning.column_stagger_bytes),
             share_of_next_round(strip)};
   }
 

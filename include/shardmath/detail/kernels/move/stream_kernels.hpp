@@ -67,10 +67,15 @@ struct WordLine {
   Span<Address> sources;
   std::int64_t stride;
   std::int64_t run_bytes;
-  RoundColumn last;  // with no bytes if there is none; in a split it is a fill
+  // It has no bytes if there is none. In a split it is a fill.
+  struct {
+    Address source;
+    std::int64_t stride;
+    std::int64_t run_bytes;
+  } last;
   // A join prefetches each source a little further ahead than the one before.
-  std::int64_t ahead_bytes;
-  std::int64_t stagger_bytes;
+  std::int32_t ahead_bytes;
+  std::int32_t stagger_bytes;
   Address prefetched;  // where a split prefetches as much as it streams, for row 0
 };
 
