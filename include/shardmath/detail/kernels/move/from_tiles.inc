@@ -16,13 +16,18 @@ SHARDMATH_DETAIL_ALWAYS_INLINE void read_step(const std::byte* source, std::byte
   for (std::size_t i = 0; i < Ways; ++i) store_register(scratch + to_int64(i) * pitch, lanes[i]);
 }
 
+// Interleaved rows take so long to read that they prefetch half as much meanwhile.
 template <std::size_t Ways>
 SHARDMATH_DETAIL_ALWAYS_INLINE void read_group(const std::byte* source, const std::uint16_t* step,
                                                std::byte* scratch, std::int64_t row_bytes,
-                                               std::int64_t pitch) {
+                                               std::int64_t pitch, Address& ahead) {
   for (const std::byte* const end = scratch + row_bytes; scratch != end;) {
     read_step<Ways>(source + *step++, scratch, pitch);
     scratch += sizeof(Lanes);
+    if constexpr (Ways > 1) {
+      prefetch(ahead, Prefetch::kAllLevels);
+      ahead += kLineBytes;
+    }
     // A step this short costs little more than its loop.
     if constexpr (Ways < 4) {
       read_step<Ways>(source + *step++, scratch, pitch);
@@ -63,7 +68,7 @@ void stream_from_tiles(const TileJob& job) {
   const auto prefetch_one = [&ahead] {
     for (std::int64_t at = 0; at < kKeptBytes; at += kLineBytes)
       prefetch(offset_by(ahead, at), Prefetch::kAllLevels);
-    ahead += kKeptBytes;
+    ahead += Ways > 1 ? kKeptBytes / 2 : kKeptBytes;
   };
   for (std::int64_t tile = 0; tile < job.tile_count; tile += shape.from.block_tiles) {
     const std::int64_t row_bytes =
@@ -74,7 +79,8 @@ void stream_from_tiles(const TileJob& job) {
     std::byte* scratch = job.scratch + FromTiles::kMaxKeptBytes;
     Seam* seam = job.seams;
     for (const std::uint16_t* group = shape.from.groups; group != groups_end; ++group) {
-      read_group<Ways>(source + *group, shape.from.steps, scratch, scratch_bytes, scratch_pitch);
+      read_group<Ways>(source + *group, shape.from.steps, scratch, scratch_bytes, scratch_pitch,
+                       ahead);
       for (std::size_t i = 0; i < Ways; ++i, ++seam) {
         const std::int64_t held = offset_in_line(byte_at(row));
         std::byte* target = byte_at(row) - held;
