@@ -66,6 +66,9 @@ inline void copy_strips(const Program& program, const Band& band, const Binding&
 inline void list_calls(Program& program) {
   constexpr std::int64_t kMostCalls = 64;
   if (to_int64(program.strips.size()) > kMostCalls) return;
+  // Single runs have no loops to read, and a list would cost a plan that is used once a
+  // thirtieth. They get one only where the copy pushes the plan out of the first cache.
+  if (program.list.loops.empty() && program.size_bytes <= kSmallCopyBytes) return;
   for (const Band& band : program.bands) {
     if (band.in_cache != Strategy::kStrips) return;
   }
