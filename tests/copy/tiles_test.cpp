@@ -76,6 +76,8 @@ TEST_CASE("rows of whole tiles are streamed by one kernel, also converted and in
   const Tiles faces = {{32, 32}, {16, 16}};
   const Case cases[] = {{DType::kF32, DType::kF32, {{8, 32}}},
                         {DType::kF32, DType::kF32, {{32, 32}}},
+                        {DType::kF32, DType::kF32, {{8, 128}}},
+                        {DType::kF32, DType::kF32, {{3, 80}}},
                         {DType::kBF16, DType::kBF16, {{8, 128}, {2, 1}}},
                         {DType::kBF16, DType::kBF16, {{2, 128}, {2, 1}}, false},
                         {DType::kS8, DType::kS8, {{32, 128}, {4, 1}}},
@@ -105,6 +107,7 @@ TEST_CASE("rows of whole tiles are streamed by one kernel, also converted and in
     tuning.target_range_bytes = random.pick<std::int64_t>({64, 256, 512});
     tuning.task_bytes = 5000;
     tuning.tile_ahead_bytes = 2048;
+    tuning.spreads_prefetches = true;
     sm::HostOptions options;
     options.copy.tuning = tuning;
     options.shards.formats.emplace_back().tiles = drawn.tiles;

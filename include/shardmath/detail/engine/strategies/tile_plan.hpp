@@ -151,7 +151,7 @@ class TilePlanner {
     return in_bytes(copy_.target, strides) % plan_.target_alignment_bytes == 0;
   }
 
-  // Blocks stream those straight from the source too. They lose only on long rows of a source.
+  // Blocks stream those straight from the source too. They lose only where the rows are long.
   bool has_long_runs() const {
     return copy_.operation == Operation::kMove && copy_.run_elements >= 4 * kLineBytes;
   }
@@ -182,9 +182,19 @@ class TilePlanner {
     return pass_rows <= 2 * kPassRows && program_.engine.tuning.tile_ahead_bytes > 0;
   }
 
+  bool plan_plain_tiles() {
+    TileShape& shape = plan_.shape;
+    plan_.stream = program_.engine.further.tiles->from_plain_tiles;
+    shape.from.block_tiles = ceil_div(SpreadPrefetches::kPlaceBytes, shape.tile_bytes);
+    const Tuning& tuning = program_.engine.tuning;
+    return SpreadPrefetches::suit(tuning, program_.size_bytes) &&
+           shape.row_bytes == copy_.run_elements && shape.row_bytes % kLineBytes == 0 &&
+           loops_[across_].count * shape.row_bytes >= tuning.block_bytes;
+  }
+
   bool list_offsets() {
     TileShape& shape = plan_.shape;
-    if (has_long_runs()) return false;
+    if (has_long_runs()) return plan_plain_tiles();
     // The kernel for packed rows takes one group.
     if (rows_end_.is_packed && across_ > first_step_ + 1) return false;
     const std::int64_t range_bytes =

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-// Streams the rows that a row of tiles holds: see TileJob. It is included after stream.inc and
-// transpose.inc.
+// Streams the rows that a row of tiles holds: see TileJob. It is included after splits.inc.
 
 // Reads a register of each row of a group. The rows lie `pitch` apart in scratch.
 template <std::size_t Ways>
@@ -52,6 +51,13 @@ SHARDMATH_DETAIL_NOINLINE inline void start_rows(const TileJob& job) {
       prefetch(offset_by(address_of(target), shape.row_count * shape.pitch), Prefetch::kAllLevels);
     }
   }
+}
+
+// The caller gives the row's seam its last bytes.
+inline void end_row(const TileJob& job, std::int64_t row) {
+  std::byte* const end =
+      byte_at(offset_by(job.rows, row * job.shape.pitch + job.tile_count * job.shape.row_bytes));
+  job.seams[row].end = offset_in_line(end) > 0 ? end : nullptr;
 }
 
 // Each row has its own scratch, which holds elements as the tiles do, and follows the end of what
@@ -106,11 +112,65 @@ void stream_from_tiles(const TileJob& job) {
     if (tile == 0) start_rows(job);
   }
   for (std::int64_t i = 0; i < shape.row_count; ++i) {
-    std::byte* const end =
-        byte_at(offset_by(job.rows, i * row_pitch + job.tile_count * shape.row_bytes));
-    job.seams[i].end = offset_in_line(end) > 0 ? end : nullptr;
+    end_row(job, i);
     Range{job.scratch + i * scratch_pitch + FromTiles::kMaxKeptBytes - kKeptBytes}.read_line(
         job.seams[i].bytes, 0);
+  }
+}
+
+// The first `count` bytes of one cache line's worth, and the rest of another's.
+SHARDMATH_DETAIL_ALWAYS_INLINE void stream_spliced_line(std::byte* target, const std::byte* first,
+                                                        const std::byte* rest, std::int64_t count) {
+  const LaneBytes places = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                            16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+  SHARDMATH_DETAIL_UNROLL(2)
+  for (std::int64_t at = 0; at < kLineBytes; at += to_int64(sizeof(Lanes))) {
+    const auto is_first = Lanes(places < static_cast<char>(count - at));
+    stream_register(target + at, (load_register(first + at) & is_first) |
+                                     (load_register(rest + at) & ~is_first));
+  }
+}
+
+// For tiles that are plain rows of a few cache lines. They need no scratch: a line that two tiles
+// share is spliced in registers. Its prefetches are spread.
+inline void stream_from_plain_tiles(const TileJob& job) {
+  const TileShape& shape = job.shape;
+  const std::int64_t tile_bytes = shape.tile_bytes;  // copies, which the stores cannot alias
+  const std::int64_t row_bytes = shape.row_bytes;
+  const auto source_of = [&](std::int64_t tile, std::int64_t row) {
+    return byte_at(offset_by(job.tiles, tile * tile_bytes + row * row_bytes));
+  };
+  for (std::int64_t row = 0; row < shape.row_count; ++row)
+    move<kLineBytes>(job.seams[row].bytes + kLineBytes, source_of(0, row));
+  for (std::int64_t first = 0; first < job.tile_count; first += shape.from.block_tiles) {
+    const std::int64_t end = smaller(first + shape.from.block_tiles, job.tile_count);
+    RoundPrefetches prefetches(address_of(source_of(end, 0)), shape.from.block_tiles * tile_bytes,
+                               true);
+    for (std::int64_t row = 0; row < shape.row_count; ++row) {
+      const Address start = offset_by(job.rows, row * shape.pitch + first * row_bytes);
+      const std::int64_t held = offset_in_line(byte_at(start));
+      Address target = offset_by(start, -held);
+      Address source = offset_by(address_of(source_of(first, row)), -held);
+      for (std::int64_t tile = first; tile < end; ++tile) {
+        prefetches.issue_one();
+        if (tile > 0) {
+          stream_spliced_line(byte_at(target), byte_at(offset_by(source, row_bytes - tile_bytes)),
+                              byte_at(source), held);
+        }
+        for (std::int64_t at = kLineBytes; at < row_bytes; at += kLineBytes) {
+          prefetches.issue_one();
+          stream_line(byte_at(offset_by(target, at)), byte_at(offset_by(source, at)));
+        }
+        target = offset_by(target, row_bytes);
+        source = offset_by(source, tile_bytes);
+      }
+    }
+    if (first == 0) start_rows(job);
+  }
+  for (std::int64_t row = 0; row < shape.row_count; ++row) {
+    end_row(job, row);
+    move<kLineBytes>(job.seams[row].bytes,
+                     source_of(job.tile_count - 1, row) + row_bytes - kLineBytes);
   }
 }
 

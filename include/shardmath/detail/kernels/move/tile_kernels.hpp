@@ -83,6 +83,7 @@ struct MovingTileKernels {
   // For 4-bit tiles, by how the rows lie.
   TileKernels packed_nibbles;
   TileKernels nibbles_in_bytes;
+  TileStream from_plain_tiles;  // whose rows are each one run of whole cache lines
 };
 
 // What streams a conversion as it goes. Its targets are of 16 or 32 bits.

@@ -194,11 +194,13 @@ inline Lanes zip_high(Lanes a, Lanes b) {
 
 // These build on the others.
 #include "shardmath/detail/kernels/move/columns.inc"
-#include "shardmath/detail/kernels/move/from_tiles.inc"
 #include "shardmath/detail/kernels/move/rounds.inc"
 #include "shardmath/detail/kernels/move/splits.inc"
-#include "shardmath/detail/kernels/move/to_tiles.inc"
 #include "shardmath/detail/kernels/move/words.inc"
+
+// And these on those.
+#include "shardmath/detail/kernels/move/from_tiles.inc"
+#include "shardmath/detail/kernels/move/to_tiles.inc"
 
 inline constexpr StreamKernels kStreams = {
     stream_block,       stream_lanes,  stream_run,        stream_spread_run, move_prefetched,
@@ -213,7 +215,8 @@ inline constexpr TileKernels kByteTileKernels = {{stream_from_tiles<Ways, PlainB
 inline constexpr MovingTileKernels kTileKernels = {
     {kByteTileKernels<1>, kByteTileKernels<2>, kByteTileKernels<4>},
     {{stream_from_nibble_tiles, 64}, {stream_to_tiles<PackedNibblesStep>, 64}},
-    {{}, {stream_to_tiles<NibblesInBytesStep>, 32}}};
+    {{}, {stream_to_tiles<NibblesInBytesStep>, 32}},
+    stream_from_plain_tiles};
 
 inline constexpr Kernels kKernels = {InstructionSet::kAvx2, identify_processor, find_move,
                                      move_long_runs<true>,  find_overrun,       move_bits,
