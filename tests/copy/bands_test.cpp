@@ -32,6 +32,17 @@ sm::HostOptions with_any_kernels(test::Random& random) {
   return options;
 }
 
+// Every run counts as large enough for them.
+sm::HostOptions with_spread_prefetches(std::int64_t task_bytes) {
+  sm::Tuning tuning;
+  tuning.streaming_bytes = 1;
+  tuning.spreads_prefetches = true;
+  tuning.task_bytes = task_bytes;
+  sm::HostOptions options;
+  options.copy.tuning = tuning;
+  return options;
+}
+
 TEST_CASE("says which kernels this processor cannot test") {
   using Set = sm::InstructionSet;
   CHECK(sm::is_supported(Set::kBest));
@@ -390,12 +401,7 @@ TEST_CASE(
     const std::int64_t widest = random.pick<std::int64_t>({4, 5, 8, 17, 40});
     std::vector<std::int64_t> widths = repeated(random.between(1, 5), widest);
     for (std::int64_t& width : widths) width -= random.pick<std::int64_t>({0, 0, 1, 1, widest - 1});
-    sm::Tuning tuning;
-    tuning.streaming_bytes = 1;
-    tuning.spreads_prefetches = true;
-    tuning.task_bytes = 100'000;
-    sm::HostOptions options;
-    options.copy.tuning = tuning;
+    const sm::HostOptions options = with_spread_prefetches(/*task_bytes=*/100'000);
     test::check_both_ways(
         columns(random.between(1, 120 / widest), widths, random.one_in(2) ? widest + 1 : 0),
         sm::Element::bytes(element_bytes), random, options,
@@ -408,12 +414,7 @@ TEST_CASE("a scatter streams the few bytes of padding between long rows, in grou
     test::Random random(seed);
     const std::int64_t width = random.between(4200, 4300);
     const auto padding_bytes = static_cast<std::int64_t>(1 + seed % 64);
-    sm::Tuning tuning;
-    tuning.streaming_bytes = 1;
-    tuning.spreads_prefetches = true;
-    tuning.task_bytes = 80'000;
-    sm::HostOptions options;
-    options.copy.tuning = tuning;
+    const sm::HostOptions options = with_spread_prefetches(/*task_bytes=*/80'000);
     test::BackwardsExecutor executor;
     test::check_both_ways(columns(random.between(8, 21), {width, width - padding_bytes}, width),
                           sm::Element::bytes(1), random, options,

@@ -111,7 +111,10 @@ TEST_CASE("list_calls gives a small program of strips a call for each, and any o
 }
 
 TEST_CASE("TilePlanner finds the loop from tile to tile, and where a gather's steps lie") {
-  if (!sm::is_supported(sm::InstructionSet::kAvx2)) return;
+  if (!sm::is_supported(sm::InstructionSet::kAvx2)) {
+    WARN("skipped: only the AVX2 kernels stream tiles, and this processor lacks them");
+    return;
+  }
   const sm::Element element = sm::Element::bytes(2);
   const detail::Addressing tiled = buffer_of({24, 2048}, element, in_tiles({{4, 64}, {2, 1}}));
   const detail::Addressing rows = buffer_of({24, 2048}, element);

@@ -16,6 +16,10 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
+inline std::int64_t in_bytes(const CopyEnd& end, std::int64_t units) {
+  return end.is_packed ? units / 8 : units;
+}
+
 class TilePlanner {
  public:
   TilePlanner(Program& program, const Copy& copy, bool writes_tiles)
@@ -50,10 +54,6 @@ class TilePlanner {
          --place)
       loops_[place] = loops_[place - 1];
     loops_[place] = loop;
-  }
-
-  static std::int64_t in_bytes(const CopyEnd& end, std::int64_t units) {
-    return end.is_packed ? units / 8 : units;
   }
 
   // Finds the loop from tile to tile, and the shape of what comes before it.
@@ -156,13 +156,14 @@ class TilePlanner {
     return copy_.operation == Operation::kMove && copy_.run_elements >= 4 * kLineBytes;
   }
 
+  // Of one row, along all the tiles.
+  std::int64_t whole_row_bytes() const { return loops_[across_].count * plan_.shape.row_bytes; }
+
   bool plan_passes() {
     constexpr std::int64_t kPassRows = 8;
     constexpr std::int64_t kLeastPassBytes = 1024;
     const TileShape& shape = plan_.shape;
-    if (has_long_runs() &&
-        loops_[across_].count * shape.row_bytes < program_.engine.tuning.block_bytes / 2)
-      return false;
+    if (has_long_runs() && whole_row_bytes() < program_.engine.tuning.block_bytes / 2) return false;
     Loop loops[3] = {{1, 0, 0}, {1, 0, 0}, {1, 0, 0}};
     const std::size_t first = loops_[first_step_].count == 1 ? first_step_ + 1 : first_step_;
     if (across_ - first > 3) return false;
@@ -189,7 +190,7 @@ class TilePlanner {
     const Tuning& tuning = program_.engine.tuning;
     return SpreadPrefetches::suit(tuning, program_.size_bytes) &&
            shape.row_bytes == copy_.run_elements && shape.row_bytes % kLineBytes == 0 &&
-           loops_[across_].count * shape.row_bytes >= tuning.block_bytes;
+           whole_row_bytes() >= tuning.block_bytes;
   }
 
   bool list_offsets() {
@@ -241,7 +242,7 @@ class TilePlanner {
 // tiles instead.
 inline void look_ahead_to_next_rows(TileShape& shape, Span<Loop> loops, const Copy& copy) {
   if (loops.size() > 1 && loops[0].count * shape.row_bytes < 4 * shape.to.ahead_bytes)
-    shape.to.ahead_bytes = loops[1].source_stride / (copy.source.is_packed ? 8 : 1);
+    shape.to.ahead_bytes = in_bytes(copy.source, loops[1].source_stride);
 }
 
 // Gives a band this strategy where it suits. Returns what it then needs of the workspace.

@@ -18,10 +18,14 @@
 SHARDMATH_NAMESPACE_BEGIN
 namespace detail {
 
+// Of the byte that holds the element at that offset, which is in the end's units.
+inline Address address_in(const std::byte* buffer, const CopyEnd& end, std::int64_t offset) {
+  return offset_by(address_of(buffer), end.is_packed ? offset >> 3 : offset);
+}
+
 inline bool can_stream_tiles(const Program& program, const Band& band, const Binding& binding) {
   const CopyEnd& target = program.copy_of(program.strips_of(band)[0]).target;
-  const std::int64_t offset_bytes = target.is_packed ? target.offset >> 3 : target.offset;
-  const Address first = offset_by(address_of(binding.target(target.buffer)), offset_bytes);
+  const Address first = address_in(binding.target(target.buffer), target, target.offset);
   return first % to_size(program.tile_plans[band.tile_plan].target_alignment_bytes) == 0;
 }
 
@@ -40,10 +44,8 @@ SHARDMATH_DETAIL_NOINLINE inline void stream_tiles(const Program& program, const
     const Nest first = tiles.run_at(tile);
     const std::int64_t from = first.source_offset;
     const std::int64_t to = first.target_offset;
-    const Address source = offset_by(address_of(binding.source(copy.source.buffer)),
-                                     copy.source.is_packed ? from >> 3 : from);
-    const Address target = offset_by(address_of(binding.target(copy.target.buffer)),
-                                     copy.target.is_packed ? to >> 3 : to);
+    const Address source = address_in(binding.source(copy.source.buffer), copy.source, from);
+    const Address target = address_in(binding.target(copy.target.buffer), copy.target, to);
     const std::int64_t first_bit =
         ((copy.source.is_packed ? from : 0) | (copy.target.is_packed ? to : 0)) & 7;
     plan.stream({plan.shape, count, tail_columns, plan.writes_tiles ? target : source,
